@@ -1,0 +1,1 @@
+"""Example traces and models of our own making."""

@@ -1,0 +1,76 @@
+"""What minimizing returns, and its JSON form."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..solver import Point, Term, to_python
+from .trace import Basis, Origin, Symbol, Tensor
+
+
+@dataclass(frozen=True)
+class Guard:
+    term: Term
+    origins: tuple[Origin, ...]
+    # An input that fails this guard alone: the symbols that differ from the result's example, or all without one.
+    witness: Point | None
+
+    @cached_property
+    def expr(self) -> str:
+        """The guard as a Python expression."""
+        return to_python(self.term)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"expr": self.expr, "from": [origin._asdict() for origin in self.origins], "witness": self.witness}
+
+
+@dataclass(frozen=True)
+class Stats:
+    asserts: int
+    z3_calls: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """Guards that admit exactly the inputs that a trace admits. Evaluating them in order is always defined."""
+
+    guards: list[Guard]
+    outputs: dict[str, Tensor]
+    symbols: dict[str, Symbol]
+    basis: Basis
+    stats: Stats
+    example: Point | None = None  # the trace's own, if it is complete and valid
+    valid_point: Point | None = None  # the example, or else an input that was found to pass
+    conflict: tuple[Origin, ...] | None = None  # assertions that contradict each other; the only guard is `False`
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def minimal(self) -> bool:
+        """Whether every guard is shown to be needed."""
+        return all(guard.witness is not None for guard in self.guards)
+
+    def to_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = {
+            "guards": [guard.to_json() for guard in self.guards],
+            "outputs": {name: [to_python(size) for size in tensor.shape] for name, tensor in self.outputs.items()},
+            "minimal": self.minimal,
+            "basis": self.basis,
+            "stats": vars(self.stats).copy(),
+        }
+        optional = {
+            "layouts": {name: layout for name, tensor in self.outputs.items() if (layout := _layout(tensor))},
+            "conflict": [origin._asdict() for origin in self.conflict or ()],
+            "renamed": {symbol.name: symbol.label for symbol in self.symbols.values() if symbol.label is not None},
+            "warnings": self.warnings,
+        }
+        return document | {key: value for key, value in optional.items() if value}
+
+
+def _layout(tensor: Tensor) -> dict[str, Any]:
+    layout: dict[str, Any] = {}
+    if tensor.strides is not None:
+        layout["strides"] = [to_python(stride) for stride in tensor.strides]
+    if tensor.storage_offset is not None:
+        layout["storage_offset"] = to_python(tensor.storage_offset)
+    return layout

@@ -1,0 +1,72 @@
+"""A trace: symbols, assertions over them, and the tensors that they describe. Every reader yields one."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..solver import Term
+
+# "trace": one traced path, so its guards are sufficient and often not necessary.
+# "model": the model's whole valid set.
+# "partial": part of the model was not understood, so only refusals are certain.
+# "explored": some paths are known to run and the rest were not reached, so only admissions are certain.
+Basis = Literal["trace", "model", "partial", "explored"]
+
+_TENSOR_SYMBOL = re.compile(r"(.*)_(?:(size|stride)([0-9]+)|storage_offset)", re.DOTALL)
+
+
+class TensorPart(NamedTuple):
+    tensor: str
+    kind: Literal["size", "stride", "storage_offset"]
+    axis: int | None
+
+
+def tensor_part(name: str) -> TensorPart | None:
+    """What a name such as `x_size2`, `x_stride0` or `x_storage_offset` stands for."""
+    match = _TENSOR_SYMBOL.fullmatch(name)
+    if match is None:
+        return None
+    if match[2] is None:
+        return TensorPart(match[1], "storage_offset", None)
+    return TensorPart(match[1], "size" if match[2] == "size" else "stride", int(match[3]))
+
+
+class Symbol(NamedTuple):
+    """`min` and `max` are its domain, which is taken for granted: a range that must be checked is an assertion."""
+
+    name: str  # a Python identifier that shadows no function that guards use
+    min: int | None = None
+    max: int | None = None
+    example: int | None = None
+    label: str | None = None  # its spelling in the source, if that could not be its name
+
+
+class Origin(NamedTuple):
+    name: str
+    line: int | None = None
+
+
+class Assertion(NamedTuple):
+    term: Term
+    name: str
+    line: int | None = None
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.name, self.line)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    shape: tuple[Term, ...]
+    strides: tuple[Term, ...] | None = None
+    storage_offset: Term | None = None
+
+
+@dataclass
+class Trace:
+    symbols: dict[str, Symbol]  # every symbol that is mentioned, in the source's order
+    assertions: list[Assertion]
+    outputs: dict[str, Tensor] = field(default_factory=dict)
+    basis: Basis = "trace"
+    warnings: list[str] = field(default_factory=list)

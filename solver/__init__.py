@@ -1,0 +1,13 @@
+"""Integer reasoning: terms, normal form, bounds, proofs and points. It knows nothing of tensors or files."""
+
+from .answers import Entailment, Search
+from .evaluation import Evaluator, Point, evaluate, holds
+from .incremental import Solver
+from .operations import TooLargeError
+from .printing import to_python
+from .terms import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_, or_, symbol
+
+__all__ = [
+    "FALSE", "TRUE", "Entailment", "Evaluator", "Point", "Search", "Solver", "Term", "TooLargeError", "and_", "apply",
+    "const", "eq", "evaluate", "holds", "ite", "ne", "not_", "or_", "symbol", "to_python",
+]  # fmt: skip
