@@ -3,10 +3,11 @@
 from .errors import InputError, LimitError
 from .minimizing import minimize
 from .result import Guard, Result
-from .trace import Assertion, Origin, Symbol, Tensor, Trace
+from .trace import Assertion, DataSymbol, Origin, Symbol, Tensor, Trace
 
 __all__ = [
     "Assertion",
+    "DataSymbol",
     "Guard",
     "InputError",
     "LimitError",

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..solver import Term
+from ..solver import Term, symbol
+from .dtypes import DTypes
 
 # "trace": one traced path, so its guards are sufficient and often not necessary.
 # "model": the model's whole valid set.
@@ -56,11 +57,30 @@ class Assertion(NamedTuple):
         return Origin(self.name, self.line)
 
 
+class DataSymbol(NamedTuple):
+    """A size that the input shapes do not decide: it depends on tensor values, or on a node that was not understood.
+
+    The bounds are inclusive, may mention earlier data symbols, and hold whenever the size is computed at all.
+    """
+
+    name: str
+    min: Term | None
+    max: Term | None
+    origin: Origin
+
+
 @dataclass(frozen=True)
 class Tensor:
+    """An input's dimensions are constants, symbols, or expressions such as `2 * k`. Axes may share a symbol."""
+
     shape: tuple[Term, ...]
     strides: tuple[Term, ...] | None = None
     storage_offset: Term | None = None
+    dtypes: DTypes = None  # None is unknown; the empty set is impossible
+    dtype_of: str | None = None  # an input whose dtype this tensor always has
+    ranked: bool = True  # False: even the rank is unknown, and `shape` is empty
+    dim_names: tuple[str | None, ...] | None = None  # what the source calls each axis; `named-dims` equates them
+    default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
 
 
 @dataclass
@@ -70,3 +90,14 @@ class Trace:
     outputs: dict[str, Tensor] = field(default_factory=dict)
     basis: Basis = "trace"
     warnings: list[str] = field(default_factory=list)
+    inputs: dict[str, Tensor] = field(default_factory=dict)  # if empty, symbols such as `x_size0` name the inputs
+    data_symbols: dict[str, DataSymbol] = field(default_factory=dict)  # in `symbols` too, and in no assertion
+    deferred: list[Assertion] = field(default_factory=list)  # conditions on data symbols; see `deferred.py`
+    notes: list[str] = field(default_factory=list)
+    not_understood: list[Origin] = field(default_factory=list)  # why the basis is "partial"
+    known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
+
+    def add_data_symbol(self, name: str, low: Term | None, high: Term | None, origin: Origin) -> Term:
+        self.symbols.setdefault(name, Symbol(name))
+        self.data_symbols[name] = DataSymbol(name, low, high, origin)
+        return symbol(name)
