@@ -1,0 +1,43 @@
+"""What routes share: the raw body, the workers, and pieces of the OpenAPI description."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from ..workers import Workers
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+async def _workers(request: Request) -> Workers:
+    return request.app.state.workers
+
+
+RawBody = Annotated[bytes, Depends(_body)]
+WorkerPool = Annotated[Workers, Depends(_workers)]
+
+
+class ErrorBody(BaseModel):
+    error: str
+    line: int | None = None
+    column: int | None = None
+    path: str | None = None
+
+
+# For `APIRouter(responses=...)`.
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorBody, "description": "Input that cannot be read (400), or is past a limit (413, 422)"},
+    503: {"model": ErrorBody, "description": "The work queue is full, or a worker died"},
+}
+
+
+def file_body(description: str, examples: dict[str, str]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that takes a file's bytes as its `RawBody`."""
+    content = {
+        "text/plain": {"schema": {"type": "string"}, "examples": {k: {"value": v} for k, v in examples.items()}},
+        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+    }
+    return {"requestBody": {"description": description, "required": True, "content": content}}

@@ -1,0 +1,30 @@
+"""The `shapegate` command. Each module holds a group of commands, and imports what is heavy only when one runs."""
+
+import typer
+
+from ..errors import EXPECTED, failure_of
+from ..memory import relax_collector
+from . import serving
+from .common import complain
+
+__all__ = ["main"]
+
+cli = typer.Typer(
+    name="shapegate",
+    help="Find the few input-shape preconditions of a deep-learning model, and enforce them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+cli.add_typer(serving.commands)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    relax_collector()
+    try:
+        cli(arguments, prog_name="shapegate")
+    except EXPECTED as error:
+        complain(f"error: {error}")
+        raise SystemExit(failure_of(error).exit) from None

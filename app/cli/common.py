@@ -1,0 +1,36 @@
+"""Options, input and output that commands share."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...guards import InputError
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Z3Option = Annotated[bool, typer.Option("--z3/--no-z3", help="Ask z3 what our own solver leaves undecided.")]
+
+# Names come from users' files, and must not be able to steer a terminal.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
+
+
+def read_bytes(path: str) -> bytes:
+    """A file's content, or standard input's for `-`."""
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def show(text: str) -> None:
+    print(text.translate(_CONTROLS))
+
+
+def show_json(document: Any) -> None:
+    print(json.dumps(document, allow_nan=False))
+
+
+def complain(text: str) -> None:
+    print(text.translate(_CONTROLS), file=sys.stderr)

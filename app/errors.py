@@ -1,0 +1,53 @@
+"""The one table that turns an exception into an exit status or an HTTP response."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from ..guards import InputError, LimitError
+from ..solver import TooLargeError
+
+
+class Exit(IntEnum):
+    YES = 0
+    NO = 1  # an answer: refused, not implied, none exists
+    BAD_INPUT = 2  # also that of a wrong command line
+    UNKNOWN = 3  # an answer: gave up
+    LIMIT = 4
+    UNAVAILABLE = 5
+
+
+class BodyTooLargeError(LimitError):
+    """A request body past the server's limit."""
+
+
+class UnavailableError(Exception):
+    """Something that the work needs is full, down or not installed. The input may be fine."""
+
+
+class Failure(NamedTuple):
+    exit: Exit
+    http_status: int
+
+
+# The most specific class decides. An exception that is not listed is a bug.
+FAILURES: dict[type[Exception], Failure] = {
+    InputError: Failure(Exit.BAD_INPUT, 400),
+    LimitError: Failure(Exit.LIMIT, 422),
+    TooLargeError: Failure(Exit.LIMIT, 422),
+    BodyTooLargeError: Failure(Exit.LIMIT, 413),
+    UnavailableError: Failure(Exit.UNAVAILABLE, 503),
+}
+EXPECTED = tuple(FAILURES)
+
+
+def failure_of(error: Exception) -> Failure:
+    return next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
+
+
+def error_json(error: Exception) -> dict[str, Any]:
+    """`error` is the whole message. `line`, `column` and `path` repeat its place, where it has one."""
+    document: dict[str, Any] = {"error": str(error)}
+    if isinstance(error, InputError):
+        place = {"line": error.line, "column": error.column, "path": error.path}
+        document |= {key: value for key, value in place.items() if value is not None}
+    return document

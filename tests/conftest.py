@@ -1,0 +1,40 @@
+import gc
+import os
+from typing import NamedTuple
+
+import pytest
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def shapegate(capsys):
+    """Runs the command in this process: `status, out, err = shapegate("minimize", path, "--json")`."""
+    from shapegate.app.cli import main
+
+    def run(*arguments):
+        thresholds = gc.get_threshold()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+        return Outcome(int(stop.value.code or 0), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def client():
+    """An HTTP client of the service, which runs in this process."""
+    from fastapi.testclient import TestClient
+
+    from shapegate.app.api import create_app
+
+    with TestClient(create_app()) as client:
+        yield client
