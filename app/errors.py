@@ -14,6 +14,7 @@ class Exit(IntEnum):
     UNKNOWN = 3  # an answer: gave up
     LIMIT = 4
     UNAVAILABLE = 5
+    BUG = 70  # not Python's 1, which a script would take for an answer
 
 
 class BodyTooLargeError(LimitError):

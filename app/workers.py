@@ -30,7 +30,8 @@ class Workers:
         self.pending = 0  # running or waiting
         context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
         context.set_forkserver_preload([f"{__package__}.api", f"{__package__}.cli", "z3"])
-        self._start: Any = process(timeout=settings.job_seconds, context=context)(_confined)
+        in_process: Any = process  # its annotations misname `context`
+        self._start = in_process(timeout=settings.job_seconds, context=context)(_confined)
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in a worker. Its arguments and result are pickled, so use bytes and JSON."""

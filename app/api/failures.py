@@ -1,9 +1,5 @@
 """Every failure is answered as `{"error": "..."}`."""
 
-import json
-from collections.abc import Mapping
-from typing import Any
-
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -13,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ...guards import InputError
 from ..errors import EXPECTED, BodyTooLargeError, error_json, failure_of
 from ..settings import MEGABYTE
+from .common import json_response
 
 
 def handle_failures(app: FastAPI) -> None:
@@ -23,14 +20,9 @@ def handle_failures(app: FastAPI) -> None:
     app.exception_handler(ClientDisconnect)(_disconnected)
 
 
-def _respond(document: dict[str, Any], status: int, headers: Mapping[str, str] | None = None) -> Response:
-    # Escaped to ASCII, since a message may quote half of a surrogate pair.
-    return Response(json.dumps(document), status, headers, "application/json")
-
-
 async def _expected(request: Request, error: Exception) -> Response:
     status = failure_of(error).http_status
-    return _respond(error_json(error), status, {"Retry-After": "1"} if status == 503 else None)
+    return json_response(error_json(error), status, {"Retry-After": "1"} if status == 503 else None)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
@@ -45,11 +37,11 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
 async def _http(request: Request, error: HTTPException) -> Response:
     if isinstance(error.__cause__, EXPECTED):  # FastAPI wraps what is raised while it reads a body
         return await _expected(request, error.__cause__)
-    return _respond({"error": error.detail}, error.status_code, error.headers)
+    return json_response({"error": error.detail}, error.status_code, error.headers)
 
 
 async def _disconnected(request: Request, error: ClientDisconnect) -> Response:
-    return _respond({"error": "the client left before its request was complete"}, 400)
+    return json_response({"error": "the client left before its request was complete"}, 400)
 
 
 class BodyLimit:

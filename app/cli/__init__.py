@@ -1,8 +1,10 @@
 """The `shapegate` command. Each module holds a group of commands, and imports what is heavy only when one runs."""
 
+import traceback
+
 import typer
 
-from ..errors import EXPECTED, failure_of
+from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
 from . import serving
 from .common import complain
@@ -28,3 +30,6 @@ def main(arguments: list[str] | None = None) -> None:
     except EXPECTED as error:
         complain(f"error: {error}")
         raise SystemExit(failure_of(error).exit) from None
+    except Exception:
+        complain(f"{traceback.format_exc()}error: this is a bug in shapegate")
+        raise SystemExit(Exit.BUG) from None

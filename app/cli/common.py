@@ -1,6 +1,5 @@
 """Options, input and output that commands share."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ...guards import InputError
+from ..jsontext import json_text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Z3Option = Annotated[bool, typer.Option("--z3/--no-z3", help="Ask z3 what our own solver leaves undecided.")]
@@ -25,11 +25,12 @@ def read_bytes(path: str) -> bytes:
 
 
 def show(text: str) -> None:
-    print(text.translate(_CONTROLS))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.translate(_CONTROLS).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def show_json(document: Any) -> None:
-    print(json.dumps(document, allow_nan=False))
+    print(json_text(document), flush=True)
 
 
 def complain(text: str) -> None:
