@@ -106,10 +106,11 @@ def totalised(root: Term) -> Term:
         if term.partial and term.op in PARTIAL:
             allowed = _domain(term.op, args)
             harmless = harmless_arguments(term.op, tuple(arg.sort for arg in args))
-            args = tuple(
-                # The constant operand of a float power must stay one; the other's 1.0 suits any.
-                arg if term.op == "float_pow" and arg.op == "const" else ite(allowed, arg, const(spare))
-                for arg, spare in zip(args, harmless, strict=True)
-            )
+            safe = [ite(allowed, arg, const(spare)) for arg, spare in zip(args, harmless, strict=True)]
+            if term.op == "float_pow":
+                # One operand must stay a constant; the other's 1.0 suits any.
+                constant = 1 if args[1].op == "const" else 0
+                safe[constant] = args[constant]
+            args = tuple(safe)
         done[term] = rebuild(term, args)
     return done[root]

@@ -5,24 +5,28 @@ an uninterpreted function, which admits every real point and some false ones. So
 only once evaluation confirms it. A false model teaches z3 the true values of those functions there, and it tries again.
 """
 
+import re
 import time
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from .answers import Search
 from .evaluation import Evaluator
-from .operations import TooLargeError, Value
+from .operations import Sort, TooLargeError, Value
 from .partial import definedness
 from .terms import Term, postorder, symbols_of
 
 DEFAULT_EFFORT = 200_000  # in z3's resource units, which unlike seconds are the same on every run
 MAX_ROUNDS = 40
-MAX_DEGREE = 32  # z3 flattens products, so repeated squaring would exhaust its memory
+MAX_DEGREE = 12  # z3 flattens products, so repeated squaring would exhaust its memory
+MAX_TREE_SIZE = 20_000  # some of its rewriting walks a graph as a tree, and no limit interrupts that
 
 # The wall clock only stops the steps that z3 forgets to count.
 _BACKSTOP_SECONDS = 1.0
 _BACKSTOP_SECONDS_PER_EFFORT = 1e-5
 
+_WORD = re.compile(r"\w+")
 _SORTS = {"int": "Int", "bool": "Bool", "float": "Double"}
 _LOGICAL = {"not": "not", "and": "and", "or": "or", "ite": "ite"}
 _ARITHMETIC = {
@@ -43,6 +47,8 @@ _ARITHMETIC = {
     "gt": "(> {0} {1})",
     "ge": "(>= {0} {1})",
 }
+# Ties a new constant to a large term. z3 would substitute a plain equation back.
+_LINKS = {"int": "(<= {0} {1} {0})", "bool": "(and (=> {0} {1}) (=> {1} {0}))"}
 # What z3 is told about an uninterpreted step, whose result is `{r}`.
 _AXIOMS = {
     "isqrt": "(=> (>= {0} 0) (and (>= {r} 0) (<= (* {r} {r}) {0}) (< {0} (* (+ {r} 1) (+ {r} 1)))))",
@@ -74,7 +80,7 @@ def find_point(conditions: Sequence[Term], *, effort: int = DEFAULT_EFFORT) -> S
             return Search("none", None, 1)
         if answer != z3.sat:
             break
-        model = solver.model()
+        model: Any = solver.model()
         point = {
             name: int(Decimal(model.eval(z3.Int(alias, context), model_completion=True).as_string()))
             for name, alias in script.aliases.items()
@@ -98,7 +104,9 @@ class _Script:
         self._lines = ["(declare-sort Double 0)", *(f"(declare-const {a} Int)" for a in self.aliases.values())]
         self._declared: set[str] = set()
         self._names: dict[Term, str] = {}
-        self._degrees: dict[Term, int] = {}
+        self._definitions: dict[str, str] = {}  # the name of each body, so that equal subterms are one
+        self._degrees: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
         self._uninterpreted: list[Term] = []
         known: dict[Term, Term] = {}
         roots = [root for condition in conditions for root in (definedness(condition, known), condition)]
@@ -121,25 +129,30 @@ class _Script:
 
     def _add(self, term: Term) -> None:
         if not term.args:
-            self._names[term] = self.aliases[term.value] if term.op == "symbol" else self._literal(term.value)
-            self._degrees[term] = int(term.op == "symbol")
+            name = self.aliases[term.value] if term.op == "symbol" else self._literal(term.value)
+            self._names[term], self._degrees[name], self._sizes[name] = name, int(term.op == "symbol"), 1
             return
-        name = self._names[term] = f"t{len(self._names)}"
         args = [self._names[arg] for arg in term.args]
-        degree = self._degree(term)
+        degree = _degree(term, [self._degrees[arg] for arg in args])
         exact = _exact(term, args) if degree <= MAX_DEGREE else None
-        self._degrees[term] = degree if exact else 1
-        self._lines.append(f"(define-fun {name} () {_SORTS[term.sort]} {exact or self._call(term, args)})")
-        if exact is None:
-            self._uninterpreted.append(term)
-            if term.op in _AXIOMS:
-                self._lines.append(f"(assert {_AXIOMS[term.op].format(*args, r=name)})")
+        body = exact or self._call(term, args)
+        if body not in self._definitions:
+            name = self._definitions[body] = f"t{len(self._definitions)}"
+            self._degrees[name] = degree if exact else 1
+            self._define(name, term.sort, body, 1 + sum(self._sizes.get(word, 0) for word in _WORD.findall(body)))
+            if exact is None:
+                self._uninterpreted.append(term)
+                if term.op in _AXIOMS:
+                    self._lines.append(f"(assert {_AXIOMS[term.op].format(*args, r=name)})")
+        self._names[term] = self._definitions[body]
 
-    def _degree(self, term: Term) -> int:
-        degrees = [self._degrees[arg] for arg in term.args]
-        if term.op == "pow" and term.args[1].op == "const":
-            return max(degrees[0], 1) * max(term.args[1].value, 0)
-        return sum(degrees) if term.op == "mul" else max(degrees)
+    def _define(self, name: str, sort: Sort, body: str, tree_size: int) -> None:
+        if sort in _LINKS and tree_size > MAX_TREE_SIZE:
+            self._lines += [f"(declare-const {name} {_SORTS[sort]})", f"(assert {_LINKS[sort].format(name, body)})"]
+            self._sizes[name] = 1
+        else:
+            self._lines.append(f"(define-fun {name} () {_SORTS[sort]} {body})")
+            self._sizes[name] = min(tree_size, MAX_TREE_SIZE)
 
     def _call(self, term: Term, args: list[str]) -> str:
         sorts = [_SORTS[arg.sort] for arg in term.args]
@@ -163,6 +176,14 @@ class _Script:
             self._lines.append(declaration)
 
 
+def _degree(term: Term, degrees: list[int]) -> int:
+    if term.op == "pow" and term.args[1].op == "const":
+        return max(degrees[0], 1) * max(term.args[1].value, 0)
+    if term.op in ("floordiv", "mod"):
+        return 1
+    return sum(degrees) if term.op == "mul" else max(degrees)
+
+
 def _exact(term: Term, args: list[str]) -> str | None:
     """One step in z3's own operations, if it has them. Where the step is undefined, any value will do."""
     op, first, last = term.op, term.args[0], term.args[-1]
@@ -177,4 +198,6 @@ def _exact(term: Term, args: list[str]) -> str | None:
         return f"(or false {' '.join(f'(= {args[0]} {option})' for option in args[1:])})"
     if op == "pow" and last.op == "const":
         return f"(* 1 1 {' '.join([args[0]] * max(last.value, 0))})"
+    if op in ("floordiv", "mod") and last.op == "const" and last.value > 0:
+        return f"({op.removeprefix('floor')} {args[0]} {args[1]})"
     return _ARITHMETIC[op].format(*args) if op in _ARITHMETIC else None
