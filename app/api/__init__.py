@@ -6,7 +6,7 @@ from fastapi import FastAPI
 
 from ..settings import MEGABYTE, ServiceSettings
 from ..workers import Workers
-from . import health
+from . import health, minimizing
 from .failures import BodyLimit, handle_failures
 
 __all__ = ["create_app"]
@@ -23,5 +23,6 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))
     handle_failures(app)
 
+    app.include_router(minimizing.router)
     app.include_router(health.router)
     return app

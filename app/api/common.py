@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel
 
+from ...frontends.sources import Format
 from ..jsontext import json_text
 from ..workers import Workers
 
@@ -20,6 +21,8 @@ async def _workers(request: Request) -> Workers:
 
 RawBody = Annotated[bytes, Depends(_body)]
 WorkerPool = Annotated[Workers, Depends(_workers)]
+FormatQuery = Annotated[Format | None, Query(description="The source's format. By default its content decides.")]
+Z3Query = Annotated[bool, Query(description="Ask z3 what our own solver leaves undecided.")]
 
 
 class ErrorBody(BaseModel):
@@ -47,3 +50,9 @@ def file_body(description: str, examples: dict[str, str]) -> dict[str, Any]:
         "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
     }
     return {"requestBody": {"description": description, "required": True, "content": content}}
+
+
+def json_body(schema: dict[str, Any], examples: dict[str, Any]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that parses its `RawBody` as JSON itself, whatever its Content-Type."""
+    content = {"schema": schema, "examples": {name: {"value": value} for name, value in examples.items()}}
+    return {"requestBody": {"required": True, "content": {"application/json": content}}}

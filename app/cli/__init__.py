@@ -6,7 +6,7 @@ import typer
 
 from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
-from . import serving
+from . import minimizing, serving
 from .common import complain
 
 __all__ = ["main"]
@@ -20,6 +20,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+cli.add_typer(minimizing.commands)
 cli.add_typer(serving.commands)
 
 

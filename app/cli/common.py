@@ -6,9 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ...guards import InputError
+from ...frontends import parse, read
+from ...frontends.sources import Format
+from ...guards import InputError, Trace
 from ..jsontext import json_text
 
+TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace or a model; - is standard input.")]
+FormatOption = Annotated[Format | None, typer.Option(help="By default the suffix decides, or else the content.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Z3Option = Annotated[bool, typer.Option("--z3/--no-z3", help="Ask z3 what our own solver leaves undecided.")]
 
@@ -22,6 +26,10 @@ def read_bytes(path: str) -> bytes:
         return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_trace(path: str, format: Format | None = None) -> Trace:
+    return parse(read_bytes(path), format) if path == "-" else read(path, format)
 
 
 def show(text: str) -> None:

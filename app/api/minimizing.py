@@ -1,0 +1,71 @@
+"""The route that minimizes a trace."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from ...frontends import parse
+from ...frontends.sources import Format
+from ...guards import minimize
+from ...guards.trace import Basis
+from .common import ERROR_RESPONSES, FormatQuery, RawBody, WorkerPool, Z3Query, file_body, json_response
+
+router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)
+
+TRACE_EXAMPLES = {
+    "Python expressions": "h % 4 == 0\n(h // 4) % 4 == 0\nh >= 1\nh // 16 >= 2\n",
+    "JSON": '{"symbols": {"n": {"min": 1, "max": 4096, "example": 64}}, "asserts": ["n % 8 == 0", "n % 4 == 0"], '
+    '"outputs": {"y": ["n // 8"]}}',
+    "SMT-LIB": "(declare-const x_size0 Int)\n(assert (> x_size0 1))\n(assert (distinct x_size0 0))\n",
+}
+
+
+class OriginBody(BaseModel):
+    name: str
+    line: int | None
+
+
+class GuardBody(BaseModel):
+    expr: str = Field(description="A Python expression over the trace's symbols")
+    origins: list[OriginBody] = Field(alias="from", description="The assertions that it came from")
+    witness: dict[str, int] | None = Field(
+        description="An input that fails this guard alone, as changes to the example"
+    )
+
+
+class StatsBody(BaseModel):
+    asserts: int
+    z3_calls: int
+    seconds: float
+
+
+class ResultBody(BaseModel):
+    source: str
+    guards: list[GuardBody]
+    outputs: dict[str, Any] = Field(description="Each output's dimensions, as Python expressions")
+    minimal: bool = Field(description="Whether every guard has a witness")
+    basis: Basis
+    stats: StatsBody
+    conflict: list[OriginBody] | None = Field(default=None, description="Assertions that contradict each other")
+    warnings: list[str] | None = None
+
+
+@router.post(
+    "/minimize",
+    response_model=ResultBody,
+    openapi_extra=file_body("A trace file, in any format. The Content-Type is ignored.", TRACE_EXAMPLES),
+)
+async def minimize_trace(
+    body: RawBody,
+    workers: WorkerPool,
+    format: FormatQuery = None,
+    z3: Z3Query = True,
+    source: Annotated[str, Query(description="A name for the trace, which the answer repeats.")] = "-",
+) -> Response:
+    """The few guards that admit exactly the inputs that the trace admits."""
+    return json_response({"source": source} | await workers.run(_minimize, body, format, z3))
+
+
+def _minimize(data: bytes, format: Format | None, z3: bool) -> dict[str, Any]:
+    return minimize(parse(data, format), z3=z3).to_json()

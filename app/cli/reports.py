@@ -1,0 +1,119 @@
+"""Results as text for people."""
+
+from collections.abc import Iterable, Mapping
+
+from ...guards import Guard, Origin, Result, Trace
+from ...guards.trace import Basis, tensor_part
+from ...solver import Entailment, Term, to_python
+from ...solver.terms import symbols_of
+
+BASIS_NOTES: dict[Basis, str] = {
+    "trace": "one traced path. The guards are sufficient, and the model may accept more",
+    "model": "the model's whole valid set",
+    "partial": "part of the model. A refusal is certain, an admission is not",
+    "explored": "the paths explored so far. An admission is certain, a refusal is not",
+}
+_MAX_LISTED = 8
+
+
+def basis_line(basis: Basis) -> str:
+    return f"Basis: {BASIS_NOTES[basis]}."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def origin_text(origin: Origin) -> str:
+    line = f"line {origin.line}"
+    return origin.name if origin.line is None or origin.name == line else f"{origin.name} ({line})"
+
+
+def point_text(point: Mapping[str, int]) -> str:
+    return ", ".join(
+        f"{name} = {value if value.bit_length() < 10_000 else hex(value)}" for name, value in point.items()
+    )
+
+
+def result_lines(trace: Trace, result: Result) -> list[str]:
+    lines = _guard_lines(trace, result) if result.conflict is None else _conflict_lines(trace, result.conflict)
+    if result.outputs and result.conflict is None:
+        lines.append("Outputs")
+        for name, tensor in result.outputs.items():
+            lines.append(f"  {name}: {_shape_text(tensor.shape) if tensor.ranked else 'unknown rank'}")
+    renamed = [f"  {symbol.name} is {symbol.label}" for symbol in result.symbols.values() if symbol.label is not None]
+    if renamed:
+        lines += ["Names", *renamed]
+    lines += [f"Warning: {warning}" for warning in result.warnings]
+    return [*lines, basis_line(result.basis), _counts_line(result)]
+
+
+def entailment_lines(trace: Trace, claim: str, answer: Entailment) -> list[str]:
+    if answer.verdict == "implied":
+        verdict = f"implied: {claim} holds wherever the trace does"
+    elif answer.verdict == "not-implied":
+        where = point_text(answer.counterexample or {}) or "every input"
+        verdict = f"not implied: the trace holds and {claim} does not at {where}"
+    else:
+        verdict = f"unknown: {claim} was neither proved nor refuted"
+    return [verdict, basis_line(trace.basis)]
+
+
+def _shape_text(shape: Iterable[Term]) -> str:
+    return f"[{', '.join(map(to_python, shape))}]"
+
+
+def _guard_lines(trace: Trace, result: Result) -> list[str]:
+    if not result.guards:
+        return ["No guards: every input is admitted."]
+    owners = _owners(trace)
+    rank = {tensor: position for position, tensor in enumerate(dict.fromkeys(owners.values()))}
+    groups: dict[tuple[str, ...], list[Guard]] = {}
+    for guard in result.guards:
+        tensors = {owners[name] for name in symbols_of(guard.term) if name in owners}
+        groups.setdefault(tuple(sorted(tensors, key=rank.__getitem__)), []).append(guard)
+
+    lines = []
+    for tensors in sorted(groups, key=lambda tensors: (not tensors, len(tensors), [rank[name] for name in tensors])):
+        heading = ", ".join(tensors[:_MAX_LISTED]) + ", ..." * (len(tensors) > _MAX_LISTED)
+        lines.append(f"Guards on {heading}" if tensors else "Other guards" if len(groups) > 1 else "Guards")
+        for guard in groups[tensors]:
+            lines.append(f"  {guard.expr}{'  # not shown to be needed' if guard.witness is None else ''}")
+    return lines
+
+
+def _owners(trace: Trace) -> dict[str, str]:
+    """The first input tensor that each symbol describes."""
+    owners: dict[str, str] = {}
+    for name, tensor in trace.inputs.items():
+        offset = () if tensor.storage_offset is None else (tensor.storage_offset,)
+        for symbol in symbols_of(*tensor.shape, *(tensor.strides or ()), *offset):
+            owners.setdefault(symbol, name)
+    for symbol in trace.symbols:
+        if part := tensor_part(symbol):
+            owners.setdefault(symbol, part.tensor)
+    return owners
+
+
+def _conflict_lines(trace: Trace, conflict: tuple[Origin, ...]) -> list[str]:
+    named = set(conflict)
+    terms: dict[Origin, list[str]] = {origin: [] for origin in conflict}
+    for assertion in trace.assertions:
+        if assertion.origin in named:
+            terms[assertion.origin].append(to_python(assertion.term))
+    return [
+        "No input is admitted. These assertions cannot all hold:",
+        *(f"  {' and '.join(texts)}  # {origin_text(origin)}" for origin, texts in terms.items()),
+    ]
+
+
+def _counts_line(result: Result) -> str:
+    stats = result.stats
+    unproved = sum(guard.witness is None for guard in result.guards)
+    if result.conflict is not None:
+        outcome = "a contradiction"
+    else:
+        outcome = f"{counted(len(result.guards), 'guard')}, "
+        outcome += f"{unproved} not shown to be needed" if unproved else "minimal"
+    cost = f"{counted(stats.z3_calls, 'z3 call')}, {stats.seconds:.2f} s"
+    return f"{counted(stats.asserts, 'assertion')} -> {outcome} ({cost})"
