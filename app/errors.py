@@ -1,5 +1,6 @@
 """The one table that turns an exception into an exit status or an HTTP response."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -21,24 +22,69 @@ class BodyTooLargeError(LimitError):
     """A request body past the server's limit."""
 
 
+class SlowBodyError(LimitError):
+    """A request body that did not arrive in time."""
+
+
+class UnsupportedEncodingError(InputError):
+    """A body compressed in a way that we cannot look into."""
+
+
+class NotFoundError(InputError):
+    """No such contract, version, model or route."""
+
+
+class ConflictError(InputError):
+    """A write that is refused because of what is stored."""
+
+
+class UnauthorizedError(InputError):
+    """A missing or wrong token."""
+
+
+class ForbiddenError(InputError):
+    """A token that may not do this."""
+
+
 class UnavailableError(Exception):
     """Something that the work needs is full, down or not installed. The input may be fine."""
+
+
+class UpstreamError(UnavailableError):
+    """The model server gave no response."""
+
+
+class UpstreamTimeoutError(UpstreamError):
+    """The model server gave no response in time."""
 
 
 class Failure(NamedTuple):
     exit: Exit
     http_status: int
+    http_headers: Mapping[str, str] = {}
 
 
 # The most specific class decides. An exception that is not listed is a bug.
 FAILURES: dict[type[Exception], Failure] = {
     InputError: Failure(Exit.BAD_INPUT, 400),
+    UnauthorizedError: Failure(Exit.BAD_INPUT, 401, {"www-authenticate": "Bearer"}),
+    ForbiddenError: Failure(Exit.BAD_INPUT, 403),
+    NotFoundError: Failure(Exit.BAD_INPUT, 404),
+    ConflictError: Failure(Exit.NO, 409),
+    UnsupportedEncodingError: Failure(Exit.BAD_INPUT, 415),
     LimitError: Failure(Exit.LIMIT, 422),
     TooLargeError: Failure(Exit.LIMIT, 422),
     BodyTooLargeError: Failure(Exit.LIMIT, 413),
-    UnavailableError: Failure(Exit.UNAVAILABLE, 503),
+    SlowBodyError: Failure(Exit.LIMIT, 408),
+    UnavailableError: Failure(Exit.UNAVAILABLE, 503, {"retry-after": "1"}),
+    UpstreamError: Failure(Exit.UNAVAILABLE, 502),
+    UpstreamTimeoutError: Failure(Exit.UNAVAILABLE, 504),
 }
 EXPECTED = tuple(FAILURES)
+
+
+def megabytes(size: int) -> str:
+    return f"{size / (1 << 20):.4g} MB"
 
 
 def failure_of(error: Exception) -> Failure:

@@ -1,20 +1,101 @@
 """What an operator can set, by flag or by a `SHAPEGATE_*` variable. A flag wins."""
 
 import os
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from ..guards import InputError
 
 MEGABYTE = 1 << 20
+PREFIX = "SHAPEGATE_"
 
 
-class ServiceSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SHAPEGATE_", env_ignore_empty=True)
+def _split(value: Any) -> Any:
+    """A variable holds a list as lines, or on one line with commas."""
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.split("\n" if "\n" in value else ",") if item.strip()]
 
-    host: str = "127.0.0.1"
+
+def _trimmed(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()  # a secret made from a file often ends in a newline
+    if not text or not text.isascii():
+        raise ValueError("a token must be ASCII and not empty")
+    return SecretStr(text)
+
+
+Repeated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Token = Annotated[SecretStr, AfterValidator(_trimmed)]
+
+
+class ServerSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, allow_inf_nan=False)
+
+    host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8000, ge=0, le=65535)
-    max_body_mb: float = Field(default=32, gt=0)
+    workers: int = Field(default=1, ge=1)
+    database: SecretStr | None = None
+    max_body_mb: float = Field(default=64, gt=0)
+    buffer_mb: float = Field(default=256, gt=0)
+    body_seconds: float = Field(default=60, gt=0)
+    shutdown_seconds: int = Field(default=25, ge=0)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        """A flag that is None was not given."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+            raise InputError(f"--{name.replace('_', '-')} or {PREFIX}{name.upper()}: {problem}") from None
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables from which another process reads the same settings."""
+        variables = {}
+        for name in self.model_fields_set:
+            value = getattr(self, name)
+            if isinstance(value, list):
+                value = "".join(f"{item}\n" for item in value)
+            variables[PREFIX + name.upper()] = value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+        return variables
+
+
+class ServiceSettings(ServerSettings):
     jobs: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
     queue: int = Field(default=16, ge=0)
     job_seconds: float = Field(default=60, gt=0)
     job_memory_mb: int = Field(default=2048, ge=1)
+    write_token: Token | None = None
+    read_token: Token | None = None
+    allow_open: bool = False
+
+    @property
+    def database_location(self) -> str:
+        if self.database is None:
+            return str(user_data_path("shapegate", appauthor=False) / "contracts.db")
+        return self.database.get_secret_value()
+
+
+class GateSettings(ServerSettings):
+    port: int = Field(default=8080, ge=0, le=65535)
+    upstream: str = Field(default="", validate_default=True)
+    contract: Repeated = Field(default_factory=list)
+    shadow: bool = False
+    allow_unknown: bool = False
+    pass_path: Repeated = Field(default_factory=list)
+    upstream_seconds: float = Field(default=60, gt=0)
+    max_requests: int = Field(default=256, ge=1)
+
+    @field_validator("upstream")
+    @classmethod
+    def _check_upstream(cls, text: str) -> str:
+        url = urlsplit(text if "://" in text else f"http://{text}")  # Triton's clients leave the scheme out
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or url.query or url.username:
+            raise ValueError("give the model server's URL, such as http://127.0.0.1:8000, without a user or a query")
+        return url.geturl()

@@ -13,6 +13,7 @@ from pebble.concurrent import process
 from ..guards import LimitError
 from .errors import UnavailableError
 from .memory import relax_collector
+from .metrics import JOBS, JOBS_PENDING
 from .settings import MEGABYTE, ServiceSettings
 
 P = ParamSpec("P")
@@ -37,23 +38,35 @@ class Workers:
         """Call a module-level function in a worker. Its arguments and result are pickled, so use bytes and JSON."""
         settings = self._settings
         if self.pending >= settings.jobs + settings.queue:
+            JOBS.labels("queue_full").inc()
             raise UnavailableError("the work queue is full; try again shortly")
         self.pending += 1
+        JOBS_PENDING.inc()
+        outcome = "finished"
         try:
             async with self._slots:
-                future = await asyncio.to_thread(self._start, settings.job_memory_mb, function, args, kwargs)
+                future = await asyncio.to_thread(
+                    self._start, settings.job_seconds, settings.job_memory_mb, function, args, kwargs
+                )
                 return await asyncio.wrap_future(future)
         except TimeoutError:
+            outcome = "out_of_time"
             raise LimitError(f"the work took longer than the limit of {settings.job_seconds:g} seconds") from None
         except MemoryError:
+            outcome = "out_of_memory"
             raise LimitError(f"the work needs more memory than the limit of {settings.job_memory_mb} MB") from None
         except pebble.ProcessExpired as error:
+            outcome = "died"
             raise UnavailableError(f"the worker process died (status {error.exitcode})") from None
         finally:
             self.pending -= 1
+            JOBS_PENDING.dec()
+            JOBS.labels(outcome).inc()
 
 
-def _confined(memory_mb: int, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
+def _confined(
+    seconds: float, memory_mb: int, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> T:
     relax_collector()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would reserve memory for a thread on each core
     if sys.platform != "win32":
@@ -62,4 +75,6 @@ def _confined(memory_mb: int, function: Callable[..., T], args: tuple[Any, ...],
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (memory_mb * MEGABYTE, memory_mb * MEGABYTE))
+        # Ends the job even if the server that keeps its time has been killed.
+        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 5, int(seconds) + 5))
     return function(*args, **kwargs)

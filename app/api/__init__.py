@@ -4,10 +4,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from ..bodies import BodyBudget, BodyLimit
 from ..settings import MEGABYTE, ServiceSettings
 from ..workers import Workers
 from . import health, minimizing
-from .failures import BodyLimit, handle_failures
+from .failures import handle_failures
+from .tokens import RequireToken, describe_tokens
 
 __all__ = ["create_app"]
 
@@ -21,8 +23,13 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     )
     app.state.workers = Workers(settings)
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))
+    app.add_middleware(BodyBudget, capacity=int(settings.buffer_mb * MEGABYTE), seconds=settings.body_seconds)
     handle_failures(app)
 
     app.include_router(minimizing.router)
     app.include_router(health.router)
+
+    if settings.write_token or settings.read_token:
+        app.add_middleware(RequireToken, write=settings.write_token, read=settings.read_token)
+        describe_tokens(app.openapi())
     return app

@@ -1,13 +1,12 @@
 """What routes share: the raw body, the workers, and pieces of the OpenAPI description."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel
 
 from ...frontends.sources import Format
-from ..jsontext import json_text
+from ..responses import json_response as json_response
 from ..workers import Workers
 
 
@@ -37,10 +36,6 @@ ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "Input that cannot be read (400), or is past a limit (413, 422)"},
     503: {"model": ErrorBody, "description": "The work queue is full, or a worker died"},
 }
-
-
-def json_response(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json_text(document), status, headers, "application/json")
 
 
 def file_body(description: str, examples: dict[str, str]) -> dict[str, Any]:

@@ -4,12 +4,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...guards import InputError
-from ..errors import EXPECTED, BodyTooLargeError, error_json, failure_of
-from ..settings import MEGABYTE
-from .common import json_response
+from ..errors import EXPECTED
+from ..responses import error_response, json_response
 
 
 def handle_failures(app: FastAPI) -> None:
@@ -21,8 +19,7 @@ def handle_failures(app: FastAPI) -> None:
 
 
 async def _expected(request: Request, error: Exception) -> Response:
-    status = failure_of(error).http_status
-    return json_response(error_json(error), status, {"Retry-After": "1"} if status == 503 else None)
+    return error_response(error)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
@@ -42,28 +39,3 @@ async def _http(request: Request, error: HTTPException) -> Response:
 
 async def _disconnected(request: Request, error: ClientDisconnect) -> Response:
     return json_response({"error": "the client left before its request was complete"}, 400)
-
-
-class BodyLimit:
-    """Stops reading a body that is, or says that it is, too large. Starlette's own limit does not answer in JSON."""
-
-    def __init__(self, app: ASGIApp, limit: int) -> None:
-        self._app = app
-        self._limit = limit
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            if declared <= self._limit:
-                message = await receive()
-                received += len(message.get("body", b""))
-                if received <= self._limit:
-                    return message
-            raise BodyTooLargeError(f"the body is larger than the limit of {self._limit / MEGABYTE:g} MB")
-
-        return await self._app(scope, receive_within_limit, send)

@@ -1,0 +1,116 @@
+"""ASGI middleware that bounds request bodies: each one's size and time, and the memory that all of them hold."""
+
+import asyncio
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .errors import BodyTooLargeError, SlowBodyError, UnavailableError, megabytes
+
+MAX_WAITING = 256
+_SMALL = 1 << 16  # so much of a body is read without waiting, so that small requests pass large ones
+
+
+def declared_length(scope: Scope) -> int:
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            return int(value)  # the HTTP server has validated it
+    return 0
+
+
+def too_large(limit: int) -> BodyTooLargeError:
+    return BodyTooLargeError(f"the body is larger than the limit of {megabytes(limit)}")
+
+
+class BodyLimit:
+    """Makes `receive` raise for a body that is, or says that it is, too large. Starlette's limit answers in text."""
+
+    def __init__(self, app: ASGIApp, limit: int) -> None:
+        self._app = app
+        self._limit = limit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            if received or declared_length(scope) <= self._limit:
+                message = await receive()
+                received += len(message.get("body", b""))
+                if received <= self._limit:
+                    return message
+            raise too_large(self._limit)
+
+        return await self._app(scope, receive_within_limit, send)
+
+
+class BodyBudget:
+    """Stops reading while the bodies of unanswered requests fill `capacity`, which makes their senders wait.
+
+    The oldest request reads on regardless, or partial bodies could wait for each other for ever. Only bytes that have
+    arrived count, so announcing a large body takes nothing from anyone.
+    """
+
+    def __init__(self, app: ASGIApp, capacity: int, seconds: float) -> None:
+        self._app = app
+        self._capacity = capacity
+        self._seconds = seconds
+        self._used = 0
+        self._holders: dict[object, None] = {}  # the oldest first
+        self._released = asyncio.Event()
+        self._waiting = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        held = 0
+        deadline: float | None = None  # while more of the body is to come
+
+        async def receive_within_budget() -> Message:
+            nonlocal held, deadline
+            if deadline is None:
+                message = await receive()
+            else:
+                if held > _SMALL and self._used > self._capacity:
+                    await self._wait_for_room(receive, deadline)
+                message = await self._receive_by(receive, deadline)
+            size = len(message.get("body", b""))
+            held += size
+            self._used += size
+            if not message.get("more_body"):
+                deadline = None
+            elif deadline is None:
+                deadline = asyncio.get_running_loop().time() + self._seconds
+                self._holders[receive] = None
+            return message
+
+        try:
+            return await self._app(scope, receive_within_budget, send)
+        finally:
+            self._used -= held
+            self._holders.pop(receive, None)
+            if self._waiting:
+                self._released.set()
+                self._released.clear()
+
+    async def _receive_by(self, receive: Receive, deadline: float) -> Message:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await receive()
+        except TimeoutError:
+            raise SlowBodyError(f"the body did not arrive within the limit of {self._seconds:g} seconds") from None
+
+    async def _wait_for_room(self, holder: object, deadline: float) -> None:
+        busy = UnavailableError("too many large requests are in progress; try again shortly")
+        self._waiting += 1
+        try:
+            async with asyncio.timeout_at(deadline):
+                while self._used > self._capacity and next(iter(self._holders)) is not holder:
+                    if self._waiting > MAX_WAITING:
+                        raise busy
+                    await self._released.wait()
+        except TimeoutError:
+            raise busy from None
+        finally:
+            self._waiting -= 1
