@@ -1,0 +1,164 @@
+"""Reads a JSON trace: symbols with their ranges, assertions in Python's syntax, and output shapes."""
+
+import difflib
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from ..guards import InputError, LimitError, Tensor, Trace
+from ..solver import Term, const
+from .expressions import parse_expression
+from .limits import check_number, number_too_large, read_integer
+from .python_traces import TraceBuilder
+from .reading import excerpt, placed
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers a repeated key, since `json` would silently keep only its last value."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.repeated = Counter(key for key, _ in pairs).most_common(1)[0][0] if len(self) < len(pairs) else None
+
+
+def read_json(text: str) -> Trace:
+    try:
+        # Numbers stay exact, and their size is checked where their path is known.
+        document = json.loads(text, object_pairs_hook=_Object, parse_int=Decimal, parse_float=Decimal)
+    except json.JSONDecodeError as error:
+        raise InputError(f"invalid JSON: {error.msg.removesuffix(' at')}", error.lineno, error.colno) from None
+    except RecursionError:
+        raise LimitError("the JSON is nested too deeply") from None
+    except InvalidOperation:
+        raise number_too_large() from None
+    return from_json(document)
+
+
+def from_json(document: Any) -> Trace:
+    """The trace that a parsed JSON document describes."""
+    sections = expect_object(document, "", _SECTIONS)
+    if sections.get("asserts") is None:
+        raise InputError("a JSON trace needs this key, with a list of expressions", path="asserts")
+    builder = TraceBuilder()
+    for key, read in _SECTIONS.items():
+        if sections.get(key) is not None:
+            read(builder, sections[key])
+    return builder.trace()
+
+
+def read_symbols(builder: TraceBuilder, section: Any) -> None:
+    for label, entry in expect_object(section, "symbols").items():
+        path = member("symbols", label)
+        if isinstance(entry, list | tuple) and len(entry) == 2:
+            entry = {"min": entry[0], "max": entry[1]}
+        fields = expect_object({} if entry is None else entry, path, ("min", "max", "example"))
+        low = _bound(fields.get("min", 0), f"{path}.min", unbounded="-Infinity")
+        high = _bound(fields.get("max"), f"{path}.max", unbounded="Infinity")
+        example = None if fields.get("example") is None else expect_integer(fields["example"], f"{path}.example")
+        with at(path):
+            if "min" in fields or "max" in fields:
+                builder.declare_range(label, low, high, example, path)
+            else:
+                builder.declare(label, example=example)
+
+
+def _read_asserts(builder: TraceBuilder, section: Any) -> None:
+    for index, text in enumerate(expect_list(section, "asserts")):
+        path = f"asserts[{index}]"
+        with at(path):
+            if not isinstance(text, str | bool):
+                raise InputError(f"expected an expression in a string, not {_describe(text)}")
+            builder.add(str(text), path)
+
+
+def _read_outputs(builder: TraceBuilder, section: Any) -> None:
+    for name, shape in expect_object(section, "outputs").items():
+        builder.outputs[name] = Tensor(read_shape(builder, shape, member("outputs", name)))
+
+
+# The keys of a trace, in the order in which they are read.
+_SECTIONS: dict[str, Callable[[TraceBuilder, Any], None]] = {
+    "symbols": read_symbols,
+    "asserts": _read_asserts,
+    "outputs": _read_outputs,
+}
+
+
+def read_shape(builder: TraceBuilder, shape: Any, path: str) -> tuple[Term, ...]:
+    """A list of sizes, each an integer or an expression."""
+    sizes = []
+    for axis, size in enumerate(expect_list(shape, path)):
+        place = f"{path}[{axis}]"
+        with at(place):
+            is_text = isinstance(size, str)
+            sizes.append(
+                parse_expression(size, builder.resolve, sort="int") if is_text else const(expect_integer(size, place))
+            )
+    return tuple(sizes)
+
+
+@contextmanager
+def at(path: str) -> Iterator[None]:
+    """Gives this path to errors that have none."""
+    try:
+        yield
+    except InputError as error:
+        raise placed(error, path=path) from None
+
+
+def member(path: str, key: str) -> str:
+    if key.isidentifier():
+        return f"{path}.{key}" if path else key
+    return f"{path}[{json.dumps(key)}]"
+
+
+def expect_object(value: Any, path: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        example = "" if path else ' such as {"asserts": ["n % 8 == 0"]}'
+        raise InputError(f"expected an object{example}, not {_describe(value)}", path=path or None)
+    if isinstance(value, _Object) and value.repeated is not None:
+        raise InputError("this key appears twice", path=member(path, value.repeated))
+    for key in value:
+        if not isinstance(key, str) or not key.isprintable():
+            raise InputError(f"the key {excerpt(str(key))} is not printable text", path=path or None)
+        if keys is not None and key not in keys:
+            close = difflib.get_close_matches(key[:100].lower(), keys, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(keys)}"
+            raise InputError(f"unknown key; {hint}", path=member(path, key))
+    return value
+
+
+def expect_list(value: Any, path: str) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"expected a list, not {_describe(value)}", path=path)
+    return list(value)
+
+
+def expect_integer(value: Any, path: str) -> int:
+    """`4096.0` and `1e6` are integers too."""
+    with at(path):
+        if isinstance(value, int) and not isinstance(value, bool):
+            return check_number(value)
+        number = Decimal(value) if isinstance(value, float) else value
+        if not isinstance(number, Decimal) or not number.is_finite() or number != number.to_integral_value():
+            raise InputError(f"expected an integer, not {_describe(value)}")
+        if number and number.adjusted() > 10_000:  # before it is written out
+            raise number_too_large()
+        return read_integer(f"{number:.0f}") if number else 0
+
+
+def _bound(value: Any, path: str, unbounded: str) -> int | None:
+    return None if value is None or value in (unbounded, float(unbounded)) else expect_integer(value, path)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, str):
+        return f"the string {excerpt(value)}"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, Decimal | float):
+        return f"the number {value:.20g}" if isinstance(value, Decimal) else f"the number {value}"
+    return "an object" if isinstance(value, Mapping) else "a list" if isinstance(value, list | tuple) else "a number"

@@ -1,0 +1,97 @@
+"""Traces whose assertions are Python expressions, and the text format: one expression a line."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..guards import Assertion, InputError, Symbol, Tensor, Trace
+from ..solver import Term, const, symbol
+from .expressions import Resolver, parse_expression
+from .names import python_spelling, safe_names
+from .reading import excerpt, placed
+
+_TENSOR_REFERENCE = re.compile(
+    r"(?P<tensor>\w+)\.(?:(?P<kind>shape|size|stride)(?:\(\))?[\[(](?P<axis>[0-9]+)[\])]|storage_offset\(\))"
+)
+
+
+class _Entry(NamedTuple):
+    term: Term
+    min: int | None
+    example: int | None
+
+
+class TraceBuilder:
+    """Collects symbols and assertions. A symbol that is used without being declared is non-negative."""
+
+    def __init__(self) -> None:
+        self.assertions: list[Assertion] = []
+        self.outputs: dict[str, Tensor] = {}
+        self._entries: dict[str, _Entry] = {}  # by the source's spelling
+        self._terms: dict[str, Term] = {}  # by Python's spelling
+
+    def declare(self, label: str, domain_min: int | None = 0, example: int | None = None) -> Term:
+        spelling = python_spelling(label)
+        if spelling in self._terms:
+            raise InputError(f"Python reads {excerpt(label)} as the name of another symbol")
+        self._terms[spelling] = term = symbol(label)
+        self._entries[label] = _Entry(term, domain_min, example)
+        return term
+
+    def declare_range(self, label: str, low: int | None, high: int | None, example: int | None, path: str) -> None:
+        """A declared range is checked, not taken for granted, so it becomes assertions."""
+        term = self.declare(label, None, example)
+        if low is not None:
+            self.assertions.append(Assertion(term >= const(low), f"{path}.min"))
+        if high is not None:
+            self.assertions.append(Assertion(term <= const(high), f"{path}.max"))
+
+    def resolve(self, reference: str) -> Term | None:
+        if reference in self._terms:
+            return self._terms[reference]
+        return self.declare(reference) if reference.isidentifier() else None
+
+    def add(self, text: str, name: str, line: int | None = None) -> None:
+        self.assertions.append(Assertion(parse_expression(text, self.resolve, sort="bool"), name, line))
+
+    def trace(self) -> Trace:
+        names = safe_names(self._entries)
+        symbols = {}
+        for label, entry in self._entries.items():
+            entry.term.value = name = names[label]  # only now is it known which names are free
+            symbols[name] = Symbol(name, entry.min, None, entry.example, None if name == label else label)
+        return Trace(symbols, self.assertions, self.outputs)
+
+
+def read_text(text: str) -> Trace:
+    """`text` has "\\n" at its line ends. Blank lines and `#` comments are skipped."""
+    builder = TraceBuilder()
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            try:
+                builder.add(line, f"asserts[{len(builder.assertions)}]", number)
+            except InputError as error:
+                raise placed(error, number) from None
+    if not builder.assertions:
+        raise InputError("the input is empty: it has no assertions")
+    return builder.trace()
+
+
+def symbol_resolver(symbols: Mapping[str, Symbol]) -> Resolver:
+    """Finds a symbol by its name or its spelling in the source. `x.shape[2]` also finds `x_size2`, and so on."""
+    terms = {name: symbol(name) for name in symbols}
+    labelled = {python_spelling(s.label): terms[s.name] for s in symbols.values() if s.label is not None}
+    terms = labelled | terms
+
+    def resolve(reference: str) -> Term | None:
+        if reference not in terms and (match := _TENSOR_REFERENCE.fullmatch(reference)):
+            kind = {"shape": "size", None: "storage_offset"}.get(match["kind"], match["kind"])
+            reference = f"{match['tensor']}_{kind}{match['axis'] or ''}"
+        return terms.get(reference)
+
+    return resolve
+
+
+def parse_condition(text: str, trace: Trace) -> Term:
+    """A condition in Python's syntax over the symbols of a trace. Any other name is an error."""
+    return parse_expression(text, symbol_resolver(trace.symbols), sort="bool")

@@ -1,0 +1,65 @@
+"""From a file or its content to a trace: tells the formats apart, and calls the right reader."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from ..guards import InputError, Trace
+from .json_trace import read_json
+from .python_traces import read_text
+from .reading import excerpt
+from .smtlib import read_smtlib
+
+Format = Literal["smtlib", "json", "text"]
+
+_TEXT_READERS: dict[str, Callable[[str], Trace]] = {"smtlib": read_smtlib, "json": read_json, "text": read_text}
+_SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json"}
+
+_JSON_START = re.compile(r"\s*[{\[]")
+# A line of the text format can start with "(" too, but never with one of these.
+_SMTLIB_START = re.compile(
+    r"""\s*+(?: ; | \(\s*+ (?: ;
+        | assert\b
+        | (?:check-sat|(?:declare|define)-(?:const|fun|sort|datatype)|set-(?:info|logic|option))
+        | (?:push|pop|reset|reset-assertions|exit|get-[a-z-]+) \s*+\)\s*+ (?:[(;]|\Z)
+        | (?!not\b) [A-Za-z][\w-]*+ (?<!-) \s++ (?!(?:and|or|if|in|is|not)\b) [\w:"]
+    ))""",
+    re.VERBOSE,
+)
+
+
+def read(path: str | os.PathLike[str], format: Format | None = None) -> Trace:
+    """The trace in a file. Without a `format`, its suffix decides, or else its content."""
+    path = Path(path)
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}") from error
+    return parse(data, format or _SUFFIXES.get(path.suffix.lower()))
+
+
+def parse(data: str | bytes, format: Format | None = None) -> Trace:
+    """The trace in a file's content. Without a `format`, the content decides."""
+    if format is not None and format not in _TEXT_READERS:
+        raise InputError(f"unknown format {excerpt(format)}; the formats are {', '.join(_TEXT_READERS)}")
+    text = _text(data)
+    if not text or text.isspace():
+        raise InputError("the input is empty")
+    return _TEXT_READERS[format or detect_format(text)](text)
+
+
+def detect_format(text: str) -> Format:
+    return "json" if _JSON_START.match(text) else "smtlib" if _SMTLIB_START.match(text) else "text"
+
+
+def _text(data: str | bytes) -> str:
+    try:
+        text = data.removeprefix("\ufeff") if isinstance(data, str) else data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", line) from None
+    if "\0" in text:
+        raise InputError("this is not UTF-8 text: it has a null byte", text.count("\n", 0, text.index("\0")) + 1)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
