@@ -4,6 +4,7 @@ from .errors import InputError, LimitError
 from .minimizing import minimize
 from .result import Guard, Result
 from .trace import Assertion, DataSymbol, Origin, Symbol, Tensor, Trace
+from .verification import Verification, verify
 
 __all__ = [
     "Assertion",
@@ -16,5 +17,7 @@ __all__ = [
     "Symbol",
     "Tensor",
     "Trace",
+    "Verification",
     "minimize",
+    "verify",
 ]

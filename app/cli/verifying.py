@@ -1,0 +1,77 @@
+"""`shapegate verify`: rechecks a result of `minimize` against its trace."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from ...frontends.results import find_report, read_result
+from ...guards import InputError
+from ...guards.verification import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
+from ..errors import Exit
+from .common import FormatOption, JsonOption, TraceArgument, read_bytes, read_trace, show, show_json
+from .reports import counted, point_text
+
+commands = typer.Typer()
+
+_MAX_LISTED = 5
+_EXITS = {"proved": Exit.YES, "wrong": Exit.NO, "sampled": Exit.UNKNOWN}
+_CLAIMS = {
+    "witnesses": "witnesses fail their guard alone",
+    "order": "guards are defined wherever those before them hold",
+    "conflict": "sets of conflicting assertions are contradictory",
+    "guards": "guards follow from the trace",
+    "assertions": "assertions follow from the guards",
+    "outputs": "output formulas equal the trace's",
+}
+
+
+@commands.command("verify")
+def verify_result(
+    source: TraceArgument,
+    result_file: Annotated[str, typer.Argument(metavar="RESULT", help="What `minimize --json` printed, or -.")],
+    as_json: JsonOption = False,
+    budget: Annotated[int, typer.Option(min=0, help="The most z3 calls to make.")] = DEFAULT_BUDGET,
+    samples: Annotated[int, typer.Option(min=0, help="Points to try if something is unproved.")] = DEFAULT_SAMPLES,
+    format: FormatOption = None,
+) -> None:
+    """Recheck a result of `minimize` by evaluation and z3, without the minimizer's rules.
+
+    The exit status is 0 if all of it is proved, 1 if it is wrong, and 3 if a part is only sampled.
+    """
+    if source == result_file == "-":
+        raise InputError("standard input (-) can be read only once")
+    trace = read_trace(source, format)
+    report = find_report(read_bytes(result_file), source)
+    result = read_result(report, trace)
+    outcome = verify(trace, result, budget=budget, samples=samples)
+    if report.get("minimal") and not result.minimal:
+        outcome = replace(outcome, faults=[*outcome.faults, Fault("it is called minimal, but a guard has no witness")])
+    if as_json:
+        show_json(outcome.to_json())
+    else:
+        show("\n".join(_lines(outcome, len(result.guards))))
+    raise typer.Exit(_EXITS[outcome.verdict])
+
+
+def _lines(outcome: Verification, guards: int) -> Iterator[str]:
+    if outcome.faults:
+        for fault in outcome.faults:
+            yield f"wrong: {fault.message}"
+            if fault.point:
+                yield f"  at {point_text(fault.point)}"
+        return
+    for name, (total, unproved) in outcome.checks.items():
+        if total:
+            yield f"{total - len(unproved):,} of {total:,} {_CLAIMS[name]}"
+        if unproved:
+            yield f"  only sampled: {'; '.join(unproved[:_MAX_LISTED])}{'; ...' * (len(unproved) > _MAX_LISTED)}"
+    if bare := guards - outcome.checks["witnesses"].total:
+        yield f"{counted(bare, 'guard')} without a witness may be redundant"
+    cost = counted(outcome.z3_calls, "z3 call")
+    if outcome.verdict == "proved":
+        yield f"proved: the guards admit exactly the inputs that the trace admits ({cost})"
+    else:
+        points = counted(outcome.samples, "point")
+        yield f"sampled: not all of it is proved, and no difference shows at {points} ({cost})"
