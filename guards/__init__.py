@@ -1,6 +1,8 @@
 """Traces, and the minimal guards that mean the same."""
 
+from .entailing import entails
 from .errors import InputError, LimitError
+from .explaining import explain
 from .minimizing import minimize
 from .result import Guard, Result
 from .trace import Assertion, DataSymbol, Origin, Symbol, Tensor, Trace
@@ -18,6 +20,8 @@ __all__ = [
     "Tensor",
     "Trace",
     "Verification",
+    "entails",
+    "explain",
     "minimize",
     "verify",
 ]

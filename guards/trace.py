@@ -97,6 +97,11 @@ class Trace:
     not_understood: list[Origin] = field(default_factory=list)  # why the basis is "partial"
     known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
 
+    @property
+    def example(self) -> dict[str, int]:
+        """The example values that were given, which may be neither complete nor valid."""
+        return {name: each.example for name, each in self.symbols.items() if each.example is not None}
+
     def add_data_symbol(self, name: str, low: Term | None, high: Term | None, origin: Origin) -> Term:
         self.symbols.setdefault(name, Symbol(name))
         self.data_symbols[name] = DataSymbol(name, low, high, origin)

@@ -1,10 +1,23 @@
 """The solver's front door: assume conditions one at a time, and ask questions in between."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .answers import Entailment, Search
-from .partial import definedness
-from .terms import Term, and_, not_
+from .assuming import assume, settle
+from .bounds import bounds
+from .deciding import Decision
+from .evaluation import Evaluator, Point
+from .expressing import Expresser
+from .facts import Facts
+from .formulas import ALWAYS, NEVER
+from .intset import EMPTY, INF, NEG_INF, IntSet, between
+from .operations import TooLargeError
+from .polynomials import Algebra, Poly
+from .proving import nonnegative
+from .restoring import Restorer
+from .simplifying import simplify, simplify_formula
+from .terms import FALSE, TRUE, Term, and_, not_, postorder, symbol
+from .translating import Translator
 
 
 class Solver:
@@ -12,34 +25,128 @@ class Solver:
 
     def __init__(self, *, z3: bool = True) -> None:
         self._z3 = z3
-        self._assumed: list[Term] = []
+        self._translator = Translator(Facts(Algebra()))
+        self._expresser = Expresser()
+        self._assumed: list[Term] = []  # those that were not implied already
+        self._names: dict[str, None] = {}
+        self._seen: set[Term] = set()
 
     def copy(self) -> "Solver":
         """An independent solver with the same assumptions, for trying a case."""
         other = Solver(z3=self._z3)
-        other._assumed = self._assumed.copy()
+        other._translator, other._expresser = self._translator.copy(), self._expresser
+        other._assumed, other._names, other._seen = self._assumed.copy(), self._names.copy(), self._seen.copy()
         return other
 
     def assume(self, condition: Term) -> None:
-        self._assumed.append(condition)
+        for term in list(postorder((condition,), self._seen)):
+            self._seen.add(term)
+            if term.op == "symbol":
+                self._names[term.value] = None
+        if self._translator.assume(condition):
+            self._assumed.append(condition)
 
     def simplify(self, term: Term) -> Term:
         """A term with the same value wherever the assumptions hold and `term` is defined. Cheap: it never searches.
 
         Terms that the normal form shows equal give the identical object, and a decided condition a constant.
         """
-        return term
+        if term.op == "const" and term.sort != "int":
+            return term
+        return simplified(self._translator, self._expresser, Restorer(self._settled()), term)
 
     def bounds(self, term: Term) -> tuple[int | None, int | None]:
         """Inclusive bounds on an integer term, not always the tightest. None is unbounded."""
-        return None, None
+        facts = self._settled()
+        poly = simplify(facts, self._translator.translate(term))
+        lo, hi = tight_bounds(facts, poly)
+        return None if lo is NEG_INF else lo, None if hi is INF else hi
+
+    def values(self, name: str) -> IntSet:
+        """A set that holds every value that a symbol can take; exactly those, if no assumption ties it to another."""
+        facts = self._settled()
+        if facts.conflict is not None:
+            return EMPTY
+        poly = simplify(facts, self._translator.translate(symbol(name)))
+        atom = facts.algebra.symbol(name)
+        if atom not in facts.definitions:
+            return facts.values(atom)
+        same = Restorer(facts).restore(poly).atom
+        return facts.values(same) if same is not None and same.kind == "symbol" else between(*bounds(facts, poly))
 
     def find(self, *conditions: Term, near: Mapping[str, int] | None = None) -> Search:
         """A value for every symbol at which the assumptions and the conditions hold, starting from `near`."""
-        return Search("unknown")
+        facts = self._settled().copy()
+        for condition in conditions:
+            assume(facts, self._translator.condition(condition))
+        names = {**self._names, **{t.value: None for t in postorder(conditions) if t.op == "symbol"}}
+        algebra = facts.algebra
+        start = {algebra.symbol(name): value for name, value in (near or {}).items() if name in names}
+        outcome = Decision(start).decide(facts, [algebra.symbol(name) for name in names])
+        if outcome == "none":
+            return Search("none")
+        everything = [*self._assumed, *conditions]
+        if outcome != "unknown":
+            point = {atom.payload: value for atom, value in outcome.items()}
+            if _all_hold(everything, point):
+                return Search("found", point)
+        if not self._z3:
+            return Search("unknown")
+        from .smt import find_point
+
+        search = find_point(everything)
+        point = None if search.point is None else dict.fromkeys(names, 0) | search.point
+        return Search(search.status, point, search.z3_calls)
 
     def entails(self, claim: Term, near: Mapping[str, int] | None = None) -> Entailment:
-        search = self.find(not_(and_(definedness(claim), claim)), near=near)
+        search = self.find(not_(and_(self._translator.definedness(claim), claim)), near=near)
         if search.status == "found":
             return Entailment("not-implied", search.point, search.z3_calls)
         return Entailment("implied" if search.status == "none" else "unknown", None, search.z3_calls)
+
+    def _settled(self) -> Facts:
+        settle(self._translator.facts)
+        return self._translator.facts
+
+
+def _all_hold(conditions: Iterable[Term], point: Point) -> bool:
+    try:
+        return all(map(Evaluator(point).holds, conditions))
+    except TooLargeError:
+        return False
+
+
+def tight_bounds(facts: Facts, poly: Poly) -> tuple[int, int]:
+    """Interval arithmetic misses that the terms of `n - 8*(n // 8)` cancel, so proofs narrow its result."""
+    ends = []
+    for sign in (1, -1):
+        signed = poly * sign
+        good, bad = bounds(facts, signed)
+        if len(poly.terms) > 1:
+            good, bad = (
+                (-_REACH if good < -_REACH and nonnegative(facts, signed + _REACH) else good),
+                min(bad, _REACH) + 1,
+            )
+            probe = good + 1
+            while good >= -_REACH and bad - good > 1:
+                good, bad = (probe, bad) if nonnegative(facts, signed - probe) else (good, probe)
+                probe = (good + bad) // 2
+        ends.append(good * sign)
+    return ends[0], ends[1]
+
+
+_REACH = 1 << 40
+
+
+def simplified(translator: Translator, expresser: Expresser, restorer: Restorer, term: Term) -> Term:
+    facts, item = translator.facts, translator.translate(term)
+    item = simplify(facts, item) if isinstance(item, Poly) else simplify_formula(facts, item)
+    if item is ALWAYS or item is NEVER:
+        return TRUE if item is ALWAYS else FALSE
+    result = expresser.term(restorer.restore(item))
+    if result.partial:
+        # Simplifying can move a division out from under the test that protected it.
+        needs, had = (simplify_formula(facts, translator.translate(translator.definedness(t))) for t in (result, term))
+        if needs is not ALWAYS and needs is not had:
+            return term
+    return result

@@ -1,0 +1,144 @@
+"""Simplifying `n // d`, which rounds down and is 0 where d is."""
+
+import math
+
+from .bounds import bounds
+from .factoring import divide, divide_exactly, exact_factors
+from .facts import Facts
+from .intset import INF, NEG_INF
+from .polynomials import Atom, Poly
+from .proving import nonnegative, strict_sign
+from .rules import RuleSet
+
+BY_CONSTANT: RuleSet[Poly] = RuleSet("division by a constant")  # the divisor is an integer above 1
+BY_POLYNOMIAL: RuleSet[Poly] = RuleSet("division by a polynomial")  # the divisor is known not to be 0
+
+
+def quotient(facts: Facts, n: Poly, d: Poly) -> Poly:
+    if d.value is not None:
+        return quotient_by_constant(facts, n, d.value)
+    rewritten = BY_POLYNOMIAL.first(facts, n, d) if is_nonzero(facts, d) else None
+    return rewritten or n.algebra.atom("floordiv", (n, d)).poly
+
+
+def quotient_by_constant(facts: Facts, n: Poly, d: int) -> Poly:
+    if d < 0:
+        n, d = -n, -d
+    if d <= 1:
+        return n * d
+    if not n.terms:
+        return n // d
+    return BY_CONSTANT.first(facts, n, d) or n.algebra.atom("floordiv", (n, n.algebra.const(d))).poly
+
+
+def remainder(facts: Facts, n: Poly, d: Poly) -> Poly:
+    return n - d * quotient(facts, n, d)
+
+
+def is_nonzero(facts: Facts, poly: Poly) -> bool:
+    if strict_sign(facts, poly):
+        return True
+    scale, body = poly.primitive()
+    known = facts.relations.get(body) if body.atom is None else facts.ranges.get(body.atom, facts.relations.get(body))
+    return poly.const % scale != 0 or (known is not None and -poly.const // scale not in known.values)
+
+
+@BY_CONSTANT.add
+def take_out_multiples(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """(d*q + r) // d == q + r // d."""
+    whole = n.algebra.intern(tuple([(m, c // d) for m, c in n.terms if c % d == 0]), n.const // d)
+    return None if whole.value == 0 else whole + quotient_by_constant(facts, n - whole * d, d)
+
+
+@BY_CONSTANT.add
+def make_dividend_rise(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """-n // d == -((n + d - 1) // d)."""
+    return -quotient_by_constant(facts, -n + (d - 1), d) if n.terms[-1][1] < 0 else None
+
+
+@BY_CONSTANT.add
+def cancel_gcd(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """(g*m + c) // (g*e) == (m + c // g) // e."""
+    common = math.gcd(d, n.primitive()[0])
+    return quotient_by_constant(facts, n // common, d // common) if common > 1 else None
+
+
+@BY_CONSTANT.add
+def merge_divisions(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """(m // a + c) // d == (m + a*c) // (a*d) for a > 0."""
+    inner = (n - n.const).atom
+    if inner is None or not inner.divisor:
+        return None
+    return quotient_by_constant(facts, inner.args[0] + inner.divisor * n.const, inner.divisor * d)
+
+
+@BY_CONSTANT.add
+def quotient_is_constant(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """n // d == k if k*d <= n < (k + 1)*d."""
+    lo, hi = bounds(facts, n)
+    return n.algebra.const(lo // d) if lo is not NEG_INF and hi is not INF and lo // d == hi // d else None
+
+
+@BY_CONSTANT.add
+def use_residues(facts: Facts, n: Poly, d: int) -> Poly | None:
+    """(x + c) // d == k*((x + e) // (k*d)) + r if that holds for each residue that x can have."""
+    symbol = (n - n.const).atom
+    return coarsest_quotient(facts, symbol, n.const, d) if symbol is not None and symbol.kind == "symbol" else None
+
+
+def coarsest_quotient(facts: Facts, x: Atom, offset: int, d: int) -> Poly | None:
+    """`(x + offset) // d` through the greatest divisor and least offset that x's residues allow."""
+    values = facts.values(x)
+    if values.period == 1:
+        return None
+    congruence = values.congruence()
+    period = math.lcm(congruence.modulus, d)
+    residues = [r + step for step in range(0, min(period, 4096 * d), congruence.modulus) for r in congruence.residues()]
+    if congruence.modulus == 1 or period > 4096 * d or len(residues) > 4096:
+        return None
+    quotients = [(r + offset) // d for r in residues]
+    ratio = math.gcd(period // d, *[q - quotients[0] for q in quotients])
+    rest, divisor = quotients[0] % ratio, d * ratio
+    # (x + shift) // divisor is the same for every shift from `least` up to this one.
+    shift = offset - rest * d
+    least = shift - min((r + shift) % divisor for r in residues)
+    most = shift + divisor - 1 - max((r + shift) % divisor for r in residues)
+    shift = most - most % divisor if most - most % divisor >= least else most
+    if (divisor, shift) == (d, offset):
+        return None
+    atom = x.poly.algebra.atom("floordiv", (x.poly + shift % divisor, x.poly.algebra.const(divisor)))
+    return (atom.poly + shift // divisor) * ratio + rest
+
+
+@BY_POLYNOMIAL.add
+def take_out_polynomial_multiples(facts: Facts, n: Poly, d: Poly) -> Poly | None:
+    """(d*q + r) // d == q + r // d."""
+    whole, rest = divide(n, d)
+    if rest.value == 0:
+        return whole
+    return whole + quotient(facts, rest, d) if whole.value != 0 and len(rest.terms) < len(n.terms) else None
+
+
+@BY_POLYNOMIAL.add
+def cancel_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
+    """(f*a) // (f*b) == a // b."""
+    common = math.gcd(n.content, d.content) * (1 if d.terms[-1][1] > 0 else -1)
+    if common != 1:
+        return quotient(facts, n // common, d // common)
+    for shared in exact_factors(d):
+        a, b = divide_exactly(n, shared), divide_exactly(d, shared)
+        if a is not None and b is not None:
+            return quotient(facts, a, b)
+    return None
+
+
+@BY_POLYNOMIAL.add
+def small_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
+    """n // d == k if k*d <= n < (k + 1)*d, tried for k = 0, 1 and -1."""
+    if strict_sign(facts, d) < 0:
+        n, d = -n, -d
+    for k in (0, 1, -1):
+        rest = n - d * k
+        if nonnegative(facts, d - rest - 1) and nonnegative(facts, rest):
+            return n.algebra.const(k)
+    return None

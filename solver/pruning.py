@@ -1,0 +1,156 @@
+"""Minimality: each candidate is either proved from the others and dropped, or kept with a point that only it refuses.
+
+A candidate that is undefined at a point does not refuse it: an earlier guard must.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from .assuming import assume
+from .candidates import Candidate, domain_premise
+from .deciding import DEFAULT_EFFORT, Decision, Outcome, components, symbols_in
+from .expressing import Expresser
+from .facts import Facts
+from .formulas import ALWAYS, Formula, Member, any_of, member, negate
+from .intset import IntSet
+from .operations import TooLargeError
+from .polynomials import Atom, Poly
+from .refuting import follows, inequalities
+from .searching import Assignment, repair
+from .simplifying import simplify_formula
+from .valuation import Valuation
+
+MAX_Z3_CALLS = 24
+_TOTAL_EFFORT = 20 * DEFAULT_EFFORT
+_MAX_GROUP_WORK = 3_000_000  # constraints evaluated in quick searches, so that one huge group cannot take for ever
+
+
+class Pruner:
+    def __init__(self, domains: Facts, start: Assignment, *, z3: bool) -> None:
+        """`start` is a point of all the candidates, if one is known. Witnesses are changes to it."""
+        self._domains, self._start, self._z3 = domains, start, z3
+        self._effort, self._work = _TOTAL_EFFORT, _MAX_GROUP_WORK
+        self.z3_calls = 0
+
+    def prune(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that are needed, or that could not be shown idle."""
+        tied: dict[Formula, Candidate | None] = {}
+        for candidate in candidates:
+            if candidate.solves is None:
+                tied[candidate.formula] = candidate
+            else:
+                self._move_solved_symbol(candidate)
+        premises = [
+            any_of([negate(candidate.defined), domain_premise(candidate, self._domains)])
+            for candidate in candidates
+            if candidate.solves is not None and candidate.solves[1].terms
+        ]
+        implied = {premise: None for premise in premises if premise is not ALWAYS}
+        dropped: set[Candidate] = set()
+        for group in components({**tied, **implied}):
+            guards = [guard for formula in group if (guard := tied.get(formula))]
+            dropped |= set(guards) - set(self._prune_group(guards, [f for f in group if f in implied]))
+        return [candidate for candidate in candidates if candidate not in dropped]
+
+    def _move_solved_symbol(self, candidate: Candidate) -> None:
+        assert candidate.solves is not None
+        symbol = candidate.solves[0]
+        value = self._start.get(symbol, 0)
+        candidate.witness = {symbol: value + 1 if value + 1 in self._domains.values(symbol) else value - 1}
+
+    def _prune_group(self, guards: list[Candidate], premises: list[Formula]) -> list[Candidate]:
+        ranges = [guard for guard in guards if guard.bounded_symbol is not None]
+        others = [guard for guard in guards if guard.bounded_symbol is None]
+        if len(others) > 1:
+            others = self._without_dominated(others, ranges)
+        # What reads worst goes first, so that of two guards that imply each other the plainer stays.
+        others.sort(key=lambda guard: (guard.formula.depth, len(guard.formula.symbols)))
+        kept = ranges + others
+        for guard in kept[::-1]:
+            rest = [other for other in kept if other is not guard]
+            outcome = self._counterexample(guard, rest, premises)
+            if outcome == "none":
+                kept = rest
+            elif outcome != "unknown":
+                guard.witness = {s: value for s, value in outcome.items() if self._start.get(s) != value}
+        return kept
+
+    def _facts(self, formulas: Sequence[Formula], symbols: Sequence[Atom]) -> Facts:
+        facts = self._domains.restricted((), symbols)
+        for formula in formulas:
+            assume(facts, formula)
+        return facts
+
+    def _without_dominated(self, guards: list[Candidate], ranges: list[Candidate]) -> list[Candidate]:
+        """A quick pass for the long chains of overflow checks: drops each bound that a tighter one implies."""
+        box = self._facts([guard.formula for guard in ranges], symbols_in(guard.formula for guard in guards))
+        at_start = Valuation({symbol: self._start.get(symbol, 0) for symbol in symbols_in(g.formula for g in guards)})
+        bounds: dict[Candidate, Poly] = {}
+        for guard in guards:
+            formula = guard.formula
+            if isinstance(formula, Member) and formula.values.is_range:
+                sides = inequalities(formula.body, formula.values)
+                if len(sides) == 1 and simplify_formula(box, guard.defined) is ALWAYS:
+                    bounds[guard] = sides[0]
+        try:
+            tightest_first = sorted(bounds, key=lambda g: Fraction(at_start.of(bounds[g]), abs(bounds[g].const) or 1))
+        except TooLargeError:
+            return guards
+        lemmas: list[Poly] = []
+        dominated = set()
+        for guard in tightest_first:
+            if follows(box, bounds[guard], lemmas[:16], steps=1):
+                dominated.add(guard)
+            else:
+                lemmas.append(bounds[guard])
+        return [guard for guard in guards if guard not in dominated]
+
+    def _counterexample(self, guard: Candidate, rest: list[Candidate], premises: list[Formula]) -> Outcome:
+        """A point that the guard refuses and the rest do not."""
+        self._work -= 10 * len(rest)
+        if self._work < 0:
+            return "unknown"
+        lenient = [g.formula if g.defined is ALWAYS else any_of([negate(g.defined), g.formula]) for g in rest]
+        formulas = [*lenient, *premises, negate(guard.formula)]
+        symbols = symbols_in(formulas)
+        domains, constraints = self._separate(formulas, symbols)
+        if not all(domains.values()):
+            return "none"
+        point = repair(constraints[::-1], domains, self._start, steps=2)
+        if point is not None:
+            return point
+        outcome: Outcome = "unknown"
+        if self._effort > 0:
+            decision = Decision(self._start)
+            try:
+                facts = self._facts([*(member(s.poly, values) for s, values in domains.items()), *constraints], ())
+                outcome = decision.decide(facts, symbols)
+            except TooLargeError:
+                pass
+            self._effort -= DEFAULT_EFFORT - decision.effort + len(formulas)
+        return self.ask_z3(formulas, symbols) if outcome == "unknown" else outcome
+
+    def _separate(self, formulas: list[Formula], symbols: list[Atom]) -> tuple[dict[Atom, IntSet], list[Formula]]:
+        """What the formulas say about single symbols, and the rest."""
+        domains = {symbol: self._domains.values(symbol) for symbol in symbols}
+        constraints = []
+        for formula in formulas:
+            atom = formula.body.atom if isinstance(formula, Member) else None
+            if isinstance(formula, Member) and atom in domains and formula.values.combines_with(domains[atom]):
+                domains[atom] &= formula.values
+            else:
+                constraints.append(formula)
+        return domains, constraints
+
+    def ask_z3(self, formulas: list[Formula], symbols: list[Atom]) -> Outcome:
+        if not self._z3 or self.z3_calls >= MAX_Z3_CALLS:
+            return "unknown"
+        from .smt import find_point
+
+        self.z3_calls += 1
+        expresser = Expresser(total=True)
+        granted = [member(symbol.poly, self._domains.values(symbol)) for symbol in symbols]
+        search = find_point([expresser.term(formula) for formula in (*granted, *formulas)])
+        if search.point is None:
+            return "none" if search.status == "none" else "unknown"
+        return {symbol: search.point.get(symbol.payload, 0) for symbol in symbols}

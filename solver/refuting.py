@@ -1,0 +1,101 @@
+"""Reasoning that combines relations with each other. It costs more than `proving.py`, so it runs on demand."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from .bounds import atom_bounds, bounds
+from .comparing import lies_in
+from .facts import Facts
+from .formulas import ALWAYS, Formula
+from .intset import INF, NEG_INF, IntSet, between
+from .polynomials import Atom, Monomial, Poly, divide_monomial
+from .proving import nonnegative
+from .rules import RuleSet
+
+# Each takes a goal p and a lemma that is never negative, and returns goals any one of which, if >= 0, gives p >= 0.
+COMBINATIONS: RuleSet[list[Poly]] = RuleSet("combinations")
+# Each takes a relation and returns formulas that follow from it.
+CONSEQUENCES: RuleSet[list[Formula]] = RuleSet("consequences")
+
+
+def inequalities(body: Poly, values: IntSet) -> list[Poly]:
+    """The polynomials that are never negative because the body lies between the ends of the set."""
+    return [(body - end) * sign for end, sign in ((values.lo, 1), (values.hi, -1)) if NEG_INF < end < INF]
+
+
+def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int) -> bool:
+    """Whether `goal >= 0`, given that each lemma is. It tries the shortest remaining goal first."""
+    by_atom: dict[Atom, list[Poly]] = {}
+    for lemma in lemmas:
+        for atom in lemma.symbols:
+            by_atom.setdefault(atom, []).append(lemma)
+    order, seen, queue = count(1), {goal}, [(0, 0, goal)]
+    for _ in range(steps):
+        if not queue:
+            break
+        current = heapq.heappop(queue)[2]
+        for lemma in dict.fromkeys(lemma for atom in sorted(current.symbols) for lemma in by_atom.get(atom, ())):
+            for remaining in COMBINATIONS.first(facts, current, lemma) or ():
+                if remaining not in seen:
+                    if nonnegative(facts, remaining):
+                        return True
+                    seen.add(remaining)
+                    heapq.heappush(queue, (len(remaining.terms) + remaining.degree, next(order), remaining))
+    return False
+
+
+@COMBINATIONS.add
+def cancel_a_term(facts: Facts, goal: Poly, lemma: Poly) -> list[Poly] | None:
+    """p >= 0 if q >= 0, f >= 0, k > 0 and k*p - f*q > -k, with k and f chosen to cancel one term."""
+    remaining = []
+    for theirs, cofactor, ours in _matching_terms(goal, lemma):
+        if all(atom_bounds(facts, atom)[0] >= 0 for atom in cofactor):
+            common = math.gcd(ours, theirs)
+            scale, multiple = abs(theirs) // common, goal.algebra.monomial(cofactor, abs(ours) // common)
+            rest = goal * scale - lemma * multiple + (scale - 1)
+            remaining.append(rest // abs(rest.primitive()[0]) if rest.terms else rest)
+    return remaining or None
+
+
+def _matching_terms(goal: Poly, lemma: Poly) -> Iterator[tuple[int, Monomial, int]]:
+    """Terms of one sign where the lemma's divides the goal's: (its coefficient, the cofactor, the goal's)."""
+    if goal.const > 0 and lemma.const > 0:
+        yield lemma.const, (), goal.const
+    for monomial, ours in goal.terms[-4:]:
+        for other, theirs in lemma.terms[-4:]:
+            if ours * theirs > 0 and (cofactor := divide_monomial(monomial, other)) is not None:
+                yield theirs, cofactor, ours
+
+
+def is_contradictory(facts: Facts, steps: int) -> bool:
+    lemmas = [lemma for body, known in facts.relations.items() for lemma in inequalities(body, known.values)]
+    for atom in dict.fromkeys(atom for body in facts.relations for atom in body.atoms):
+        if atom.kind == "floordiv" and bounds(facts, atom.args[1])[0] > 0:
+            excess = atom.args[0] - atom.args[1] * atom.poly
+            lemmas = [excess, atom.args[1] - excess - 1, *lemmas]
+    # The latest relations are the ones in question.
+    return any(follows(facts, -lemma - 1, lemmas, steps + len(lemmas)) for lemma in lemmas[:-3:-1])
+
+
+@CONSEQUENCES.add
+def bound_each_atom(facts: Facts, body: Poly, values: IntSet) -> list[Formula] | None:
+    """A*t + B >= 0 bounds t, by the bounds of A and B, if A has one sign."""
+    found = []
+    for lemma in inequalities(body, values) if len(body.atoms) <= 8 else ():
+        for atom in body.atoms:
+            slope, rest = lemma.split(atom)
+            (least, greatest), spare = bounds(facts, slope), bounds(facts, rest)[1]
+            if spare is INF or atom in slope.atoms:
+                continue
+            sign = 1 if least >= 0 else -1 if greatest <= 0 else 0
+            near, far = sorted((abs(least), abs(greatest)))
+            if sign and spare < 0:  # sign*t must be positive to make up the shortfall
+                end = 1 if far == INF or far == 0 else -(spare // far)
+            elif sign and near > 0:
+                end = -(spare // near)
+            else:
+                continue
+            found.append(lies_in(facts, atom.poly * sign, between(end, INF)))
+    return [formula for formula in found if formula is not ALWAYS] or None
