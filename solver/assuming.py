@@ -31,8 +31,7 @@ def assume(facts: Facts, formula: Formula, origins: Origins = ()) -> None:
 def _narrow(facts: Facts, statement: Member, origins: Origins) -> list[tuple[Formula, Origins]]:
     """Records a statement, and returns what must be assumed in turn."""
     body, values = statement.body, statement.values
-    symbol = body.atom if body.atom is not None and body.atom.kind == "symbol" else None
-    old = facts.relations.get(body) if symbol is None else facts.ranges.get(symbol)
+    symbol, old = body.symbol, facts.known(body)
     if symbol in facts.definitions or (old is not None and not old.values.combines_with(values)):
         facts.clauses.setdefault(statement, origins)
         return []
@@ -136,8 +135,8 @@ def solve_for_a_symbol(facts: Facts, equation: Poly) -> tuple[Atom, Poly] | None
     for atom, value in _isolated(equation):
         if atom.kind == "symbol":
             return atom, value
-        inner = (atom.args[0] - atom.args[0].const).atom if atom.divisor else None
-        if inner is not None and inner.kind == "symbol" and atom.divisor:
+        inner = (atom.args[0] - atom.args[0].const).symbol if atom.divisor else None
+        if inner is not None and atom.divisor:
             congruence = facts.values(inner).congruence()
             if congruence.modulus == atom.divisor and congruence.mask.bit_count() == 1:
                 residue = congruence.mask.bit_length() - 1

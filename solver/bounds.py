@@ -72,7 +72,7 @@ def atom_bounds(facts: Facts, atom: Atom) -> Interval:
 
 @ATOM_BOUNDS.add
 def quotient_bounds(facts: Facts, atom: Atom) -> Interval | None:
-    """n // d is monotone in n, and in d on each side of 0."""
+    """n // d is monotone in n, and in d on each side of 0. If it is exact and both are positive, it is at least 1."""
     if atom.kind != "floordiv" or atom.sort != "int":
         return None
     (low, high), (least, greatest) = (bounds(facts, arg) for arg in atom.args)
@@ -81,7 +81,18 @@ def quotient_bounds(facts: Facts, atom: Atom) -> Interval | None:
         if near <= far:
             ends += [n // near for n in (lo, hi)]
             ends += [-(n < 0) if far is INF else n // far for n in (lo, hi)]
+    if low > 0 and least > 0 and is_exact(facts, atom):
+        return max(min(ends), 1), max(ends)
     return (min(ends), max(ends)) if ends else None
+
+
+def is_exact(facts: Facts, quotient: Atom) -> bool:
+    """Whether a quotient is known to leave no remainder."""
+    if quotient not in facts.equations:
+        return False
+    excess = quotient.args[0] - quotient.args[1] * quotient.poly
+    scale, body = excess.primitive() if excess.terms else (1, excess)
+    return body in facts.equations[quotient] and scale * facts.relations[body].values.lo == -excess.const
 
 
 @ATOM_BOUNDS.add

@@ -25,10 +25,8 @@ class Candidate:
     defined: Formula = field(default=ALWAYS)
 
     @property
-    def bounded_symbol(self) -> Atom | None:
-        """The symbol, if this is just a set of one symbol's values."""
-        atom = self.formula.body.atom if isinstance(self.formula, Member) else None
-        return atom if atom is not None and atom.kind == "symbol" else None
+    def is_about_one_symbol(self) -> bool:
+        return isinstance(self.formula, Member) and self.formula.body.symbol is not None
 
 
 def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Candidate]:

@@ -34,7 +34,7 @@ def lies_in(facts: Facts, poly: Poly, values: IntSet) -> Formula:
     for segment in values.segments:
         if segment.lo <= lo and hi <= segment.hi and segment.modulus == 1:
             return ALWAYS
-    if values.period > 1 and (poly.atom is None or poly.atom.kind != "symbol"):
+    if values.period > 1 and poly.symbol is None:
         return any_of(_in_segment(facts, poly, segment) for segment in values.segments)
     scale, body = poly.primitive()
     statement = member(body, values.preimage(scale, poly.const))
@@ -53,9 +53,8 @@ def _in_segment(facts: Facts, poly: Poly, segment: Segment) -> Formula:
 
 
 def _possible(facts: Facts, body: Poly) -> IntSet:
-    atom = body.atom
-    if atom is not None and atom.kind == "symbol":
-        return facts.values(atom)
+    if (symbol := body.symbol) is not None:
+        return facts.values(symbol)
     interval, known = between(*bounds(facts, body)), facts.relations.get(body)
     return interval if known is None else interval & known.values
 
@@ -84,8 +83,7 @@ def _given(body: Poly, values: IntSet, possible: IntSet) -> Formula:
 def decide_by_range(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
     """Only the values that a body can take matter: it is true if all pass, and false if none does."""
     result = _given(body, values, _possible(facts, body))
-    is_symbol = body.atom is not None and body.atom.kind == "symbol"
-    return result if is_symbol or not isinstance(result, Member) else None
+    return result if body.symbol is not None or not isinstance(result, Member) else None
 
 
 @STATEMENTS.add

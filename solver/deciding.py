@@ -101,11 +101,12 @@ class Decision:
         if point is not None:
             return point
         facts = whole.restricted(group, symbols)
-        if is_contradictory(facts, steps=4 if nesting else 16):
-            return "none"
-        for start in scattered_starts(domains, 1 if nesting else 12):
+        suspects = failing(group, nearest_point(domains, self._start))
+        for turn, start in enumerate(scattered_starts(domains, 2 if nesting else 12)):
             if (point := repair(group, domains, start, steps=3)) is not None:
                 return point
+            if turn in (0, 11) and is_contradictory(facts, suspects, steps=40 if turn else 4):
+                return "none"
         if nesting == 0:
             for start in scattered_starts(domains, 200):
                 if not failing(group, point := nearest_point(domains, start)):

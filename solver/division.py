@@ -2,7 +2,7 @@
 
 import math
 
-from .bounds import bounds
+from .bounds import bounds, is_exact
 from .factoring import divide, divide_exactly, exact_factors
 from .facts import Facts
 from .intset import INF, NEG_INF
@@ -39,7 +39,7 @@ def is_nonzero(facts: Facts, poly: Poly) -> bool:
     if strict_sign(facts, poly):
         return True
     scale, body = poly.primitive()
-    known = facts.relations.get(body) if body.atom is None else facts.ranges.get(body.atom, facts.relations.get(body))
+    known = facts.known(body)
     return poly.const % scale != 0 or (known is not None and -poly.const // scale not in known.values)
 
 
@@ -82,8 +82,8 @@ def quotient_is_constant(facts: Facts, n: Poly, d: int) -> Poly | None:
 @BY_CONSTANT.add
 def use_residues(facts: Facts, n: Poly, d: int) -> Poly | None:
     """(x + c) // d == k*((x + e) // (k*d)) + r if that holds for each residue that x can have."""
-    symbol = (n - n.const).atom
-    return coarsest_quotient(facts, symbol, n.const, d) if symbol is not None and symbol.kind == "symbol" else None
+    symbol = (n - n.const).symbol
+    return None if symbol is None else coarsest_quotient(facts, symbol, n.const, d)
 
 
 def coarsest_quotient(facts: Facts, x: Atom, offset: int, d: int) -> Poly | None:
@@ -129,6 +129,18 @@ def cancel_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
         a, b = divide_exactly(n, shared), divide_exactly(d, shared)
         if a is not None and b is not None:
             return quotient(facts, a, b)
+    return None
+
+
+@BY_POLYNOMIAL.add
+def divide_by_exact_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
+    """(k*a) // (b*(a // m)) == (k*m) // b if a % m == 0."""
+    for atom in d.atoms:
+        if atom.kind == "floordiv" and atom.args[0].value != 0 and is_exact(facts, atom):
+            dividend, divisor = atom.args
+            times, rest = divide_exactly(n, dividend), divide_exactly(d, atom.poly)
+            if times is not None and rest is not None:
+                return quotient(facts, times * divisor, rest)
     return None
 
 

@@ -12,6 +12,7 @@ from .polynomials import Atom, Poly
 from .terms import Term, and_, apply, const, ite, not_, or_, substitute, symbol
 
 _MAX_LISTED = 16
+_MAX_RESIDUES = 4
 
 
 def pieces(values: IntSet) -> list[IntSet]:
@@ -29,8 +30,25 @@ def pieces(values: IntSet) -> list[IntSet]:
             segments = [Segment(s.lo, s.hi) if s[2:] == pattern[2:] else s for s in values.segments]
             segments[0], segments[-1] = segments[0]._replace(lo=NEG_INF), segments[-1]._replace(hi=INF)
             rest = from_segments(segments)
-        found += [congruence, rest]
+        found += [*_coarse_to_fine(pattern), rest]
     return [piece for piece in found if piece.segments != EVERYTHING.segments]
+
+
+def _coarse_to_fine(pattern: Segment) -> list[IntSet]:
+    """A congruence that would be a long list, as congruences by the divisors of its modulus."""
+    whole, residues = IntSet((pattern,)), pattern.residues()
+    if min(len(residues), pattern.modulus - len(residues)) <= _MAX_RESIDUES or _start_of_run(pattern) is not None:
+        return [whole]
+    found, so_far = [], EVERYTHING
+    for divisor in (d for d in range(2, pattern.modulus + 1) if pattern.modulus % d == 0):
+        coarse = from_segments([Segment(NEG_INF, INF, divisor, sum({1 << r % divisor for r in residues}))])
+        if not so_far <= coarse:
+            # What an earlier piece refuses need not be listed again.
+            extra = ~(so_far - coarse)
+            shorter = len(_opposite(extra.segments[0]).residues()) < len(coarse.segments[0].residues())
+            found.append(extra if shorter and _start_of_run(coarse.segments[0]) is None else coarse)
+            so_far &= coarse
+    return found
 
 
 def _is_short_list(values: IntSet) -> bool:
@@ -177,7 +195,7 @@ def _in_set(term: Term, values: IntSet) -> Term:
 
 
 def _in_segment(term: Term, segment: Segment) -> Term:
-    lo, hi, modulus, mask = segment
+    lo, hi, modulus, _ = segment
     if lo == hi:
         return apply("eq", term, lo)
     if lo is not NEG_INF and hi is not INF:
@@ -185,17 +203,25 @@ def _in_segment(term: Term, segment: Segment) -> Term:
     else:
         parts = [term >= lo] if lo is not NEG_INF else [term <= hi] if hi is not INF else []
     if modulus > 1:
-        parts.append(_in_residues(term % modulus, modulus, mask))
+        parts.append(_in_residues(term, segment))
     return and_(*parts)
 
 
-def _in_residues(residue: Term, modulus: int, mask: int) -> Term:
-    wanted = Segment(0, 0, modulus, mask).residues()
-    unwanted = Segment(0, 0, modulus, mask ^ (1 << modulus) - 1).residues()
-    if min(len(wanted), len(unwanted)) <= 4:
-        return _listed(residue, wanted, unwanted)
-    runs = list(from_segments(Segment(r, r) for r in wanted).segments)
-    if len(runs) > 2:
-        return _listed(residue, wanted, unwanted)
-    ends = [(NEG_INF if run.lo == 0 else run.lo, INF if run.hi == modulus - 1 else run.hi) for run in runs]
-    return _in_set(residue, IntSet(tuple(Segment(*end) for end in ends)))
+def _in_residues(term: Term, pattern: Segment) -> Term:
+    modulus, wanted, unwanted = pattern.modulus, pattern.residues(), _opposite(pattern).residues()
+    start = _start_of_run(pattern)
+    if start is None or min(len(wanted), len(unwanted)) <= _MAX_RESIDUES:
+        return _listed(term % modulus, wanted, unwanted)
+    if start + len(wanted) == modulus:
+        return term % modulus >= start
+    return _plus(term, -start % modulus) % modulus < len(wanted)
+
+
+def _opposite(pattern: Segment) -> Segment:
+    return pattern._replace(mask=pattern.mask ^ (1 << pattern.modulus) - 1)
+
+
+def _start_of_run(pattern: Segment) -> int | None:
+    """Where its residues begin, if they are consecutive around the circle."""
+    starts = pattern.mask & ~pattern.window(-1, pattern.modulus)
+    return starts.bit_length() - 1 if starts.bit_count() == 1 else None

@@ -23,7 +23,8 @@ class Known(NamedTuple):
         if len(self.shares) == 1:
             return self.shares[0][1]
         escaping, origins = ~wanted, ()
-        for values, share in sorted(reversed(self.shares), key=lambda entry: bool(entry[1])):
+        granted = [entry for entry in self.shares if not entry[1]]
+        for values, share in (*granted, *reversed(self.shares)):
             if not escaping <= values:
                 escaping, origins = escaping & values, share + origins
                 if not escaping:
@@ -53,7 +54,7 @@ class Facts:
         self.simplified: dict[Any, Any] = {}
         self.bounds: dict[Poly | Atom, tuple[int, int]] = {}
         self.proved: dict[Poly, bool] = {}
-        self.corners: tuple[Valuation, ...] = ()
+        self.corners: dict[tuple[int, int], Valuation] = {}
 
     def copy(self) -> "Facts":
         other = Facts(self.algebra)
@@ -85,6 +86,10 @@ class Facts:
     def values(self, symbol: Atom) -> IntSet:
         known = self.ranges.get(symbol)
         return EVERYTHING if known is None else known.values
+
+    def known(self, body: Poly) -> Known | None:
+        symbol = body.symbol
+        return self.relations.get(body) if symbol is None else self.ranges.get(symbol)
 
     def constraints(self) -> list[Formula]:
         """The relations and clauses."""

@@ -71,8 +71,8 @@ class Solver:
         atom = facts.algebra.symbol(name)
         if atom not in facts.definitions:
             return facts.values(atom)
-        same = Restorer(facts).restore(poly).atom
-        return facts.values(same) if same is not None and same.kind == "symbol" else between(*bounds(facts, poly))
+        same = Restorer(facts).restore(poly).symbol
+        return facts.values(same) if same is not None else between(*bounds(facts, poly))
 
     def find(self, *conditions: Term, near: Mapping[str, int] | None = None) -> Search:
         """A value for every symbol at which the assumptions and the conditions hold, starting from `near`."""

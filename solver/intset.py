@@ -130,16 +130,16 @@ class IntSet:
     def __and__(self, other: "IntSet") -> "IntSet":
         if self.is_range and other.is_range:
             return between(max(self.lo, other.lo), min(self.hi, other.hi))
-        return _combine(self, other, operator.and_)
+        return _combine(self.segments, other.segments, operator.and_)
 
     def __or__(self, other: "IntSet") -> "IntSet":
-        return _combine(self, other, operator.or_)
+        return _combine(self.segments, other.segments, operator.or_)
 
     def __sub__(self, other: "IntSet") -> "IntSet":
-        return _combine(self, other, lambda a, b: a & ~b)
+        return _combine(self.segments, other.segments, _and_not)
 
     def __invert__(self) -> "IntSet":
-        return _complement(self.segments)
+        return EVERYTHING - self
 
     def __le__(self, other: "IntSet") -> bool:
         if other.is_range:
@@ -202,13 +202,13 @@ def from_segments(segments: Iterable[Segment]) -> IntSet:
     return IntSet(tuple(tidy))
 
 
+def _and_not(a: int, b: int) -> int:
+    return a & ~b
+
+
 @lru_cache(maxsize=4096)
-def _complement(segments: tuple[Segment, ...]) -> IntSet:
-    return EVERYTHING - IntSet(segments)
-
-
-def _combine(a: IntSet, b: IntSet, bitwise: Callable[[int, int], int]) -> IntSet:
-    cuts = sorted({NEG_INF, INF, *(end for s in (*a.segments, *b.segments) for end in (s.lo, s.hi + 1))})
+def _combine(a: tuple[Segment, ...], b: tuple[Segment, ...], bitwise: Callable[[int, int], int]) -> IntSet:
+    cuts = sorted({NEG_INF, INF, *(end for s in (*a, *b) for end in (s.lo, s.hi + 1))})
     pieces = []
     for (lo, stop), left, right in zip(pairwise(cuts), _patterns(a, cuts), _patterns(b, cuts), strict=False):
         modulus = math.lcm(left.modulus, right.modulus)
@@ -224,9 +224,9 @@ def _combine(a: IntSet, b: IntSet, bitwise: Callable[[int, int], int]) -> IntSet
 _NOTHING = Segment(INF, INF, 1, 0)
 
 
-def _patterns(values: IntSet, cuts: list[int]) -> Iterator[Segment]:
+def _patterns(segments: tuple[Segment, ...], cuts: list[int]) -> Iterator[Segment]:
     """The segment that each cut falls in."""
-    remaining = iter(values.segments)
+    remaining = iter(segments)
     segment = next(remaining, _NOTHING)
     for cut in cuts:
         if cut > segment.hi:

@@ -77,6 +77,12 @@ class Poly:
         return None
 
     @property
+    def symbol(self) -> Atom | None:
+        """The symbol that it is, if it is nothing more."""
+        atom = self.atom
+        return atom if atom is not None and atom.kind == "symbol" else None
+
+    @property
     def depth(self) -> int:
         return max([atom.depth for atom in self.atoms], default=0)
 
@@ -162,7 +168,7 @@ class Poly:
 
     def substitute(self, replacements: Mapping[Atom, "Poly"]) -> "Poly":
         """With its own atoms replaced."""
-        items = [((), self.const)]
+        items: list[tuple[Monomial, int]] = [((), self.const)]
         for monomial, coefficient in self.terms:
             kept = tuple([atom for atom in monomial if atom not in replacements])
             if len(kept) == len(monomial):

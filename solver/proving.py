@@ -13,7 +13,10 @@ from .valuation import Valuation
 
 MAX_STEPS = 60
 _FAR = 1 << 40
+# Bit i of the pattern sends every symbol with serial number i (mod 8) to the far end. The rest go just past the near one.
+_CORNERS = [(0, 0), (255, 0), (0, 1), (0x55, 0), (0xAA, 1), (0x33, 2), (0xCC, 0), (0x0F, 3), (0xF0, 0), (255, 1)]
 
+QUICK_SIGN_RULES: RuleSet[bool] = RuleSet("sign at a glance")
 SIGN_RULES: RuleSet[bool] = RuleSet("sign")
 
 
@@ -34,8 +37,13 @@ class Proof:
                 return False
             self.steps -= 1
             facts.proved[poly] = False
-            verdict = facts.proved[poly] = not _fails_at_a_corner(facts, poly) and bool(SIGN_RULES.first(self, poly))
+            verdict = facts.proved[poly] = not _fails_at(facts, poly, 0, 2) and self._by_rules(poly)
         return verdict
+
+    def _by_rules(self, poly: Poly) -> bool:
+        if QUICK_SIGN_RULES.first(self, poly):
+            return True
+        return not _fails_at(self.facts, poly, 2, len(_CORNERS)) and bool(SIGN_RULES.first(self, poly))
 
     def sign(self, poly: Poly) -> int:
         """1 if never negative, -1 if never positive, else 0."""
@@ -54,29 +62,32 @@ def strict_sign(facts: Facts, poly: Poly) -> int:
 
 
 class _Corner(Valuation):
-    """Every symbol as near to one number as its range allows."""
+    __slots__ = ("facts", "nudge", "pattern")
 
-    __slots__ = ("facts", "target")
-
-    def __init__(self, facts: Facts, target: int) -> None:
+    def __init__(self, facts: Facts, pattern: int, nudge: int) -> None:
         super().__init__()
-        self.facts, self.target = facts, target
+        self.facts, self.pattern, self.nudge = facts, pattern, nudge
 
     def unknown(self, symbol: Atom) -> int:
-        return self.facts.values(symbol).nearest(self.target)
+        values = self.facts.values(symbol)
+        far = self.pattern >> symbol % 8 & 1
+        return values.nearest(_FAR + self.nudge if far else max(values.lo, -_FAR) + self.nudge)
 
 
-def _fails_at_a_corner(facts: Facts, poly: Poly) -> bool:
+def _fails_at(facts: Facts, poly: Poly, first: int, stop: int) -> bool:
     """Most goals that are false are false at an extreme, and trying one costs far less than a failed proof."""
-    if not facts.corners:
-        facts.corners = _Corner(facts, -_FAR), _Corner(facts, _FAR)
     try:
-        return facts.corners[0].of(poly) < 0 or facts.corners[1].of(poly) < 0
+        for corner in _CORNERS[first:stop]:
+            if corner not in facts.corners:
+                facts.corners[corner] = _Corner(facts, *corner)
+            if facts.corners[corner].of(poly) < 0:
+                return True
     except TooLargeError:
-        return False
+        pass
+    return False
 
 
-@SIGN_RULES.add
+@QUICK_SIGN_RULES.add
 def shift_to_lower_bounds(proof: Proof, poly: Poly) -> bool | None:
     """With each atom written as its lower bound plus a natural, p >= 0 if the negative terms cannot outweigh."""
     if poly.degree > 6:

@@ -59,12 +59,13 @@ class Pruner:
         candidate.witness = {symbol: value + 1 if value + 1 in self._domains.values(symbol) else value - 1}
 
     def _prune_group(self, guards: list[Candidate], premises: list[Formula]) -> list[Candidate]:
-        ranges = [guard for guard in guards if guard.bounded_symbol is not None]
-        others = [guard for guard in guards if guard.bounded_symbol is None]
+        ranges = [guard for guard in guards if guard.is_about_one_symbol]
+        others = [guard for guard in guards if not guard.is_about_one_symbol]
         if len(others) > 1:
             others = self._without_dominated(others, ranges)
         # What reads worst goes first, so that of two guards that imply each other the plainer stays.
         others.sort(key=lambda guard: (guard.formula.depth, len(guard.formula.symbols)))
+        ranges.sort(key=lambda guard: isinstance(guard.formula, Member) and guard.formula.values.period)
         kept = ranges + others
         for guard in kept[::-1]:
             rest = [other for other in kept if other is not guard]
@@ -135,9 +136,8 @@ class Pruner:
         domains = {symbol: self._domains.values(symbol) for symbol in symbols}
         constraints = []
         for formula in formulas:
-            atom = formula.body.atom if isinstance(formula, Member) else None
-            if isinstance(formula, Member) and atom in domains and formula.values.combines_with(domains[atom]):
-                domains[atom] &= formula.values
+            if isinstance(formula, Member) and (x := formula.body.symbol) and formula.values.combines_with(domains[x]):
+                domains[x] &= formula.values
             else:
                 constraints.append(formula)
         return domains, constraints

@@ -75,10 +75,7 @@ class Reducer:
                 candidate.defined = context_free.translate(context_free.definedness(candidate.term))
         pruner = Pruner(self._domains, near if point == "unknown" else point, z3=self._z3)
         guards = self._in_safe_order(pruner.prune(candidates))
-        if point == "unknown":
-            witnesses = [None] * len(guards)
-        else:
-            witnesses = _checked_witnesses(guards, point, self._domains)
+        witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
         needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]
         valid = None if point == "unknown" else {symbol.payload: value for symbol, value in point.items()}
         return Reduced(_with_ranges_joined(guards, needed), valid, z3_calls + pruner.z3_calls)

@@ -8,11 +8,12 @@ from itertools import count
 from .bounds import atom_bounds, bounds
 from .comparing import lies_in
 from .facts import Facts
-from .formulas import ALWAYS, Formula
+from .formulas import ALWAYS, Formula, Member
 from .intset import INF, NEG_INF, IntSet, between
 from .polynomials import Atom, Monomial, Poly, divide_monomial
 from .proving import nonnegative
 from .rules import RuleSet
+from .simplifying import use_equations
 
 # Each takes a goal p and a lemma that is never negative, and returns goals any one of which, if >= 0, gives p >= 0.
 COMBINATIONS: RuleSet[list[Poly]] = RuleSet("combinations")
@@ -42,7 +43,7 @@ def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int) -> boo
                     if nonnegative(facts, remaining):
                         return True
                     seen.add(remaining)
-                    heapq.heappush(queue, (len(remaining.terms) + remaining.degree, next(order), remaining))
+                    heapq.heappush(queue, (len(remaining.symbols) + len(remaining.terms), next(order), remaining))
     return False
 
 
@@ -69,14 +70,17 @@ def _matching_terms(goal: Poly, lemma: Poly) -> Iterator[tuple[int, Monomial, in
                 yield theirs, cofactor, ours
 
 
-def is_contradictory(facts: Facts, steps: int) -> bool:
+def is_contradictory(facts: Facts, suspects: Sequence[Formula], steps: int) -> bool:
+    """Tries to disprove the suspects, which are among the facts, from the relations."""
     lemmas = [lemma for body, known in facts.relations.items() for lemma in inequalities(body, known.values)]
     for atom in dict.fromkeys(atom for body in facts.relations for atom in body.atoms):
         if atom.kind == "floordiv" and bounds(facts, atom.args[1])[0] > 0:
             excess = atom.args[0] - atom.args[1] * atom.poly
-            lemmas = [excess, atom.args[1] - excess - 1, *lemmas]
-    # The latest relations are the ones in question.
-    return any(follows(facts, -lemma - 1, lemmas, steps + len(lemmas)) for lemma in lemmas[:-3:-1])
+            ends = excess, atom.args[1] - excess - 1
+            lemmas = [*(use_equations(facts, end) or end for end in ends), *lemmas]
+    chained = all(lemma.degree == 1 for lemma in lemmas)  # a long chain of linear steps is cheap to follow
+    doubted = [lemma for s in suspects if isinstance(s, Member) for lemma in inequalities(s.body, s.values)]
+    return any(follows(facts, -lemma - 1, lemmas, steps + len(lemmas) * chained) for lemma in doubted[:3])
 
 
 @CONSEQUENCES.add

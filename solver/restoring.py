@@ -26,12 +26,12 @@ class Restorer:
         if not atom.divisor:
             return None
         dividend = atom.args[0]
-        inner = (dividend - dividend.const).atom
-        if inner is None or inner.kind != "symbol" or self._facts.values(inner).period % atom.divisor:
+        inner = (dividend - dividend.const).symbol
+        if inner is None or self._facts.values(inner).period % atom.divisor:
             return None
-        remainders = {(r + dividend.const) % atom.divisor for r in self._facts.values(inner).congruence().residues()}
-        exact = len(remainders) == 1 and self._facts.values(inner).congruence().modulus % atom.divisor == 0
-        return dividend - remainders.pop() if exact else None
+        pattern = self._facts.values(inner).congruence()
+        remainders = {(r + dividend.const) % atom.divisor for r in pattern.residues()}
+        return dividend - remainders.pop() if len(remainders) == 1 and pattern.modulus % atom.divisor == 0 else None
 
     def _scaled(self, poly: Poly) -> tuple[int, Poly]:
         """(k, k*poly) with k > 0, free of the quotients whose remainders are known."""

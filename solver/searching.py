@@ -41,7 +41,7 @@ def repair(
     if not broken:
         return point
     order = count(1)
-    queue = [(len(broken), 0, point, broken[0], None)]
+    queue: list[tuple[int, int, Assignment, Formula, Atom | None]] = [(len(broken), 0, point, broken[0], None)]
     seen = {tuple(point.values())}
     for _ in range(steps + len(broken)):
         if not queue:

@@ -76,7 +76,7 @@ def _expand_definitions(facts: Facts, symbol: Atom) -> None:
     done, definitions, stack = facts.simplified, facts.definitions, [symbol]
     while stack:
         current = stack[-1]
-        poly, origins = definitions[current]
+        poly = definitions[current].poly
         waiting = [other for other in poly.symbols if other in definitions and other not in done]
         if waiting:
             stack += waiting
@@ -129,7 +129,7 @@ def simplify_formula(facts: Facts, formula: Formula) -> Formula:
 
 
 def _simplify_member(facts: Facts, statement: Member) -> Formula:
-    atom = statement.body.atom
-    if atom is not None and atom.kind == "symbol" and atom not in facts.definitions:
+    symbol = statement.body.symbol
+    if symbol is not None and symbol not in facts.definitions:
         return lies_in(facts, statement.body, statement.values)
     return lies_in(facts, simplify(facts, statement.body), statement.values)
