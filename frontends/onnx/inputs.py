@@ -1,0 +1,99 @@
+"""A model's inputs: a symbol for each dynamic axis, and what the user supplies where the model is silent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import onnx
+
+from ...guards import InputError, LimitError, Symbol, Tensor
+from ...guards.dtypes import parse_dtype
+from ...solver import Term, const, symbol
+from .arithmetic import ONE, Shape
+from .declarations import declared_dims
+from .elements import Elements, record_tensor
+from .scope import Scope
+from .unknowns import Unknown, identifier
+from .values import DTYPE_NAMES, Item, Source, Value, unknown_value
+
+MAX_RANK = 64
+
+
+@dataclass
+class Inputs:
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    values: dict[str, Item | None] = field(default_factory=dict)
+    named: dict[str, list[Term]] = field(default_factory=dict)  # the axes that have each name
+
+
+def read_inputs(
+    graph: onnx.GraphProto, scope: Scope, smallest: int, ranks: Mapping[str, int], dtypes: Mapping[str, str]
+) -> Inputs:
+    # An input with an initializer is a weight that older files also list as an input.
+    constants = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
+    declared = [info for info in graph.input if info.name not in constants]
+    names = [info.name for info in declared]
+    for name in (*ranks, *dtypes):
+        if name not in names:
+            raise InputError(f"the model has no input {name!r}; its inputs are {', '.join(names) or 'none'}")
+    inputs = Inputs()
+    for info in declared:
+        if info.name in inputs.values:
+            raise InputError(f"the model has two inputs named {info.name!r}")
+        if info.type.WhichOneof("value") not in (None, "tensor_type"):
+            scope.findings.gaps[f"{info.name} (input)"] = "it is not a tensor, and a contract describes only tensors"
+            inputs.values[info.name] = unknown_value()
+            continue
+        dims, dtype = _dims(info, ranks.get(info.name)), _dtype(info, dtypes.get(info.name))
+        stem = scope.pool.unique(identifier(info.name))
+        shape = []
+        for axis, dim in enumerate(dims):
+            if isinstance(dim, int):
+                shape.append(const(dim))
+                continue
+            name = f"{stem}_size{axis}"
+            inputs.symbols[name] = Symbol(name, smallest, label=None if stem == info.name else f"{info.name}[{axis}]")
+            shape.append(symbol(name))
+            scope.solver.assume(shape[-1] >= smallest)
+            if dim:
+                inputs.named.setdefault(dim, []).append(shape[-1])
+        dim_names = tuple(dim if isinstance(dim, str) else None for dim in dims)
+        inputs.tensors[info.name] = Tensor(
+            tuple(shape), dtypes=frozenset([dtype]) if dtype else None, dim_names=dim_names
+        )
+        inputs.values[info.name] = _value(info.name, tuple(shape), dtype, scope)
+    return inputs
+
+
+def _dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | None]:
+    dims = declared_dims(info.type)
+    if dims is None and rank is None:
+        raise InputError(
+            f"the model does not give the rank of its input {info.name!r}; supply it: --rank {info.name}=N"
+        )
+    if rank is not None and (rank < 0 or (dims is not None and len(dims) != rank)):
+        raise InputError(
+            f"the input {info.name!r} cannot have rank {rank}" + (f": it has {len(dims)} axes" if dims else "")
+        )
+    if max(rank or 0, len(dims or ())) > MAX_RANK:
+        raise LimitError(f"the input {info.name!r} has more than {MAX_RANK} axes")
+    return [None] * (rank or 0) if dims is None else [None if dim == "?" else dim for dim in dims]
+
+
+def _dtype(info: onnx.ValueInfoProto, supplied: str | None) -> str | None:
+    declared = DTYPE_NAMES.get(info.type.tensor_type.elem_type)
+    dtype = declared if supplied is None else parse_dtype(supplied)
+    if declared not in (None, dtype):
+        raise InputError(f"the input {info.name!r} cannot be {dtype}: the model says it is {declared}")
+    return dtype
+
+
+def _value(name: str, shape: Shape, dtype: str | None, scope: Scope) -> Value:
+    def describe(element: Unknown, _: Shape) -> None:
+        is_mask = dtype == "bool" or "mask" in name.lower()
+        element.unpadded, element.is_token = (ONE if is_mask else None), not is_mask
+
+    value = record_tensor(Value(shape, dtype), scope, f"{name} (input)", name, Source.DATA)
+    assert isinstance(value.formula, Elements)
+    value.formula.describe = describe
+    return value

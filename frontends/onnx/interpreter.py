@@ -1,0 +1,248 @@
+"""The one symbolic pass: each node's rule in turn, through subgraphs and function calls."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import onnx
+
+from ...guards import InputError, LimitError
+from ...solver import Term, not_
+from . import constants, schemas
+from .declarations import Declarations
+from .elements import depth_of, record
+from .loading import in_running_order, node_name
+from .merging import merge, same_form
+from .node import Node
+from .registry import NEWEST_OPSET, OLDEST_OPSET, Operator, all_rules, standard_domain
+from .scope import Scope
+from .signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
+from .unknowns import Kind
+from .values import Item, Source, Value, source_of, unknown_value
+
+MAX_NESTING = 40
+MAX_NODES = 1_000_000  # counting a function's body at each call
+_MAX_SPLITS = 24
+_FUEL = 200_000
+_SOURCES = {Kind.DATA: Source.DATA, Kind.UNKNOWN: Source.UNKNOWN}
+
+# What to do where the two sides of a branch give different ranks.
+OtherRanks = Literal["note", "gap", "split"]
+
+
+@dataclass
+class Model:
+    """What all frames of one pass share."""
+
+    functions: dict[tuple[str, str, str], onnx.FunctionProto]
+    folder: Path | None
+    declarations: Declarations = field(default_factory=Declarations)
+    nodes_read: int = 0
+    splits: int = 0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The names in reach in one graph or function body."""
+
+    model: Model
+    opsets: Mapping[str, int]
+    values: ChainMap[str, Item | None]
+    arguments: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)  # the attributes of the call
+    path: str = ""  # the nodes that this body is inside
+    built_in: str | None = None  # the node that stands for all of these, as they are not in the user's file
+    nesting: int = 0
+
+    def inside(self, node: Node) -> "Frame":
+        if self.nesting >= MAX_NESTING:
+            raise LimitError(f"{node_name(node.proto)}: calls and subgraphs nest over {MAX_NESTING} deep, or recurse")
+        return replace(self, values=self.values.new_child(), path=f"{node.name} > ", nesting=self.nesting + 1)
+
+    def look_up(self, name: str, user: str) -> Item | None:
+        if name and name not in self.values:
+            raise InputError(f"{user}: nothing produces {name!r}")
+        return self.values[name] if name else None
+
+
+def opsets_of(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {standard_domain(entry.domain): entry.version for entry in imports}
+
+
+def run_graph(graph: onnx.GraphProto, frame: Frame, scope: Scope) -> list[Item]:
+    """The frame already holds the graph's inputs."""
+    found = [(tensor.name, constants.from_tensor(tensor, frame.model.folder)) for tensor in graph.initializer]
+    found += [(sparse.values.name, constants.from_sparse(sparse)) for sparse in graph.sparse_initializer]
+    for name, value in found:
+        frame.values[name] = record(value, scope, f"{name} (initializer)", name, Source.SHAPES, 0)
+    body = _Body(
+        in_running_order(graph.node), [output.name for output in graph.output], [*graph.value_info, *graph.output]
+    )
+    return body.run(0, frame, scope)
+
+
+def run_subgraph(node: Node, attribute: str, inputs: Sequence[Item], scope: Scope) -> list[Item]:
+    graph = node.attribute(attribute, onnx.GraphProto)
+    names = [value.name for value in graph.input]
+    if not len(inputs) <= len(names) <= len(inputs) + len(graph.initializer):
+        raise NeverRunsError(f"its {attribute} takes {len(names)} inputs, not {len(inputs)}")
+    frame = node.frame.inside(node)
+    for name, item in zip(names, inputs, strict=False):
+        frame.values[name] = record(item, scope, node.name, name, source_of(item), 0)
+    return run_graph(graph, frame, scope)
+
+
+def branches(
+    scope: Scope, condition: Term, node: str, run: Callable[[Scope, bool], list[Item]], on_other_ranks: OtherRanks
+) -> list[Item]:
+    """Reads both sides of a condition, and joins their requirements and results."""
+    key, condition = scope.pool.share(condition), scope.settle(condition, node)
+    sides: list[list[Item]] = []
+    inners = [(scope.branch(case), case) for case in (condition, not_(condition))]
+    for (inner, _), taken in zip(inners, (True, False), strict=True):
+        inner.decisions[key] = taken
+        try:
+            sides.append(run(inner, taken))
+        except DeadPathError:
+            continue
+    unknowns = scope.pool.mentioned(condition)
+    if len(sides) == 2 and not all(map(same_form, *sides)):
+        if on_other_ranks == "note":
+            scope.findings.notes[f"The rank of an output depends on the request, at {node}."] = None
+        elif on_other_ranks == "gap":
+            scope.findings.gaps.setdefault(node, "the rank of a result is only known at run time")
+        else:
+            raise UndecidedError(key)
+    for inner, case in inners:
+        scope.adopt(inner, case)
+    if not sides:
+        scope.fail(node, f"neither case runs ({inners[0][0].failure}; {inners[1][0].failure})")
+    if len(sides) == 1:
+        return sides[0]
+    source = max((_SOURCES.get(unknown.kind, Source.SHAPES) for unknown in unknowns), default=Source.SHAPES)
+    merged = [merge(condition, a, b, source) for a, b in zip(*sides, strict=False)]
+    depth = max(map(depth_of, sides[0] + sides[1]), default=0)
+    return [record(item, scope, node, "either", source, depth) for item in merged]
+
+
+class _Body:
+    def __init__(
+        self, nodes: list[onnx.NodeProto], outputs: list[str], declared: Sequence[onnx.ValueInfoProto]
+    ) -> None:
+        self._nodes, self._outputs, self._declared = nodes, outputs, declared
+
+    def run(self, start: int, frame: Frame, scope: Scope) -> list[Item]:
+        for number in range(start, len(self._nodes)):
+            node = _prepare(self._nodes[number], frame, scope)
+            try:
+                _run_node(node)
+            except UndecidedError as undecided:
+                return self._in_both_cases(number, node, undecided.condition)
+        frame.model.declarations.add(self._declared, frame.values, scope)
+        return [frame.look_up(name, "an output of the graph") or unknown_value() for name in self._outputs]
+
+    def _in_both_cases(self, number: int, node: Node, condition: Term) -> list[Item]:
+        frame = node.frame
+        frame.model.splits += 1
+        return branches(
+            node.scope,
+            condition,
+            node.name,
+            lambda inner, _: self.run(number, replace(frame, values=frame.values.new_child()), inner),
+            # The caller can split on the condition too, unless its symbols are made anew each time this body is read.
+            "note" if frame.nesting == 0 else "gap" if node.scope.pool.mentioned(condition) else "split",
+        )
+
+
+def _prepare(proto: onnx.NodeProto, frame: Frame, scope: Scope) -> Node:
+    frame.model.nodes_read += 1
+    if frame.model.nodes_read > MAX_NODES:
+        raise LimitError(f"the model has more than {MAX_NODES:,} nodes, counting function bodies at each call")
+    name = frame.built_in or frame.path + node_name(proto)
+    attributes = {}
+    for attribute in proto.attribute:
+        given = frame.arguments.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if given is not None:
+            attributes[attribute.name] = given
+    inputs = [frame.look_up(value, name) for value in proto.input]
+    return Node(proto, name, frame.opsets.get(standard_domain(proto.domain), 1), inputs, attributes, frame, scope)
+
+
+def _run_node(node: Node) -> None:
+    scope = node.scope
+    scope.findings.fuel = _FUEL
+    schema = schemas.find_schema(standard_domain(node.proto.domain), node.op, node.opset)
+    dtypes: dict[str | None, str] = {}
+    results: Sequence[Item | None] = ()
+    try:
+        dtypes = schemas.check_dtypes(schema, node.inputs) if schema else {}
+        results = _apply(node, schema)
+        if any(name and (i >= len(results) or results[i] is None) for i, name in enumerate(node.proto.output)):
+            raise NotUnderstoodError("its rule does not give all of its outputs")
+    except NeverRunsError as error:
+        scope.fail(node.name, str(error))
+    except NotUnderstoodError as error:
+        node.gap(str(error))
+    except UnknownInputError:
+        pass
+    except UndecidedError:
+        if node.frame.model.splits < _MAX_SPLITS:
+            raise
+        node.gap(f"ranks depend on the request in more than {_MAX_SPLITS} places")
+    source = max(map(source_of, node.inputs), default=Source.SHAPES)
+    depth = max(map(depth_of, node.inputs), default=0)
+    for position, name in enumerate(node.proto.output):
+        if name:
+            item = results[position] if position < len(results) else None
+            item = item or unknown_value(schemas.output_dtype(schema, position, dtypes) if schema else None)
+            node.frame.values[name] = record(item, scope, node.name, name, source, depth)
+
+
+def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | None]:
+    domain = standard_domain(node.proto.domain)
+    if function := node.frame.model.functions.get((domain, node.op, node.proto.overload)):
+        return _call(node, function, node.attributes, built_in=False)
+    if not domain and (node.opset < OLDEST_OPSET or (schema and schema.since_version > NEWEST_OPSET)):
+        raise NotUnderstoodError(f"the rules cover opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not {node.opset}")
+    if rule := all_rules().get(Operator(domain, node.op)):
+        try:
+            result = rule(node)
+        except InputError:
+            raise
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise NotUnderstoodError(f"its rule failed on it: {error!r}") from error
+        return result if isinstance(result, Sequence) else [result]
+    if schema and schemas.has_body(schema):
+        return call_built_in(node, schema)
+    raise NotUnderstoodError(f"there is no rule for {domain + '.' if domain else ''}{node.op}")
+
+
+def call_built_in(node: Node, schema: onnx.defs.OpSchema) -> list[Item]:
+    """Reads a standard operator through the function that defines it."""
+    if any(isinstance(item, Value) and item.dims is None for item in node.inputs):
+        raise UnknownInputError
+    resolved = onnx.NodeProto(op_type=node.op, input=node.proto.input, output=node.proto.output)
+    for name, attribute in node.attributes.items():
+        resolved.attribute.append(attribute)
+        resolved.attribute[-1].name = name
+    function = schemas.function_body(schema, resolved, node.opset, node.inputs)
+    if function is None:
+        raise NotUnderstoodError("the onnx package has no definition of it for these inputs")
+    defaults = {name: formal.default_value for name, formal in schema.attributes.items() if formal.default_value.type}
+    return _call(node, function, {**defaults, **node.attributes}, built_in=True)
+
+
+def _call(
+    node: Node, function: onnx.FunctionProto, arguments: Mapping[str, onnx.AttributeProto], *, built_in: bool
+) -> list[Item]:
+    given = node.inputs + [None] * (len(function.input) - len(node.inputs))
+    frame = replace(
+        node.frame.inside(node),
+        opsets={**node.frame.opsets, **({} if built_in else opsets_of(function.opset_import))},
+        values=ChainMap(dict(zip(function.input, given, strict=False))),
+        arguments={**{default.name: default for default in function.attribute_proto}, **arguments},
+        built_in=node.name if built_in else node.frame.built_in,
+    )
+    outputs = [name if node.wants(position) else "" for position, name in enumerate(function.output)]
+    return _Body(in_running_order(function.node), outputs, function.value_info).run(0, frame, node.scope)

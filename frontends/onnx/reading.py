@@ -1,0 +1,94 @@
+"""From an ONNX model to a trace."""
+
+import os
+from collections import ChainMap
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+
+from ...guards import Origin, Tensor, Trace
+from ...guards.deferred import forced_assertions
+from ...solver import Solver, Term
+from .inputs import read_inputs
+from .interpreter import Frame, Model, opsets_of, run_graph
+from .loading import check_model, parse_model
+from .registry import standard_domain
+from .scope import Findings, Scope
+from .signals import DeadPathError
+from .unknowns import Kind, Pool, Unknown
+from .values import Item, Value, unknown_value
+
+
+def read_onnx(
+    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    *,
+    allow_empty: bool = False,
+    ranks: Mapping[str, int] | None = None,
+    dtypes: Mapping[str, str] | None = None,
+) -> Trace:
+    """The input shapes that onnxruntime runs a model on, and its outputs. The model is never run.
+
+    Each dynamic axis is a symbol from 1 up, or from 0 with `allow_empty`. `ranks` and `dtypes` supply, by input
+    name, what the model omits. Given a path, small shape constants are read from external data beside it; given
+    bytes or a `ModelProto`, no file is opened.
+    """
+    folder = None
+    if not isinstance(model, bytes | onnx.ModelProto):
+        folder, model = Path(model).parent, Path(model).read_bytes()
+    proto = parse_model(model) if isinstance(model, bytes) else model
+    check_model(proto)
+    scope = Scope(Findings(), Solver(z3=False))
+    inputs = read_inputs(proto.graph, scope, 0 if allow_empty else 1, ranks or {}, dtypes or {})
+    shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
+    trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
+    try:
+        results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
+        trace.warnings += shared.declarations.mismatches(inputs.named)
+    except DeadPathError:
+        results = [unknown_value()] * len(proto.graph.output)
+        trace.warnings.append(f"The model runs on no input. {scope.failure}")
+    trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
+    _add_requirements(trace, scope)
+    trace.notes += scope.findings.notes
+    if scope.findings.gaps and scope.failure is None:
+        trace.basis = "partial"
+        trace.not_understood = [Origin(node) for node in scope.findings.gaps]
+        trace.warnings += [f"{node} is not understood: {reason}" for node, reason in scope.findings.gaps.items()]
+    return trace
+
+
+def _output(item: Item, scope: Scope) -> Tensor:
+    if not isinstance(item, Value):
+        return Tensor((), ranked=False)
+    dtypes = frozenset([item.dtype]) if item.dtype else None
+    return Tensor(tuple(map(scope.simplify, item.dims or ())), dtypes=dtypes, ranked=item.dims is not None)
+
+
+def _add_requirements(trace: Trace, scope: Scope) -> None:
+    pool = scope.pool
+    for requirement in scope.requirements:
+        (trace.deferred if pool.mentioned(requirement.term) else trace.assertions).append(requirement)
+    terms = [each.term for each in trace.deferred] + [dim for tensor in trace.outputs.values() for dim in tensor.shape]
+    for unknown in _needed(pool, terms):
+        trace.add_data_symbol(unknown.term.value, *_bounds(pool, unknown), Origin(unknown.node))
+    trace.assertions += forced_assertions(trace)
+
+
+def _bounds(pool: Pool, unknown: Unknown) -> tuple[Term | None, Term | None]:
+    """Those that mean something outside the loop or the tensor that the symbol comes from."""
+
+    def usable(end: Term | None) -> Term | None:
+        inner = end is None or any(other.varies or other.kind is Kind.ITERATION for other in pool.mentioned(end))
+        return None if inner else end
+
+    return usable(unknown.low), usable(unknown.high)
+
+
+def _needed(pool: Pool, terms: list[Term]) -> list[Unknown]:
+    found: set[Unknown] = set()
+    while terms:
+        for unknown in pool.mentioned(terms.pop()) - found:
+            found.add(unknown)
+            terms += [end for end in _bounds(pool, unknown) if end is not None]
+    return sorted(found, key=lambda unknown: unknown.serial)

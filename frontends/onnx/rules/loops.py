@@ -1,0 +1,238 @@
+"""Loop and Scan: the body is read for an arbitrary iteration, and what it requires must hold in all of them."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import onnx
+
+from ....solver import TRUE, Term, and_, const, eq, ite, not_, or_
+from ..arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, shapes_equal, with_axis
+from ..carried import Carried
+from ..declarations import declared_dims
+from ..interpreter import run_subgraph
+from ..merging import merge, same_form
+from ..node import Node
+from ..quantifiers import instance, require_for_all, threshold
+from ..registry import rule
+from ..scope import Scope
+from ..signals import DeadPathError, NeverRunsError, NotUnderstoodError
+from ..unknowns import Kind, Unknown, identifier
+from ..values import DTYPE_NAMES, Item, Source, Value, source_of
+from .branching import truth
+
+_MAX_UNROLLED = 64
+_ENDLESS = 2**62
+
+
+def _hoist(node: Node, body: Scope, iteration: Unknown, first: Term, last: Term) -> None:
+    """Requires of the inputs what the body requires in each iteration from `first` to `last`."""
+    scope, variable = node.scope, iteration.term
+    for term, origin, _ in body.requirements:
+        if any(unknown.serial > iteration.serial for unknown in scope.pool.mentioned(term)):
+            # Its run-time values are new in each iteration, so one symbol can only speak for one of them.
+            scope.require(or_(first > last, instance(term, variable, first)), origin)
+        elif not require_for_all(scope, term, {variable: (first, last)}, origin):
+            scope.findings.gaps.setdefault(origin, "what it requires is only checked in the first and last iteration")
+
+
+def _iteration(node: Node) -> Unknown:
+    return node.scope.pool.create("iteration", Kind.ITERATION, node.name)
+
+
+class _Turn(NamedTuple):
+    """What one iteration gives."""
+
+    goes_on: Term
+    state: list[Item]
+    scanned: list[Value]
+
+
+class _Loop:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._initial = [node.item(position) for position in range(2, len(node.inputs))]
+        limit = node.integer(0) if node.optional(0) else None
+        self._limit = None if limit is None or (fixed(limit) or 0) >= _ENDLESS else limit
+        starts = truth(node, node.input(1)) if node.optional(1) else TRUE
+        self._runs = node.simplify(and_(starts, self._limit is None or self._limit >= 1))
+
+    def _turn(self, scope: Scope, number: Term, state: list[Item]) -> _Turn:
+        node = self._node
+        shapes = [[ONE] if declared_dims(info.type) else [] for info in self._body.input[:2]]
+        counters = [
+            Value(shape, dtype, lambda _, term=term: term)
+            for shape, dtype, term in zip(shapes, ("int64", "bool"), (number, TRUE), strict=False)
+        ]
+        condition, *results = run_subgraph(node, "body", [*counters, *state], scope)
+        scanned = [item for item in results[len(state) :] if isinstance(item, Value)]
+        if not isinstance(condition, Value) or len(state) + len(scanned) != len(results):
+            raise NeverRunsError("its body has the wrong outputs")
+        goes_on = condition.at([0] * len(condition.dims or ()))
+        if goes_on is None or goes_on.sort != "bool":
+            goes_on = scope.pool.create("goes_on", Kind.UNKNOWN, node.name).term > 0
+        return _Turn(scope.settle(goes_on, node.name), results[: len(state)], scanned)
+
+    @property
+    def _body(self) -> onnx.GraphProto:
+        return self._node.attribute("body", onnx.GraphProto)
+
+    def outputs(self) -> list[Item]:
+        node, results = self._node, None
+        if fixed(self._runs) is not False:
+            scope = node.scope if self._runs.op == "const" else node.scope.branch(self._runs)
+            with node.scope.adopting(scope, self._runs):
+                results = self._if_it_runs(
+                    Node(node.proto, node.name, node.opset, node.inputs, node.attributes, node.frame, scope)
+                )
+        skipped = self._if_it_is_skipped()
+        if results is None or node.known(self._runs):
+            return results or skipped
+        if not all(map(same_form, results, skipped)) and not node.depends_on_data(self._runs):
+            return results if node.decide(self._runs) else skipped
+        if not all(map(same_form, results, skipped)):
+            node.gap("the rank of a result depends on whether it runs at all")
+        source = max(map(source_of, node.inputs[:2]))
+        return [merge(self._runs, a, b, source) for a, b in zip(results, skipped, strict=False)]
+
+    def _if_it_is_skipped(self) -> list[Item]:
+        """With no iteration to go by, onnxruntime takes a scan output's declared shape, with 0 where it is open."""
+        declared = [output.type for output in self._body.output[1 + len(self._initial) :]]
+        shapes = [[dim if isinstance(dim, int) else 0 for dim in declared_dims(each) or ()] for each in declared]
+        dtypes = [DTYPE_NAMES.get(each.tensor_type.elem_type) for each in declared]
+        return [*self._initial, *[Value([0, *shape], dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]]
+
+    def _if_it_runs(self, node: Node) -> list[Item]:
+        first = self._turn(node.scope, ZERO, self._initial)
+        again = node.simplify(and_(first.goes_on, self._limit is None or self._limit >= 2))
+        if fixed(again) is False:
+            return self._results(first.state, ONE, first)
+        try:
+            second = self._turn(node.scope.branch(again), ONE, first.state)
+        except DeadPathError:
+            node.require(not_(again), "its second iteration never runs")
+            return self._results(first.state, ONE, first)
+        iteration = _iteration(node)
+        carried = Carried(node.scope, node.name, iteration, first.state, second.state)
+        reached = and_(again, iteration.term >= 1, self._limit is None or iteration.term < self._limit)
+        while True:  # each round gives up part of the guess, so this ends
+            body = node.scope.branch(reached)
+            try:
+                later = self._turn(body, iteration.term, carried.before(iteration.term))
+            except DeadPathError as error:
+                raise NotUnderstoodError("its iterations differ too much to be read as one") from error
+            if carried.confirm(body, later.state):
+                break
+        if carried.lost_a_shape and self._limit is not None and (fixed(self._limit) or _ENDLESS) <= _MAX_UNROLLED:
+            with suppress(NotUnderstoodError):
+                return self._unrolled(node, first, self._limit.value)
+        for a, b in zip(first.scanned, later.scanned, strict=True):
+            if a.dims is not None and b.dims is not None:
+                with suppress(DeadPathError):
+                    body.require(eq(product(a.dims), product(b.dims)), node.name, "its outputs change size")
+        count = self._count(node, first.goes_on, later.goes_on, iteration)
+        _hoist(node, body, iteration, ONE, node.simplify(count - 1))
+        carried.report()
+        return self._results(carried.before(count), count, first)
+
+    def _count(self, node: Node, first: Term, later: Term, iteration: Unknown) -> Term:
+        """How many iterations there are, given the conditions after the first one and after a later one."""
+        unknowns = node.scope.pool.mentioned(later)
+        changing = [unknown for unknown in unknowns if unknown.serial > iteration.serial]
+        stops = None if changing else self._stop(later, iteration)
+        if stops is None:
+            kind = max((unknown.kind for unknown in changing), key=lambda kind: kind.value, default=Kind.LOST)
+            stem = f"{identifier(node.proto.output[0])}_iterations"
+            return node.scope.pool.create(stem, kind, node.name, ONE, self._limit).term
+        return node.simplify(ite(first, stops, 1))
+
+    def _stop(self, condition: Term, iteration: Unknown) -> Term | None:
+        counts = [] if self._limit is None else [self._limit]
+        invariant = []
+        for part in condition.args if condition.op == "and" else [condition]:
+            if iteration not in self._node.scope.pool.mentioned(part):
+                invariant.append(part)
+            elif (found := threshold(part, iteration.term)) and found[1]:
+                counts.append(maximum(found[0], 1) + 1)
+            else:
+                return None
+        if not counts:
+            return const(2) if fixed(and_(*invariant)) is False else None
+        count = functools.reduce(minimum, counts)
+        return ite(and_(*invariant), count, minimum(count, 2))
+
+    def _unrolled(self, node: Node, first: _Turn, count: int) -> list[Item]:
+        turn = first
+        for number in range(1, count):
+            if not node.known(turn.goes_on):
+                raise NotUnderstoodError("it may stop early")
+            turn = self._turn(node.scope, const(number), turn.state)
+            for a, b in zip(first.scanned, turn.scanned, strict=True):
+                node.require(eq(product(a.shape), product(b.shape)), "its outputs change size")
+        return self._results(turn.state, const(count), first)
+
+    def _results(self, state: list[Item], count: Term, first: _Turn) -> list[Item]:
+        return [*state, *[_stacked(value, 0, count) for value in first.scanned]]
+
+
+def _stacked(value: Value, axis: int, count: Term) -> Value:
+    dims = None if value.dims is None else (*value.dims[:axis], count, *value.dims[axis:])
+    return Value(dims, value.dtype, source=value.source)
+
+
+@rule("Loop")
+def loop(node: Node) -> list[Item]:
+    return _Loop(node).outputs()
+
+
+@rule("Scan")
+def scan(node: Node) -> list[Item]:
+    if node.opset < 9:
+        raise NotUnderstoodError("Scan had a batch axis before opset 9")
+    inputs, count = node.tensors(), node.attribute("num_scan_inputs", int)
+    node.expect(1 <= count <= len(inputs), "it has too few inputs to scan")
+    initial, sequences = inputs[:-count], inputs[-count:]
+    listed = node.attribute("scan_input_axes", list, [0] * count)
+    axes = [node.axes([axis], x.rank)[0] for axis, x in zip(listed, sequences, strict=True)]
+    steps = sequences[0].shape[axes[0]]
+    for axis, x in zip(axes, sequences, strict=True):
+        node.require(eq(x.shape[axis], steps), "its sequences differ in length")
+    node.require(steps >= 1, "its sequences are empty")
+    iteration = _iteration(node)
+    body = node.scope.branch(and_(iteration.term >= 0, iteration.term < steps))
+    backwards = node.attribute("scan_input_directions", list, [0] * count)
+    slices = [
+        Value(
+            with_axis(x.shape, axis),
+            x.dtype,
+            _slice(x, axis, steps - 1 - iteration.term if back else iteration.term),
+            source=x.source,
+        )
+        for x, axis, back in zip(sequences, axes, backwards, strict=True)
+    ]
+    source = max(Source.DATA if initial else Source.SHAPES, *map(source_of, inputs))
+    state = [Value(x.dims, x.dtype, source=source) for x in initial]
+    results: list[Item] = []
+    with suppress(DeadPathError):
+        results = run_subgraph(node, "body", [*state, *slices], body)
+        for before, after in zip(initial, results, strict=False):
+            if isinstance(after, Value) and after.dims is not None:
+                body.require(shapes_equal(before.shape, after.dims), node.name, "its state changes shape")
+        scanned = [item for item in results[len(initial) :] if isinstance(item, Value)]
+        for dim in [dim for value in scanned for dim in value.dims or ()]:
+            body.require(eq(dim, instance(dim, iteration.term, ZERO)), node.name, "its outputs change shape")
+    _hoist(node, body, iteration, ZERO, steps - 1)
+    if body.failure:
+        node.scope.fail(node.name, body.failure)
+    scanned = [item for item in results[len(initial) :] if isinstance(item, Value)]
+    outputs: list[Item] = list(state)
+    for axis, value in zip(node.attribute("scan_output_axes", list, [0] * len(scanned)), scanned, strict=True):
+        dims = None if value.dims is None else [instance(dim, iteration.term, ZERO) for dim in value.dims]
+        place = 0 if dims is None else node.axes([axis], len(dims) + 1)[0]
+        outputs.append(_stacked(Value(dims, value.dtype, source=value.source), place, steps))
+    return outputs
+
+
+def _slice(x: Value, axis: int, position: Term) -> Callable[[Shape], Term | None]:
+    return lambda index: x.at((*index[:axis], position, *index[axis:]))
