@@ -11,7 +11,8 @@ from ..solver.partial import definedness
 from .result import Result
 from .trace import Origin, Tensor, Trace
 from .verification_points import sample_points
-from .verification_proofs import Budget, Prover, Rewriter
+from .verification_proofs import Budget, Prover
+from .verification_terms import Rewriter
 
 DEFAULT_BUDGET = 500
 DEFAULT_SAMPLES = 1000
@@ -152,7 +153,7 @@ class _Case:
         return plain | (budget.find([*self.domain, *self.guards]).point or {})
 
     def naming_faults(self) -> Iterator[Fault]:
-        for label in self._unmatched_outputs:
+        for label in self._unmatched_outputs if self.result.conflict is None else ():  # a conflict has no outputs
             yield Fault(f"only one of the trace and the result has the output {label}")
         named = [origin for guard in self.result.guards for origin in guard.origins] + list(self.result.conflict or ())
         for origin in dict.fromkeys(named):

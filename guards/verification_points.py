@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 from ..solver import Evaluator, Point, Term, TooLargeError
-from .verification_proofs import Rewriter, conjuncts, definitions_in
+from .verification_terms import Rewriter, conjuncts, definitions_in
 
 _FAR = 2**40
 

@@ -1,19 +1,20 @@
 """Proves that some conditions imply others with z3, a small piece at a time.
 
-It shares no reasoning with the minimizer. All that it does by itself is to split conjunctions, put `expr` for `x`
-where a premise says `x == expr`, and notice that two terms are written the same.
+It shares no reasoning with the minimizer: a step is either plain substitution, or an answer of z3.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
-from ..solver import TRUE, Evaluator, Point, Search, Term, and_, not_, symbol
+from ..solver import TRUE, Evaluator, Point, Search, Term, TooLargeError, and_, not_, symbol
 from ..solver.partial import definedness
 from ..solver.smt import DEFAULT_EFFORT, find_point
-from ..solver.terms import postorder, rebuild, symbols_of
+from .verification_merging import Merger
+from .verification_terms import Rewriter, conjuncts, definitions_in
 
 BATCH = 32
+NEARBY = 40  # linear premises that go with a goal's hints; a trace's first ones are about its inputs
 
 
 @dataclass
@@ -30,84 +31,6 @@ class Budget:
         return find_point(conditions, effort=effort)
 
 
-def conjuncts(conditions: Iterable[Term]) -> list[Term]:
-    found: dict[Term, None] = {}
-    stack = list(conditions)[::-1]
-    while stack:
-        if (term := stack.pop()) not in found:
-            found[term] = None
-            stack += reversed(term.args) if term.op == "and" else ()
-    return [term for term in found if term.op != "and"]
-
-
-class Rewriter:
-    """Applies definitions of symbols, and makes terms that are written the same one object."""
-
-    def __init__(self, definitions: dict[str, Term]) -> None:
-        self.symbols: dict[Term, int] = {}  # as a set of bits
-        self.nonlinear: set[Term] = set()
-        self.definitions: dict[str, Term] = {}
-        self._done: dict[Term, Term] = {}
-        self._unique: dict[tuple[object, ...], Term] = {}
-        self._symbol_count = 0
-        for name in TopologicalSorter({name: symbols_of(term) for name, term in definitions.items()}).static_order():
-            if name in definitions:
-                self.definitions[name] = self(definitions[name])
-
-    def __call__(self, root: Term) -> Term:
-        done = self._done
-        for term in postorder((root,), done):
-            if term.op == "symbol" and term.value in self.definitions:
-                done[term] = self.definitions[term.value]
-                continue
-            new = rebuild(term, [done[arg] for arg in term.args])
-            if new.op == "eq" and new.args[0] is new.args[1] and new.args[0].sort == "int" and not new.partial:
-                new = TRUE
-            done[term] = self._intern(new)
-        return done[root]
-
-    def _intern(self, term: Term) -> Term:
-        value = term.value.hex() if isinstance(term.value, float) else term.value  # 0.0 is not -0.0
-        known = self._unique.setdefault((term.op, term.sort, value, *term.args), term)
-        if known not in self.symbols:
-            self.symbols[term] = 1 << self._symbol_count if term.op == "symbol" else 0
-            self._symbol_count += term.op == "symbol"
-            for arg in term.args:
-                self.symbols[term] |= self.symbols[arg]
-            is_product = term.op in ("mul", "pow") and all(self.symbols[arg] for arg in term.args)
-            if is_product or term.partial or not self.nonlinear.isdisjoint(term.args):
-                self.nonlinear.add(term)
-        return known
-
-
-def definitions_in(conditions: Iterable[Term]) -> dict[str, Term]:
-    """`x: expr` for the conditions of the form `x == expr`, as far as no symbol comes to depend on itself."""
-    definitions: dict[str, Term] = {}
-    mentions: dict[str, list[str]] = {}
-
-    def follow(term: Term) -> Term:
-        while term.op == "symbol" and term.value in definitions:
-            term = definitions[term.value]
-        return term
-
-    def depends(names: list[str], target: str) -> bool:
-        seen, stack = set(names), list(names)
-        while stack:
-            fresh = [name for name in mentions.get(stack.pop(), ()) if name not in seen]
-            seen.update(fresh)
-            stack += fresh
-        return target in seen
-
-    for condition in conditions:
-        if condition.op == "eq" and all(arg.sort == "int" for arg in condition.args):
-            left, right = map(follow, condition.args)
-            for side, other in ((left, right), (right, left)):
-                if side.op == "symbol" and not depends(names := symbols_of(other), side.value):
-                    definitions[side.value], mentions[side.value] = other, names
-                    break
-    return definitions
-
-
 class Prover:
     """Holds premises. Each point that z3 offers against a goal is kept in `suspects`, to be judged by evaluation."""
 
@@ -119,6 +42,7 @@ class Prover:
         self._definedness: dict[Term, Term] = {}
         self._proved = {*self._premises, self._rewrite(TRUE)}
         self._lemmas: list[Term] = []
+        self._asked: set[tuple[tuple[Term, ...], frozenset[Term]]] = set()
         self.suspects: list[Point] = []
 
     def is_proved(self, goal: Term) -> bool:
@@ -126,33 +50,50 @@ class Prover:
 
     def prove_all(self, goals: Iterable[Term]) -> None:
         """For many goals and few premises. Goals over the same symbols are asked together, and halved if that fails."""
-        groups: dict[int, list[Term]] = {}
-        for piece in self._pieces(goals):
-            if piece not in self._proved:
-                groups.setdefault(self._rewrite.symbols[piece], []).append(piece)
-        batches = [group[start : start + BATCH] for group in groups.values() for start in range(0, len(group), BATCH)]
+        pending = [piece for piece in self._pieces(goals) if piece not in self._proved]
+        for batch in self._batches(pending):
+            if not self._follows(batch, self._batch_context(batch)):
+                break
+        pending = [piece for piece in pending if piece not in self._proved]
+        if not pending:
+            return
+
+        merge = self._merger(self._premises)
+        self._lemmas = [lemma for lemma in map(merge, self._premises) if lemma not in self._proved]
+        merged = {piece: merge(piece) for piece in pending}
+        batches = self._batches(term for term in dict.fromkeys(merged.values()) if term not in self._proved)
         singles = []
         for batch in batches:
             if len(batch) == 1:
                 singles += batch
-            elif not self._follows(batch, self._local(self._premises, self._rewrite.symbols[batch[0]])):
+            elif not self._follows(batch, self._batch_context(batch)):
                 batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-        for piece in singles:
-            self._try_contexts(piece, self._wider_contexts(piece))
+        for term in singles:
+            self._try_contexts(term, self._wider_contexts(term))
+        self._proved.update([piece for piece, term in merged.items() if term in self._proved])
 
     def prove_from(self, goals: Sequence[tuple[Term, Sequence[Term]]]) -> None:
         """For few goals and many premises. Each goal comes with the premises that are said to imply it."""
-        pending = [(piece, self._pieces(hints)) for goal, hints in goals for piece in self._pieces([goal])]
-        asked: set[tuple[Term, ...]] = set()
-        for widen in (False, False, True):
-            for piece, hints in pending:
+        hints = {piece: self._pieces(given) for goal, given in goals for piece in self._pieces([goal])}
+        self._lemmas = [piece for piece in hints if piece in self._proved]
+
+        def from_hints(piece: Term) -> None:
+            self._try_contexts(piece, [self._around(piece, hints[piece])])
+
+        def from_merged_hints(piece: Term) -> None:
+            merge = self._merger(self._lemmas)
+            goal = merge(piece)
+            if self._follows([goal], self._around(goal, [merge(hint) for hint in hints[piece]])):
+                self._proved.add(piece)
+
+        def from_all(piece: Term) -> None:
+            self._try_contexts(piece, self._wider_contexts(piece))
+
+        for attempt in (from_hints, from_hints, from_merged_hints, from_all):
+            for piece in hints:
                 if piece not in self._proved:
-                    contexts = [self._around(piece, hints), *(self._wider_contexts(piece) if widen else ())]
-                    contexts = [context for context in contexts if (piece, *context) not in asked]
-                    asked.update((piece, *context) for context in contexts)
-                    self._try_contexts(piece, contexts)
-                if piece in self._proved and piece not in self._lemmas:
-                    self._lemmas.append(piece)
+                    attempt(piece)
+                    self._lemmas += [piece] if piece in self._proved else []
 
     def prove_whole(self, goal: Term) -> bool:
         """One query with every premise."""
@@ -160,6 +101,23 @@ class Prover:
 
     def _pieces(self, conditions: Iterable[Term]) -> list[Term]:
         return [piece for piece in conjuncts(map(self._rewrite, conditions)) if piece.value is not True]
+
+    def _batches(self, goals: Iterable[Term]) -> list[list[Term]]:
+        groups: dict[int, list[Term]] = {}
+        for goal in goals:
+            groups.setdefault(self._rewrite.symbols[goal], []).append(goal)
+        return [group[start : start + BATCH] for group in groups.values() for start in range(0, len(group), BATCH)]
+
+    def _batch_context(self, batch: list[Term]) -> list[Term]:
+        return self._local([*self._premises, *self._lemmas], self._rewrite.symbols[batch[0]])
+
+    def _merger(self, facts: list[Term]) -> Merger:
+        linear = self._linear(facts)
+
+        def is_true(claim: Term) -> bool:
+            return self._follows([claim], self._local(linear, self._rewrite.symbols[claim]))
+
+        return Merger(self._rewrite, linear, self._base, is_true)
 
     def _local(self, conditions: Iterable[Term], symbols: int) -> list[Term]:
         return [term for term in conditions if not self._rewrite.symbols[term] & ~symbols]
@@ -172,7 +130,8 @@ class Prover:
         symbols = self._rewrite.symbols[goal]
         for hint in hints:
             symbols |= self._rewrite.symbols[hint]
-        return list(dict.fromkeys([*hints, *self._local([*self._linear(self._premises), *self._lemmas], symbols)]))
+        plain = self._linear(self._local(self._premises, symbols))[:NEARBY]
+        return list(dict.fromkeys([*hints, *plain, *self._local(self._lemmas, symbols)]))
 
     def _wider_contexts(self, goal: Term) -> Iterator[list[Term]]:
         """Premises over the goal's symbols, and then over all that are linked to those."""
@@ -189,15 +148,20 @@ class Prover:
         yield self._local(known, symbols)
 
     def _try_contexts(self, goal: Term, contexts: Iterable[list[Term]]) -> None:
-        for context in dict.fromkeys(map(tuple, contexts)):
+        for context in contexts:
             if self._follows([goal], context):
                 return
 
     def _follows(self, goals: list[Term], context: Sequence[Term]) -> bool:
+        question = (tuple(goals), frozenset(context))
+        if self._proved.issuperset(goals) or question in self._asked:
+            return self._proved.issuperset(goals)
+        self._asked.add(question)
         claim = and_(*(and_(definedness(goal, self._definedness), goal) for goal in goals))
         search = self._budget.find([*context, not_(claim)])
         if search.point is not None:
-            self.suspects.append(self._completed(search.point))
+            with suppress(TooLargeError):
+                self.suspects.append(self._completed(search.point))
         if search.status == "none":
             self._proved.update(goals)
         return search.status == "none"

@@ -27,7 +27,7 @@ GUARDS = {
 
 def check(guards, document=TRACE, outputs=None, conflict=None, **options):
     trace = parse(json.dumps(document))
-    origins = tuple(assertion.origin for assertion in trace.assertions[:1])
+    origins = (trace.assertions[-1].origin,)
     witnesses = guards if isinstance(guards, dict) else dict.fromkeys(guards)
     parsed = [Guard(parse_condition(expr, trace), origins, witness) for expr, witness in witnesses.items()]
     outputs = trace.outputs if outputs is None else outputs
@@ -114,6 +114,18 @@ def test_a_substituted_equation_keeps_its_undefined_points():
     document = {"asserts": ["a == 0 // b"]}
     assert check(["a == 0"], document).verdict == "wrong"
     assert check(["b != 0", "a == 0"], document).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("side", "verdicts"), [("(h + 1) // 2", ["proved"]), ("(h + 1) // 2 + h // 100000", ["wrong", "sampled"])]
+)
+def test_subterms_are_merged_only_once_they_are_proved_equal(side, verdicts):
+    document = {
+        "symbols": {name: {"min": 3, "example": 64} for name in "nhw"},
+        "asserts": ["256 * n * ((h - 1) // 2 + 1) * (((w - 1) // 2 + 1 - 1) // 1 + 1) < 2147483647"],
+    }
+    guards = ["n >= 3", "h >= 3", "w >= 3", f"n * ({side}) * ((w + 1) // 2) <= 8388607"]
+    assert check(guards, document).verdict in verdicts
 
 
 def test_floats_are_not_proved_as_reals():
