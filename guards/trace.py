@@ -96,6 +96,7 @@ class Trace:
     notes: list[str] = field(default_factory=list)
     not_understood: list[Origin] = field(default_factory=list)  # why the basis is "partial"
     known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
+    assumptions: list[str] = field(default_factory=list)  # those that have been applied to it
 
     @property
     def example(self) -> dict[str, int]:

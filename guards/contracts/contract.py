@@ -1,0 +1,100 @@
+"""The contract: what a model's inputs must look like, and what comes out."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...solver import Term
+from ..errors import InputError
+from ..trace import Basis, DataSymbol, Origin, Symbol, Tensor
+from .checking import Checker, Verdict
+from .space import Rule, Space
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contract:
+    """Make one with `make_contract`, `Contract.load` or `Contract.parse`. It never changes, so threads may share it.
+
+    A request's `inputs` map each name to a shape, to `{"shape": ..., "dtype": ...}`, or to an array or tensor.
+    """
+
+    inputs: dict[str, Tensor]  # each dimension is a constant or a symbol
+    guards: tuple[Rule, ...]
+    outputs: dict[str, Tensor]
+    symbols: dict[str, Symbol]  # a request is checked against their ranges; their examples form a valid one
+    basis: Basis
+    integers: dict[str, str] = field(default_factory=dict)  # inputs that are plain integers, and their symbols
+    assumptions: tuple[str, ...] = ()
+    minimal: bool = False
+    data_symbols: dict[str, DataSymbol] = field(default_factory=dict)
+    deferred: tuple[Rule, ...] = ()
+    known_to_fail: Term | None = None
+    not_understood: tuple[Origin, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    digest: str | None = None  # of the source
+
+    @cached_property
+    def admits(self) -> Callable[[Mapping[str, Any]], bool]:
+        """`contract.admits(inputs)` is the verdict alone, from compiled code."""
+        return self.checker.admits
+
+    def check(self, inputs: Mapping[str, Any], *, nearest: bool = True) -> Verdict:
+        """The verdict, with the output shapes or else the reasons and the nearest valid shapes."""
+        return self.checker.check(inputs, nearest)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Contract":
+        try:
+            return cls.parse(Path(path).read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+    @classmethod
+    def parse(cls, data: str | bytes) -> "Contract":
+        from .reading import parse_json
+
+        return cls.from_json(parse_json(data))
+
+    @classmethod
+    def from_json(cls, document: Any) -> "Contract":
+        from .reading import read_contract
+
+        return read_contract(document)
+
+    def to_json(self) -> dict[str, Any]:
+        from .writing import contract_json
+
+        return contract_json(self)
+
+    def to_text(self) -> str:
+        """The JSON text, with a line for each tensor and guard."""
+        from .writing import json_lines
+
+        return json_lines(self.to_json())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_bytes(self.to_text().encode())
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self)
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Contract) and self.to_text() == other.to_text()
+
+    def __hash__(self) -> int:
+        return hash(self.to_text())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Contract.parse, (self.to_text(),)
+
+    def __repr__(self) -> str:
+        return f"<Contract of {len(self.inputs) + len(self.integers)} inputs and {len(self.guards)} guards>"

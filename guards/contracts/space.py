@@ -1,0 +1,152 @@
+"""A contract as plain arithmetic: a variable for each integer of a request, and the rules over them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...solver import Point, Term, and_, const, eq, symbol
+from .. import notation
+from ..dtypes import DTypes, narrow
+from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
+from ..trace import Origin, Tensor
+
+if TYPE_CHECKING:
+    from .contract import Contract
+
+Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
+
+
+class Rule(NamedTuple):
+    term: Term
+    origins: tuple[Origin, ...] = ()
+
+
+_DECLARED_SHAPE, _DECLARED_RANGE = (Origin("declared shape"),), (Origin("declared range"),)
+
+
+class Space:
+    """`rules` are the guards, after what the declarations demand: fixed sizes, shared symbols and ranges."""
+
+    def __init__(self, contract: "Contract") -> None:
+        self.inputs, self.integers = contract.inputs, contract.integers
+        self.variables: dict[Slot, str] = {}
+        self.slots: dict[str, Slot] = {}
+        self.rules: list[Rule] = []
+        self.example: Point = {}
+        taken = {*contract.symbols, *contract.data_symbols}
+        for slot, term in slots_of(contract.inputs, contract.integers).items():
+            declared = contract.symbols[term.value] if term.op == "symbol" else None
+            if declared is not None and declared.name not in self.slots:
+                name = declared.name
+                self._add_range(slot, term, declared.min, declared.max)
+            else:
+                name = slot_name(slot, taken)
+                taken.add(name)
+                self.rules.append(Rule(eq(symbol(name), term), _DECLARED_SHAPE))
+            self.variables[slot], self.slots[name] = name, slot
+            example = term.value if declared is None else declared.example
+            self.example[name] = 1 if example is None else example
+        self.rules += contract.guards
+
+    def _add_range(self, slot: Slot, term: Term, low: int | None, high: int | None) -> None:
+        low = None if low is None or low <= domain(slot)[0] else low
+        if high is not None and high < MAX_SIZE:
+            self.rules.append(Rule(and_(low is None or const(low) <= term, term <= high), _DECLARED_RANGE))
+        elif low is not None:
+            self.rules.append(Rule(term >= low, _DECLARED_RANGE))
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return {name: str(slot) for name, slot in self.slots.items()}
+
+    @cached_property
+    def domains(self) -> dict[str, tuple[int, int]]:
+        return {name: domain(slot) for name, slot in self.slots.items()}
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.inputs, {slot: symbol(name) for slot, name in self.variables.items()}, self.slots)
+
+    def text(self, term: Term) -> str:
+        """A term for people, with `x.shape[2]` for a symbol."""
+        return notation.write_one(term, self.labels)
+
+    def shape(self, name: str) -> list[str]:
+        """The variables of an input's sizes."""
+        return [self.variables[Slot(name, "size", axis)] for axis in range(len(self.inputs[name].shape))]
+
+    def request(self, point: Mapping[str, int], omit: Collection[str] = ()) -> Request:
+        request: Request = {}
+        for name, tensor in self.inputs.items():
+            shape = [point[variable] for variable in self.shape(name)]
+            entry: dict[str, Any] = {"shape": shape}
+            if tensor.strides is not None:
+                entry["strides"] = [point[self.variables[Slot(name, "stride", axis)]] for axis in range(len(shape))]
+            if tensor.storage_offset is not None:
+                entry["storage_offset"] = point[self.variables[Slot(name, "storage_offset")]]
+            if name not in omit:
+                request[name] = entry if len(entry) > 1 else shape
+        return request | {name: point[self.variables[Slot(name, "integer")]] for name in self.integers}
+
+
+def domain(slot: Slot) -> tuple[int, int]:
+    return (-MAX_SIZE - 1 if slot.kind == "integer" else 0), MAX_SIZE
+
+
+def is_range(term: Term) -> bool:
+    """Whether it is written `a <= b <= c`."""
+    if term.op != "and" or [arg.op for arg in term.args] != ["le", "le"]:
+        return False
+    middle, again = term.args[0].args[1], term.args[1].args[0]
+    return middle is again or (middle.op == again.op == "symbol" and middle.value == again.value)
+
+
+def conjuncts(root: Term, *, keep_ranges: bool = False) -> Iterator[Term]:
+    """Conditions that all hold exactly where this one does."""
+    stack, seen = [root], set()
+    while stack:
+        term = stack.pop()
+        if term in seen:
+            continue
+        seen.add(term)
+        if term.op == "and" and not (keep_ranges and is_range(term)):
+            stack += reversed(term.args)
+        else:
+            yield term
+
+
+def dtype_groups(inputs: Mapping[str, Tensor]) -> dict[str, list[str]]:
+    """For each input, all those that must have its dtype, in order."""
+    groups = {name: [name] for name in inputs}
+    for name, tensor in inputs.items():
+        if tensor.dtype_of is not None and groups[name] is not groups[tensor.dtype_of]:
+            small, large = sorted((groups[name], groups[tensor.dtype_of]), key=len)
+            large += small
+            groups |= dict.fromkeys(small, large)
+    position = {name: number for number, name in enumerate(inputs)}
+    for name, group in groups.items():
+        if group[0] == name:
+            group.sort(key=position.__getitem__)
+    return groups
+
+
+def with_dtypes_narrowed(
+    inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Tensors of one dtype get the dtypes that suit them all, and link to the first input among them."""
+    first = {name: group[0] for name, group in dtype_groups(inputs).items()}
+    allowed: dict[str, DTypes] = dict.fromkeys(inputs)
+    for source, tensor in [*inputs.items(), *((tensor.dtype_of, tensor) for tensor in outputs.values())]:
+        if source is not None:
+            allowed[first[source]] = narrow(allowed[first[source]], tensor.dtypes)
+
+    def linked(tensor: Tensor, source: str, is_first: bool) -> Tensor:
+        dtypes = allowed[first[source]]
+        needs_link = not is_first and (dtypes is None or len(dtypes) > 1)
+        return replace(tensor, dtypes=dtypes, dtype_of=first[source] if needs_link else None)
+
+    return (
+        {name: linked(tensor, name, first[name] == name) for name, tensor in inputs.items()},
+        {name: t if t.dtype_of is None else linked(t, t.dtype_of, False) for name, t in outputs.items()},
+    )
