@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from ..bodies import BodyBudget, BodyLimit
 from ..settings import MEGABYTE, ServiceSettings
 from ..workers import Workers
-from . import health, minimizing
+from . import claims, health, minimizing
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -27,6 +27,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     handle_failures(app)
 
     app.include_router(minimizing.router)
+    app.include_router(claims.router)
     app.include_router(health.router)
 
     if settings.write_token or settings.read_token:

@@ -6,7 +6,7 @@ import typer
 
 from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
-from . import minimizing, serving, verifying
+from . import claims, explaining, minimizing, serving, verifying
 from .common import complain
 
 __all__ = ["main"]
@@ -21,6 +21,8 @@ cli = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 cli.add_typer(minimizing.commands)
+cli.add_typer(claims.commands)
+cli.add_typer(explaining.commands)
 cli.add_typer(verifying.commands)
 cli.add_typer(serving.commands)
 

@@ -142,3 +142,17 @@ def test_a_progress_bar_is_drawn_on_a_terminal_and_keeps_out_of_the_output(write
     os.close(device)
     assert b"Minimizing" in drawn and b"1/2" in drawn
     assert len(lines_of(run.stdout)) == 2
+
+
+def test_a_contradiction_is_an_answer(shapegate, write):
+    path = write("t.txt", "n > 5\nm > 1\nn < 3\n")
+    status, out, _ = shapegate("minimize", path)
+    assert status == 0
+    assert "No input is admitted" in out and "n > 5" in out and "n < 3" in out and "m > 1" not in out
+    [result] = lines_of(shapegate("minimize", "--json", path).out)
+    assert [origin["line"] for origin in result["conflict"]] == [1, 3]
+
+
+def test_an_example_that_breaks_an_assertion_is_reported(shapegate, write):
+    out = shapegate("minimize", write("t.json", {"symbols": {"n": {"example": 3}}, "asserts": ["n % 2 == 0"]})).out
+    assert "Warning: the example is not used" in out
