@@ -20,6 +20,9 @@ STATEMENTS: RuleSet[Formula] = RuleSet("statements")
 
 def compare(facts: Facts, op: str, left: Poly, right: Poly) -> Formula:
     if left.sort == right.sort == "int":
+        (a, b), (c, d) = bounds(facts, left), bounds(facts, right)
+        if b < c or a > d:  # most comparisons end here
+            return ALWAYS if (1 if a > d else -1) in _SIGNS[op] else NEVER
         return lies_in(facts, left - right, _SIGNS[op])
     difference = exact_difference(facts, left, right)
     if difference is None:

@@ -93,7 +93,7 @@ OPERATIONS: dict[str, Operation] = {
 }
 
 DIVISIONS = frozenset({"floordiv", "mod", "truediv"})
+POWERS = frozenset({"pow", "negative_pow", "float_pow"})
 
 # The operations that some arguments leave undefined. `partial.py` says which arguments.
-PARTIAL = DIVISIONS | {"pow", "negative_pow", "isqrt", "float", "float_pow", "sqrt", "float32"}
-PARTIAL |= {"floor", "ceil", "trunc", "round"}
+PARTIAL = DIVISIONS | POWERS | {"isqrt", "float", "sqrt", "float32", "floor", "ceil", "trunc", "round"}

@@ -86,7 +86,10 @@ def _definedness_step(term: Term, parts: list[Term]) -> Term:
         for arg, part in zip(reversed(args), reversed(parts), strict=True):
             result = and_(part, or_(arg if op == "or" else not_(arg), result))
         return result
-    return and_(*parts, _domain(op, args) if op in PARTIAL else TRUE)
+    needed = [part for part in dict.fromkeys(parts) if part is not TRUE]
+    if op in PARTIAL:
+        needed.append(_domain(op, args))
+    return needed[0] if len(needed) == 1 else and_(*needed)
 
 
 def harmless_arguments(op: str, sorts: tuple[str, ...]) -> tuple[Value, ...]:

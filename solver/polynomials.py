@@ -45,12 +45,13 @@ Terms = tuple[tuple[Monomial, int], ...]
 class Poly:
     """`const` plus `terms`, whose monomials ascend. A float is the polynomial of one float atom."""
 
-    __slots__ = ("_atoms", "_primitive", "_symbols", "algebra", "const", "terms", "value")
+    __slots__ = ("_atoms", "_depth", "_primitive", "_symbols", "algebra", "const", "terms", "value")
 
     def __init__(self, algebra: "Algebra", terms: Terms, const: int) -> None:
         self.algebra, self.terms, self.const = algebra, terms, const
         self.value = None if terms else const
         self._atoms: tuple[Atom, ...] | None = None
+        self._depth: int | None = None
         self._symbols: frozenset[Atom] | None = None
         self._primitive: tuple[int, Poly] | None = None
 
@@ -84,7 +85,9 @@ class Poly:
 
     @property
     def depth(self) -> int:
-        return max([atom.depth for atom in self.atoms], default=0)
+        if self._depth is None:
+            self._depth = max([atom.depth for atom in self.atoms], default=0)
+        return self._depth
 
     @property
     def degree(self) -> int:

@@ -13,7 +13,7 @@ from .valuation import Valuation
 
 MAX_STEPS = 60
 _FAR = 1 << 40
-# Bit i of the pattern sends every symbol with serial number i (mod 8) to the far end. The rest go just past the near one.
+# (pattern, nudge). Bit i sends the symbols with serial number i, modulo 8, far up. The rest stay by their lower bounds.
 _CORNERS = [(0, 0), (255, 0), (0, 1), (0x55, 0), (0xAA, 1), (0x33, 2), (0xCC, 0), (0x0F, 3), (0xF0, 0), (255, 1)]
 
 QUICK_SIGN_RULES: RuleSet[bool] = RuleSet("sign at a glance")

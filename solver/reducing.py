@@ -12,13 +12,13 @@ from .facts import Facts, Origins
 from .formulas import ALWAYS, Member, negate
 from .incremental import simplified
 from .intset import INF, NEG_INF, between
-from .operations import TooLargeError
+from .operations import POWERS, TooLargeError
 from .polynomials import Algebra, Atom, Poly
 from .pruning import Pruner
 from .restoring import Restorer
 from .searching import Assignment
 from .simplifying import simplify_formula
-from .terms import Term, and_, const
+from .terms import Term, and_, const, postorder
 from .translating import Translator
 from .valuation import Valuation
 
@@ -156,10 +156,10 @@ def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Fact
         point.update(witness)
         try:
             evaluator = Evaluator(point)
-            refusing = [other for other in affected if evaluator.value(other.term) is False]
+            refusing = [other for other in affected if _may_refuse(other.term, evaluator)]
         finally:
             point.update((symbol.payload, valid[symbol]) for symbol in changes)
-        return witness if refusing == [guard] else None
+        return witness if refusing == [guard] and evaluator.value(guard.term) is False else None
 
     witnesses = []
     for guard in guards:
@@ -168,6 +168,14 @@ def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Fact
         except TooLargeError:
             witnesses.append(None)
     return witnesses
+
+
+def _may_refuse(guard: Term, evaluator: Evaluator) -> bool:
+    """An undefined guard does not refuse, but Python's `**` has values outside the domains of our powers."""
+    value = evaluator.value(guard)
+    if value is None:
+        return any(term.op in POWERS and evaluator.value(term) is None for term in postorder((guard,)))
+    return not value
 
 
 def _value(poly: Poly, changes: Assignment, valid: Assignment) -> int:

@@ -54,23 +54,37 @@ class Translator:
         """A formula for a condition, else a polynomial."""
         done, applied = self._done, self._applied
         lookup, stack = done.get, [root]
-        while stack:
+        while stack:  # most of the time that minimizing takes, so the common cases are written out
             term = stack[-1]
-            key = (term.op, term.value, *map(lookup, term.args))
-            result = applied.get(key) if term.args else self._leaf(term)
-            if result is None:
-                if term.op == "ite" and (key[2] is ALWAYS or key[2] is NEVER):
-                    needed = term.args[1 if key[2] is ALWAYS else 2]
-                    result = lookup(needed)
-                elif None in key[2:]:
-                    needed = term.args[key.index(None, 2) - 2]
-                else:
-                    result = applied[key] = self._apply(term, key[2:])
+            args = term.args
+            if not args:
+                done[stack.pop()] = self._leaf(term)
+                continue
+            first, last = lookup(args[0]), lookup(args[-1])
+            if first is None:
+                stack.append(args[0])
+            elif len(args) > 2:
+                stack += self._needed_or_done(stack.pop(), first)
+            elif last is None:
+                stack.append(args[1])
+            else:
+                key = term.op, first, last
+                result = applied.get(key)
                 if result is None:
-                    stack.append(needed)  # pyright: ignore[reportPossiblyUnboundVariable]
-                    continue
-            done[stack.pop()] = result
+                    result = applied[key] = self._apply(term, (first, last)[: len(args)])
+                done[stack.pop()] = result
         return self._verbatim(root) if done[root] is _TOO_DEEP else done[root]
+
+    def _needed_or_done(self, term: Term, first: Any) -> list[Term]:
+        """For a term of many arguments: itself and those to translate before it, or nothing once it is done."""
+        decided = term.op == "ite" and (first is ALWAYS or first is NEVER)
+        args = (term.args[1 if first is ALWAYS else 2],) if decided else term.args
+        missing = [arg for arg in reversed(args) if arg not in self._done]
+        if missing:
+            return [term, *missing]
+        values = tuple([self._done[arg] for arg in args])
+        self._done[term] = values[0] if decided else self._apply(term, values)
+        return []
 
     def _leaf(self, term: Term) -> Any:
         if term.op == "symbol":
