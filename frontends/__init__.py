@@ -2,6 +2,18 @@
 
 from .expressions import parse_expression
 from .python_traces import parse_condition
+from .reasoner import Reasoner
 from .sources import parse, read
+from .sympy_reading import from_sympy, trace_from_sympy
+from .sympy_writing import to_sympy
 
-__all__ = ["parse", "parse_condition", "parse_expression", "read"]
+__all__ = [
+    "Reasoner",
+    "from_sympy",
+    "parse",
+    "parse_condition",
+    "parse_expression",
+    "read",
+    "to_sympy",
+    "trace_from_sympy",
+]

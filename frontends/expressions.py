@@ -2,7 +2,6 @@
 
 import ast
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Literal
@@ -65,8 +64,8 @@ def parse_value(text: str, resolve: Resolver) -> Value:
 
 class _Reader:
     def __init__(self, text: str, resolve: Resolver, functions: Mapping[str, Function]) -> None:
-        self._text = text
-        self._source = text.strip().replace("\r", " ").replace("\n", " ") if "#" not in text else text.strip()
+        self._text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self._source = self._text.strip()
         self._resolve = resolve
         self._functions = functions
         self._steps: dict[str, Value] = {}
@@ -96,11 +95,10 @@ class _Reader:
         if not self._source:
             raise InputError("expected an expression, but there is none")
         try:
-            with warnings.catch_warnings(action="ignore"):  # such as for `1if x else 2`
-                return ast.parse(self._source, mode="eval").body
+            return ast.parse(self._source, mode="eval").body
         except SyntaxError as error:
             column = error.offset or len(self._source) + 1
-            raise self._placed(_syntax_error(error, self._source), error.lineno or 1, column) from None
+            raise self._placed(_syntax_error(error), error.lineno or 1, column) from None
         except (RecursionError, MemoryError):  # how Python's parser reports depth
             raise _too_deep() from None
         except ValueError:
@@ -301,12 +299,12 @@ def _too_deep() -> LimitError:
     return LimitError(f"an expression is nested past the limit of {MAX_EXPRESSION_DEPTH} operators or 200 parentheses")
 
 
-def _syntax_error(error: SyntaxError, source: str) -> InputError:
+def _syntax_error(error: SyntaxError) -> InputError:
     if "too many nested" in error.msg:
         return _too_deep()
     if "integer string conversion" in error.msg:
         return number_too_large()
-    rest = source.split("\n")[(error.lineno or 1) - 1][max((error.offset or 1) - 2, 0) :][:8]
+    rest = (error.text or "")[max((error.offset or 1) - 2, 0) :]  # Python may point one character past the sign
     hints = {"&&": "write 'and'", "||": "write 'or'", "assert": "leave out 'assert'", "=": "equality is written =="}
     hint = next((f"; {hint}" for sign, hint in hints.items() if rest.startswith((sign, rest[:1] + sign))), "")
     return InputError(error.msg + hint)

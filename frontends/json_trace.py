@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..guards import InputError, LimitError, Tensor, Trace
 from ..solver import Term, const
 from .expressions import parse_expression
 from .limits import check_number, number_too_large, read_integer
-from .python_traces import TraceBuilder
+from .python_traces import Range, TraceBuilder
 from .reading import excerpt, placed
 
 
@@ -49,7 +49,14 @@ def from_json(document: Any) -> Trace:
     return builder.trace()
 
 
-def read_symbols(builder: TraceBuilder, section: Any) -> None:
+class Declaration(NamedTuple):
+    label: str
+    path: str
+    range: Range | None  # None if it gives neither end
+    example: int | None
+
+
+def declarations(section: Any) -> Iterator[Declaration]:
     for label, entry in expect_object(section, "symbols").items():
         path = member("symbols", label)
         if isinstance(entry, list | tuple) and len(entry) == 2:
@@ -58,11 +65,16 @@ def read_symbols(builder: TraceBuilder, section: Any) -> None:
         low = _bound(fields.get("min", 0), f"{path}.min", unbounded="-Infinity")
         high = _bound(fields.get("max"), f"{path}.max", unbounded="Infinity")
         example = None if fields.get("example") is None else expect_integer(fields["example"], f"{path}.example")
+        yield Declaration(label, path, (low, high) if "min" in fields or "max" in fields else None, example)
+
+
+def read_symbols(builder: TraceBuilder, section: Any) -> None:
+    for label, path, bounds, example in declarations(section):
         with at(path):
-            if "min" in fields or "max" in fields:
-                builder.declare_range(label, low, high, example, path)
-            else:
+            if bounds is None:
                 builder.declare(label, example=example)
+            else:
+                builder.declare_range(label, *bounds, example, path)
 
 
 def _read_asserts(builder: TraceBuilder, section: Any) -> None:

@@ -6,7 +6,7 @@ from ..solver import Term
 MAX_NUMBER_BITS = 4096  # a number as written, or as computed from constants
 MAX_EXPONENT = 256  # a constant exponent of a base that is not constant
 MAX_SMTLIB_NESTING = 10_000  # tools print one nested `let` for each shared subterm
-MAX_EXPANSION = 200_000  # terms that a file's function calls and wide `distinct`s expand to
+MAX_EXPANSION = 50_000  # terms from function calls and wide `distinct`s, beyond one for each character of the file
 MAX_EXPRESSION_DEPTH = 2000  # a sum of n terms is n deep
 MAX_EXPRESSION_LENGTH = 1_000_000  # characters
 

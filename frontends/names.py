@@ -4,7 +4,7 @@ import keyword
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
 from ..guards.trace import tensor_part
 
@@ -21,9 +21,9 @@ def is_safe(name: str) -> bool:
     return name.isidentifier() and name not in _RESERVED and (name.isascii() or python_spelling(name) == name)
 
 
-def safe_names(labels: Collection[str]) -> dict[str, str]:
-    """A distinct safe name for each label. A label that is safe keeps its spelling."""
-    names = {label: label for label in labels if is_safe(label)}
+def safe_names(labels: Collection[str], in_use: Container[str] = ()) -> dict[str, str]:
+    """A distinct safe name for each label. A label that is safe and not in use keeps its spelling."""
+    names = {label: label for label in labels if is_safe(label) and label not in in_use}
     taken = set(names)
     attempts: Counter[str] = Counter()
     for label in labels:
@@ -35,7 +35,7 @@ def safe_names(labels: Collection[str]) -> dict[str, str]:
         suffix = label[len(stem) :]
         stem = _identifier(stem)
         name = stem + suffix
-        while name in taken or name in _RESERVED or (part is None and tensor_part(name)):
+        while name in taken or name in in_use or name in _RESERVED or (part is None and tensor_part(name)):
             attempts[stem + suffix] += 1
             count = attempts[stem + suffix]
             name = f"{stem}_{count if count > 1 else ''}{suffix}"

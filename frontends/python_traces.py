@@ -14,10 +14,13 @@ _TENSOR_REFERENCE = re.compile(
     r"(?P<tensor>\w+)\.(?:(?P<kind>shape|size|stride)(?:\(\))?[\[(](?P<axis>[0-9]+)[\])]|storage_offset\(\))"
 )
 
+Range = tuple[int | None, int | None]
+
 
 class _Entry(NamedTuple):
     term: Term
     min: int | None
+    max: int | None
     example: int | None
 
 
@@ -30,21 +33,25 @@ class TraceBuilder:
         self._entries: dict[str, _Entry] = {}  # by the source's spelling
         self._terms: dict[str, Term] = {}  # by Python's spelling
 
-    def declare(self, label: str, domain_min: int | None = 0, example: int | None = None) -> Term:
+    def declare(self, label: str, domain: Range = (0, None), example: int | None = None) -> Term:
         spelling = python_spelling(label)
         if spelling in self._terms:
             raise InputError(f"Python reads {excerpt(label)} as the name of another symbol")
         self._terms[spelling] = term = symbol(label)
-        self._entries[label] = _Entry(term, domain_min, example)
+        self._entries[label] = _Entry(term, *domain, example)
         return term
 
     def declare_range(self, label: str, low: int | None, high: int | None, example: int | None, path: str) -> None:
         """A declared range is checked, not taken for granted, so it becomes assertions."""
-        term = self.declare(label, None, example)
+        term = self.declare(label, (None, None), example)
         if low is not None:
             self.assertions.append(Assertion(term >= const(low), f"{path}.min"))
         if high is not None:
             self.assertions.append(Assertion(term <= const(high), f"{path}.max"))
+
+    def symbol(self, label: str, domain: Range = (0, None)) -> Term:
+        """The symbol with this spelling. The domain is for one that is new."""
+        return self._entries[label].term if label in self._entries else self.declare(label, domain)
 
     def resolve(self, reference: str) -> Term | None:
         if reference in self._terms:
@@ -59,7 +66,7 @@ class TraceBuilder:
         symbols = {}
         for label, entry in self._entries.items():
             entry.term.value = name = names[label]  # only now is it known which names are free
-            symbols[name] = Symbol(name, entry.min, None, entry.example, None if name == label else label)
+            symbols[name] = Symbol(name, entry.min, entry.max, entry.example, None if name == label else label)
         return Trace(symbols, self.assertions, self.outputs)
 
 
@@ -72,8 +79,6 @@ def read_text(text: str) -> Trace:
                 builder.add(line, f"asserts[{len(builder.assertions)}]", number)
             except InputError as error:
                 raise placed(error, number) from None
-    if not builder.assertions:
-        raise InputError("the input is empty: it has no assertions")
     return builder.trace()
 
 

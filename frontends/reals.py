@@ -22,7 +22,7 @@ class InexactError(InputError):
     """Valid input that has no exact form in integer arithmetic."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Real:
     whole: Term
     denominator: Term = ONE  # positive if it is a constant
@@ -56,22 +56,28 @@ def _real(whole: Term, denominator: Term, factor: Term = ZERO, radicand: Term | 
         if whole.op == factor.op == "const":
             common = math.gcd(whole.value, factor.value, denominator.value)
             whole, denominator, factor = whole // common, denominator // common, factor // common
-    for term in (whole, denominator, factor):
-        check_constant(term)
+        check_constant(whole)
+        check_constant(denominator)
+        check_constant(factor)
     return Real(whole, denominator, factor, radicand)
 
 
 def _times(a: Term, b: Term) -> Term:
-    for unit, other in ((a, b), (b, a)):
-        if is_constant(unit, 1):
-            return other
-        if is_constant(unit, 0) and not other.partial:
-            return ZERO
+    if is_constant(b, 1):
+        return a
+    if is_constant(a, 1):
+        return b
+    if (is_constant(a, 0) and not b.partial) or (is_constant(b, 0) and not a.partial):
+        return ZERO
     return a * b
 
 
 def _plus(a: Term, b: Term) -> Term:
     return b if is_constant(a, 0) else a if is_constant(b, 0) else a + b
+
+
+def _minus(a: Term, b: Term) -> Term:
+    return a if is_constant(b, 0) else a - b
 
 
 def _unless_zero(divisor: Term, term: Term) -> Term:
@@ -89,7 +95,7 @@ def _over_one_denominator(x: Real, y: Real) -> tuple[Real, Real]:
     x_scale, y_scale = y.denominator, x.denominator
     if x_scale.op == y_scale.op == "const":
         common = math.gcd(x_scale.value, y_scale.value)
-        x_scale, y_scale = x_scale // common, y_scale // common
+        x_scale, y_scale = const(x_scale.value // common), const(y_scale.value // common)
     denominator = _times(x.denominator, x_scale)
     return (
         Real(_times(x.whole, x_scale), denominator, _times(x.factor, x_scale), x.radicand),
@@ -124,8 +130,7 @@ def add(x: Real, y: Real) -> Real:
 
 def subtract(x: Real, y: Real) -> Real:
     x, y = _over_one_denominator(x, y)
-    whole = x.whole if is_constant(y.whole, 0) else x.whole - y.whole
-    return _real(whole, x.denominator, x.factor - y.factor, _shared_radicand(x, y))
+    return _real(_minus(x.whole, y.whole), x.denominator, _minus(x.factor, y.factor), _shared_radicand(x, y))
 
 
 def multiply(x: Real, y: Real) -> Real:
@@ -145,12 +150,12 @@ def multiply(x: Real, y: Real) -> Real:
 
 
 def divide(x: Real, y: Real) -> Real:
-    numerator = _unless_zero(y.denominator, y.denominator)
+    scale = _unless_zero(y.denominator, y.denominator)
     if y.radicand is None:
-        return multiply(x, _real(numerator, y.whole))
+        return _real(_times(x.whole, scale), _times(x.denominator, y.whole), _times(x.factor, scale), x.radicand)
     if not is_constant(y.whole, 0):
         raise InexactError("dividing by a sum that involves a square root has no exact integer form")
-    return multiply(x, _real(ZERO, _times(y.factor, y.radicand), numerator, y.radicand))
+    return multiply(x, _real(ZERO, _times(y.factor, y.radicand), scale, y.radicand))
 
 
 def sqrt(x: Real) -> Real:
@@ -229,8 +234,8 @@ def compare(op: str, x: Real, y: Real) -> Term:
         left = _times(_signed_square(x.factor), _unless_negative(x.radicand))
         right = _times(_signed_square(y.factor), _unless_negative(y.radicand))
     elif (radicand := _shared_radicand(x, y)) is not None:
-        left = _times(_signed_square(x.factor - y.factor), _unless_negative(radicand))
-        right = _signed_square(y.whole if is_constant(x.whole, 0) else y.whole - x.whole)
+        left = _times(_signed_square(_minus(x.factor, y.factor)), _unless_negative(radicand))
+        right = _signed_square(_minus(y.whole, x.whole))
     else:
         left, right = x.whole, y.whole
     if op in ("eq", "ne"):

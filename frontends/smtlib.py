@@ -1,83 +1,133 @@
 """Reads an SMT-LIB 2 script.
 
-Tracers write one short command a line, hundreds of thousands of them. Those lines take a shortcut: they are split at
-spaces, and no syntax tree is built. The shortcut reports no errors. Whatever it does not recognise, or finds wrong,
-goes to the general reader, which would give the same result for every line.
+Tracers write one short command a line, hundreds of thousands of them. Those lines take a shortcut that builds no
+syntax tree. The shortcut reports no errors. Whatever it does not recognise, or finds wrong, goes to the general
+reader, which would give the same result for every line.
 """
 
 import re
 
 from ..guards import Assertion, InputError, Trace
 from ..solver import Term
+from ..solver.operations import Sort
 from .smtlib_operators import OPERATORS, SORTS, Value
 from .smtlib_script import Script
-from .smtlib_syntax import read_commands
+from .smtlib_syntax import Cursor
 from .smtlib_terms import Scope
 
-_OPENINGS = {f"({name}": name for name in OPERATORS}
-_DECLARATION = re.compile(r"\(declare-(?:const ([A-Za-z_]\w*)|fun ([A-Za-z_]\w*) \(\)) Int\)")
-_EXAMPLE = re.compile(r"\(set-info :example-(\w+) ([0-9]{1,30})\)")
-_ALIAS = re.compile(r"\(define-fun ([A-Za-z_]\w*) \(\) Int (-?\w+)\)")
-_QUERY = re.compile(r"\(get-value \([\w ]*\)\)|")
+_NAME = "[A-Za-z_][0-9A-Za-z_]*+"
+_ATOM = "[-0-9A-Za-z_.]"
+# (define-fun NAME () SORT (OPERATOR A B)), or with A alone, perhaps asserted on the next line. Or else any one line.
+_DEFINITION = re.compile(
+    rf"\(define-fun ({_NAME}) \(\) ([A-Za-z]++ \([-+*/<=>a-z_]++) ({_ATOM}++) ?+({_ATOM}*+)\)\)\n(\(assert \1\)\n|)"
+    r"|.*+\n"
+)
+_OTHER_LINE = re.compile(
+    rf"\(assert (?P<asserted>{_NAME})\)\n"
+    rf"|\(define-fun (?P<defined>{_NAME}) \(\) Int (?P<alias>{_ATOM}++)\)\n"
+    rf"|\(declare-const (?P<declared>{_NAME}) Int\)\n"
+    rf"|\(declare-fun (?P<declared_fun>{_NAME}) \(\) Int\)\n"
+    rf"|\(set-info :example-(?P<symbol>{_NAME}) (?P<example>[0-9]{{1,30}})\)\n"
+    r"|(?:\(get-value \([0-9A-Za-z_ ]*+\)\))?\n"
+)
+# On Ints that are not both constant, each of these is one operation of the term language, defined everywhere.
+_PLAIN: dict[str, tuple[str, Sort]] = {
+    "Int (+": ("add", "int"), "Int (-": ("sub", "int"), "Int (*": ("mul", "int"), "Bool (=": ("eq", "bool"),
+    "Bool (<": ("lt", "bool"), "Bool (<=": ("le", "bool"), "Bool (>": ("gt", "bool"), "Bool (>=": ("ge", "bool"),
+}  # fmt: skip
+_BY_POSITIVE_CONSTANT = {"Int (div": "floordiv", "Int (mod": "mod"}
+_WRITTEN_OUT = {"not", *(form.partition("(")[2] for form in (*_PLAIN, *_BY_POSITIVE_CONSTANT))}
 
 
 def read_smtlib(text: str) -> Trace:
     """`text` has "\\n" at its line ends."""
-    script = Script()
-    scope, assertions = script.scope, script.assertions
-    constants, functions, calls = scope.constants, scope.functions, scope.calls
-    constant = constants.get
-    lines = enumerate(text.split("\n"), 1)
-    for number, line in lines:
-        if line[-2:] == "))":
-            # (define-fun NAME () SORT (OPERATOR A B)), or with A alone
-            words = line[:-2].split(" ")
-            if 6 <= len(words) <= 7 and words[0] == "(define-fun" and words[2] == "()":
-                name, operator = words[1], _OPENINGS.get(words[4])
-                if operator and operator not in functions and name not in constants and name.isidentifier():
-                    if len(words) == 7:
-                        key = operator, constant(words[5]), constant(words[6])
-                    else:
-                        key = operator, constant(words[5])
-                    value = calls.get(key)
-                    if value is None:
-                        value = _new_call(scope, key, words)
-                    if value is not None and value.sort == SORTS.get(words[3]):
-                        constants[name] = value
-                        continue
-        elif line[:8] == "(assert " and line[-1] == ")":
-            name = line[8:-1]
-            value = constant(name)
-            if type(value) is Term and value.sort == "bool" and name.isidentifier():
-                assertions.append(Assertion(value, name, number))
-                continue
-        if not _take_other_line(script, line):
-            for command in read_commands(number, line, lines):
-                script.run(command)
-                if script.finished:
-                    return script.trace()
+    script = Script(len(text))
+    cursor = Cursor(text if text.endswith("\n") else text + "\n", 0, 1)
+    while _take_short_lines(script, cursor):
+        for command in cursor.commands():
+            script.run(command)
+            if script.finished:
+                return script.trace()
     return script.trace()
 
 
-def _new_call(scope: Scope, key: tuple, words: list[str]) -> Value | None:
+def _take_short_lines(script: Script, cursor: Cursor) -> bool:
+    """Stops the cursor at the first line that needs the general reader. False if there is none.
+
+    This loop is most of the time that reading takes, so the common operators are written out in it.
+    """
+    scope, line = script.scope, cursor.line
+    if scope.functions.keys() & _WRITTEN_OUT:  # the file gives one of them another meaning
+        return cursor.position < len(cursor.text)
+    constants, add_assertion, new_tuple = scope.constants, script.assertions.append, tuple.__new__
+    for match in _DEFINITION.finditer(cursor.text, cursor.position):
+        name, form, first, second, asserted = match.groups()
+        if name is None:
+            if not _take_other_line(script, match[0], line):
+                break
+            line += 1
+            continue
+        a, b = constants.get(first), constants.get(second)
+        value = None
+        if type(a) is Term:
+            if type(b) is Term:
+                if a.sort == "int" and b.sort == "int" and (a.op != "const" or b.op != "const"):
+                    if form in _PLAIN:
+                        op, sort = _PLAIN[form]
+                        value = Term(op, (a, b), sort, a.partial or b.partial)
+                    elif form in _BY_POSITIVE_CONSTANT and b.op == "const" and b.value > 0:
+                        value = Term(_BY_POSITIVE_CONSTANT[form], (a, b), "int", a.partial)
+            elif form == "Bool (not" and not second and a.sort == "bool" and a.op != "const":
+                value = Term("not", (a,), "bool", a.partial)
+        if value is None:
+            value = _any_operation(scope, form, first, second)
+        if value is None or name in constants:
+            break
+        if asserted:
+            if value.sort != "bool":
+                break
+            line += 1
+            add_assertion(new_tuple(Assertion, (value, name, line)))  # a NamedTuple's own constructor is slow
+        constants[name] = value
+        line += 1
+    else:
+        return False
+    cursor.position, cursor.line = match.start(), line
+    return True
+
+
+def _any_operation(scope: Scope, form: str, first: str, second: str) -> Value | None:
+    sort, _, operator = form.partition(" (")
     try:
-        return scope.operate(key[0], *key[1:]) if None not in key else None
+        args = [value for word in (first, second) if (value := scope.atom(word)) is not None]
+        if operator not in OPERATORS or operator in scope.functions or len(args) != 1 + bool(second):
+            return None
+        value = scope.operate(operator, *args)
     except InputError:
         return None
+    return value if value.sort == SORTS.get(sort) else None
 
 
-def _take_other_line(script: Script, line: str) -> bool:
-    constants = script.scope.constants
-    if match := _DECLARATION.fullmatch(line):
-        name = match[1] or match[2]
-        if name not in constants:
-            script.declare_integer(name)
-            return True
-    elif match := _EXAMPLE.fullmatch(line):
-        return script.examples.setdefault(match[1], int(match[2])) == int(match[2])
-    elif match := _ALIAS.fullmatch(line):
-        value = constants.get(match[2])
-        if value is not None and value.sort == "int" and match[1] not in constants:
-            constants[match[1]] = value
-            return True
-    return _QUERY.fullmatch(line) is not None
+def _take_other_line(script: Script, text: str, line: int) -> bool:
+    match = _OTHER_LINE.match(text)
+    if match is None:
+        return False
+    kind, constants = match.lastgroup, script.scope.constants
+    if kind == "example":
+        example = int(match["example"])
+        return script.examples.setdefault(match["symbol"], example) == example
+    if kind == "asserted":
+        value = constants.get(match["asserted"])
+        if not isinstance(value, Term) or value.sort != "bool":
+            return False
+        script.assertions.append(Assertion(value, match["asserted"], line))
+    elif kind == "alias":
+        value = constants.get(match["alias"])
+        if value is None or value.sort != "int" or match["defined"] in constants:
+            return False
+        constants[match["defined"]] = value
+    elif kind is not None:
+        if match[kind] in constants:
+            return False
+        script.declare_integer(match[kind])
+    return True

@@ -196,9 +196,3 @@ OPERATORS = {
     "iff": Operator(lambda a, b: iff(as_bool(a), as_bool(b)), 2, 2),
     "if": Operator(_ite, 3, 3),
 }
-
-# On two Ints, these are one total operation of the term language: its name and its sort.
-PLAIN_OPERATORS = {
-    "+": ("add", "int"), "-": ("sub", "int"), "*": ("mul", "int"),
-    "=": ("eq", "bool"), "<": ("lt", "bool"), "<=": ("le", "bool"), ">": ("gt", "bool"), ">=": ("ge", "bool"),
-}  # fmt: skip

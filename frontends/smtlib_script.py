@@ -47,8 +47,8 @@ class _Level(NamedTuple):
 
 
 class Script:
-    def __init__(self) -> None:
-        self.scope = Scope()
+    def __init__(self, file_length: int) -> None:
+        self.scope = Scope(file_length)
         self.assertions: list[Assertion] = []
         self.examples: dict[str, int] = {}
         self.finished = False
@@ -156,17 +156,22 @@ class Script:
         if everything:
             self._global_declarations = False
             self.examples.clear()
-        self._return_to(self._bottom)
+        # As in z3, reset-assertions keeps what was declared outside every push.
+        outermost = self._levels[0] if self._levels else self._level()
+        self._return_to(self._bottom if everything else outermost._replace(assertions=0))
         self._levels.clear()
         self._depth = 0
 
     def _return_to(self, level: _Level) -> None:
         self._retracted += len(self.assertions) - level.assertions
         del self.assertions[level.assertions :]
-        if not self._global_declarations:
-            for table, size in zip(self._tables, level.tables, strict=True):
-                while len(table) > size:
-                    self.examples.pop(table.popitem()[0], None)
+        if self._global_declarations:
+            return
+        for table, size in zip(self._tables, level.tables, strict=True):
+            while len(table) > size:
+                name, _ = table.popitem()
+                if table is self._declared:
+                    self.examples.pop(name, None)
 
     def trace(self) -> Trace:
         outputs = self._outputs()
@@ -187,8 +192,8 @@ class Script:
 
     def _outputs(self) -> dict[str, Tensor]:
         groups: dict[str, dict[str, Term]] = defaultdict(dict)
-        for name in filter(_OUTPUT.match, self.scope.constants):
-            if name in self._declared:
+        for name in [name for name in self.scope.constants if "output" in name]:
+            if name in self._declared or not _OUTPUT.match(name):
                 continue
             value = _needed(self.scope.constants[name])
             term = value.integer if isinstance(value, Real) else value

@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 from ..guards import InputError, LimitError
 from .limits import MAX_SMTLIB_NESTING
 
-Lines = Iterator[tuple[int, str]]
-
-_TOKEN = re.compile(r'[();|"]|[^\s();|"]+')
+_TOKEN = re.compile(
+    r"""(?P<word>[^\s();|"]++) | (?P<open>\() | (?P<close>\)) | (?P<newline>\n) | ;.*+
+    | (?P<quoted>\|[^|]*+\|) | (?P<string>(?:"[^"]*+")++) | (?P<unclosed>[|"])""",
+    re.VERBOSE,
+)
 
 
 class Node(NamedTuple):
@@ -28,56 +30,45 @@ class Node(NamedTuple):
         return self.items[0].text if self.items and self.items[0].kind == "word" else None
 
 
-def read_commands(number: int, line: str, rest: Lines) -> Iterator[Node]:
-    """The s-expressions that start on this line. It takes lines from `rest` until one ends outside all of them."""
-    open_lists: list[Node] = []
-    position = 0
-    while True:
-        match = _TOKEN.search(line, position)
-        if match is None or match[0] == ";":
-            if not open_lists:
-                return
-            following = next(rest, None)
-            if following is None:
-                raise open_lists[0].error("this '(' is never closed")
-            (number, line), position = following, 0
-            continue
-        token = match[0]
-        start, position = match.span()
-        if token == "(":
-            if len(open_lists) == MAX_SMTLIB_NESTING:
-                raise LimitError(f"nesting is past the limit of {MAX_SMTLIB_NESTING} levels", number, start + 1)
-            open_lists.append(Node("list", "", [], number, start + 1))
-            continue
-        if token == ")":
-            if not open_lists:
-                raise InputError("this ')' closes nothing", number, start + 1)
-            node = open_lists.pop()
-        elif token in '|"':
-            node, number, line, position = _read_quoted(number, line, start, rest)
-        else:
-            node = Node("word", token, [], number, start + 1)
-        if open_lists:
-            open_lists[-1].items.append(node)
-        else:
-            yield node
+class Cursor:
+    """The start of a line, in a text that ends with a newline."""
 
+    def __init__(self, text: str, position: int, line: int) -> None:
+        self.text, self.position, self.line = text, position, line
 
-def _read_quoted(number: int, line: str, start: int, rest: Lines) -> tuple[Node, int, str, int]:
-    """A quoted symbol or a string, and where it ends: either can span lines."""
-    quote, first_line, position = line[start], number, start + 1
-    pieces = []
-    while True:
-        end = line.find(quote, position)
-        if end < 0:
-            pieces.append(line[position:] + "\n")
-            following = next(rest, None)
-            if following is None:
-                raise InputError(f"this '{quote}' is never closed", first_line, start + 1)
-            (number, line), position = following, 0
-        elif line.startswith('""', end):
-            pieces.append(line[position : end + 1])
-            position = end + 2
-        else:
-            text = "".join(pieces) + line[position:end]
-            return Node("quoted" if quote == "|" else "string", text, [], first_line, start + 1), number, line, end + 1
+    def commands(self) -> Iterator[Node]:
+        """The s-expressions from here to the first line end outside all of them. The cursor moves past that."""
+        open_lists: list[Node] = []
+        for match in _TOKEN.finditer(self.text, self.position):
+            kind, line, column = match.lastgroup, self.line, match.start() - self.position + 1
+            if kind == "word":
+                node = Node(kind, match[0], [], line, column)
+            elif kind == "open":
+                if len(open_lists) == MAX_SMTLIB_NESTING:
+                    raise LimitError(f"nesting is past the limit of {MAX_SMTLIB_NESTING} levels", line, column)
+                open_lists.append(Node("list", "", [], line, column))
+                continue
+            elif kind == "close":
+                if not open_lists:
+                    raise InputError("this ')' closes nothing", line, column)
+                node = open_lists.pop()
+            elif kind == "quoted" or kind == "string":
+                node = Node(kind, match[0][1:-1], [], line, column)
+                self._pass_line_ends(match)
+            elif kind == "unclosed":
+                raise InputError(f"this '{match[0]}' is never closed", line, column)
+            else:
+                self._pass_line_ends(match)
+                if kind == "newline" and not open_lists:
+                    return
+                continue
+            if open_lists:
+                open_lists[-1].items.append(node)
+            else:
+                yield node
+        raise open_lists[0].error("this '(' is never closed")
+
+    def _pass_line_ends(self, match: re.Match[str]) -> None:
+        if "\n" in match[0]:
+            self.line += match[0].count("\n")
+            self.position = match.start() + match[0].rindex("\n") + 1

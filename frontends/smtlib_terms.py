@@ -65,14 +65,15 @@ def pairs_of(node: Node, example: str) -> dict[str, Node]:
 
 
 class Scope:
-    """The names in force, and the value of any term over them. Equal terms get the identical value."""
+    """The names in force, and the value of any term over them."""
 
-    def __init__(self) -> None:
+    def __init__(self, file_length: int) -> None:
         # Constants and functions are kept apart, since traces use `ceil` for one of each. Numbers count as constants.
         self.constants: dict[str, Value] = {"true": TRUE, "false": FALSE}
         self.functions: dict[str, Function] = {}
-        self.calls: dict[tuple[Any, ...], Value] = {}  # by the operator's name or the Function, then the arguments
-        self._expansion = 0
+        # Within a command, equal terms get the identical value. By operator or Function, and then arguments.
+        self._calls: dict[tuple[Any, ...], Value] = {}
+        self._allowance = MAX_EXPANSION + file_length
 
     def define(self, name: Node, value: Value) -> None:
         key = name_of(name)
@@ -91,10 +92,13 @@ class Scope:
         self.functions[key] = function
 
     def value(self, node: Node, sort: str) -> Value:
+        self._calls.clear()
         return _converted(sort, descend(self._value(node, _Frame())), node)
 
-    def number(self, word: str) -> Value | None:
-        """The value of a word, if it is a number."""
+    def atom(self, word: str) -> Value | None:
+        """The value of a word, if it is a constant's name or a number."""
+        if word in self.constants:
+            return self.constants[word]
         match = _NUMBER.fullmatch(word)
         if match is None:
             return None
@@ -111,28 +115,26 @@ class Scope:
 
     def operate(self, name: str, *args: Value) -> Value:
         """Applies an operator. Errors have no place yet."""
-        key = (name, *args)
-        if key not in self.calls:
-            operator = OPERATORS[name]
-            check_arity(name, len(args), operator.least, operator.most)
-            if name == "distinct":
-                self._expand((len(args) - 1) * (len(args) - 2) // 2)
-            for arg in args:
-                if isinstance(arg, Unsupported):
-                    return arg
-            try:
-                result = operator.function(*args)
-            except TooLargeError:
-                raise number_too_large() from None
-            if isinstance(result, Term):
-                check_constant(result)
-            self.calls[key] = result
-        return self.calls[key]
+        operator = OPERATORS[name]
+        check_arity(name, len(args), operator.least, operator.most)
+        if name == "distinct":
+            self._expand((len(args) - 1) * (len(args) - 2) // 2)
+        for arg in args:
+            if isinstance(arg, Unsupported):
+                return arg
+        try:
+            result = operator.function(*args)
+        except TooLargeError:
+            raise number_too_large() from None
+        if isinstance(result, Term):
+            check_constant(result)
+        return result
 
     def _expand(self, terms: int) -> None:
-        self._expansion += terms
-        if self._expansion > MAX_EXPANSION:
-            raise LimitError(f"function calls and 'distinct' expand past the limit of {MAX_EXPANSION} terms")
+        self._allowance -= terms
+        if self._allowance < 0:
+            limit = f"{MAX_EXPANSION} terms more than the file has characters"
+            raise LimitError(f"function calls and 'distinct' expand past the limit of {limit}")
 
     def _atom(self, node: Node, frame: _Frame) -> Value:
         if node.kind == "string":
@@ -140,14 +142,12 @@ class Scope:
         name = node.text if node.kind == "word" else name_of(node)
         if bindings := frame.bound.get(name):
             return bindings[-1]
-        if name in self.constants:
-            return self.constants[name]
         try:
-            number = self.number(name)
+            value = self.atom(name)
         except InputError as error:
             raise placed(error, node.line, node.column) from None
-        if number is not None:
-            return number
+        if value is not None:
+            return value
         if name in self.functions or name in OPERATORS:
             raise node.error(f"{excerpt(name)} is a function: write it first in a list, with its arguments")
         raise node.error(f"{excerpt(name)} is not declared")
@@ -176,7 +176,10 @@ class Scope:
             if frame.function is not None and not frame.checking:
                 self._expand(1 + len(args))
             if function is None:
-                return self.operate(head.text, *args)
+                key = (head.text, *args)
+                if key not in self._calls:
+                    self._calls[key] = self.operate(*key)
+                return self._calls[key]
             check_arity(head.text, len(args), len(function.parameters), len(function.parameters))
         except reals.InexactError as error:
             return Unsupported(InputError(error.message, node.line, node.column))
@@ -201,10 +204,10 @@ class Scope:
 
     def _call(self, function: Function, args: list[Value]) -> Descent[Value]:
         key = (function, *args)
-        if key not in self.calls:
+        if key not in self._calls:
             frame = _Frame({name: [arg] for name, arg in zip(function.parameters, args, strict=True)}, function)
-            self.calls[key] = _converted(function.sort, (yield self._value(function.body, frame)), function.body)
-        return self.calls[key]
+            self._calls[key] = _converted(function.sort, (yield self._value(function.body, frame)), function.body)
+        return self._calls[key]
 
     def _let(self, node: Node, frame: _Frame) -> Descent[Value]:
         if len(node.items) != 3:

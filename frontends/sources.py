@@ -17,6 +17,7 @@ Format = Literal["smtlib", "json", "text"]
 _TEXT_READERS: dict[str, Callable[[str], Trace]] = {"smtlib": read_smtlib, "json": read_json, "text": read_text}
 _SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json"}
 
+_NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 # A line of the text format can start with "(" too, but never with one of these.
 _SMTLIB_START = re.compile(
@@ -45,8 +46,8 @@ def parse(data: str | bytes, format: Format | None = None) -> Trace:
     if format is not None and format not in _TEXT_READERS:
         raise InputError(f"unknown format {excerpt(format)}; the formats are {', '.join(_TEXT_READERS)}")
     text = _text(data)
-    if not text or text.isspace():
-        raise InputError("the input is empty")
+    if _NOTHING.fullmatch(text):
+        raise InputError("the input is empty, or has only comments")
     return _TEXT_READERS[format or detect_format(text)](text)
 
 
@@ -56,7 +57,7 @@ def detect_format(text: str) -> Format:
 
 def _text(data: str | bytes) -> str:
     try:
-        text = data.removeprefix("\ufeff") if isinstance(data, str) else data.decode("utf-8-sig")
+        text = (data.encode(errors="surrogatepass") if isinstance(data, str) else data).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError("this is not UTF-8 text; save the file as UTF-8", line) from None
