@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..guards import InputError, LimitError
 from ..solver import TooLargeError
+
+if TYPE_CHECKING:
+    from ..guards.contracts import Verdict
+
+MEGABYTE = 1 << 20
 
 
 class Exit(IntEnum):
@@ -46,6 +51,15 @@ class ForbiddenError(InputError):
     """A token that may not do this."""
 
 
+class RefusedError(InputError):
+    """Inputs that a contract does not admit. `verdict` has the violations and the nearest valid shapes."""
+
+    def __init__(self, verdict: "Verdict") -> None:
+        super().__init__(verdict.message)
+        self.verdict = verdict
+        self.args = (verdict,)  # for pickle
+
+
 class UnavailableError(Exception):
     """Something that the work needs is full, down or not installed. The input may be fine."""
 
@@ -67,6 +81,7 @@ class Failure(NamedTuple):
 # The most specific class decides. An exception that is not listed is a bug.
 FAILURES: dict[type[Exception], Failure] = {
     InputError: Failure(Exit.BAD_INPUT, 400),
+    RefusedError: Failure(Exit.NO, 400),
     UnauthorizedError: Failure(Exit.BAD_INPUT, 401, {"www-authenticate": "Bearer"}),
     ForbiddenError: Failure(Exit.BAD_INPUT, 403),
     NotFoundError: Failure(Exit.BAD_INPUT, 404),
@@ -84,7 +99,7 @@ EXPECTED = tuple(FAILURES)
 
 
 def megabytes(size: int) -> str:
-    return f"{size / (1 << 20):.4g} MB"
+    return f"{size / MEGABYTE:.4g} MB"
 
 
 def failure_of(error: Exception) -> Failure:

@@ -6,8 +6,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, 
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.responses import Response
 
+from ..guards.contracts import Verdict
+
 MAX_SERIES = 5000
 OTHER = "(other)"
+NO_MODEL = "(none)"  # stands for every name that has no contract
 
 
 class BoundedCounter:
@@ -33,6 +36,12 @@ UPSTREAM_FAILURES = Counter("shapegate_upstream_failures", "Requests that the mo
 JOBS = Counter("shapegate_jobs", "Jobs given to worker processes", ["outcome"])
 JOBS_PENDING = Gauge("shapegate_jobs_pending", "Jobs that are running or waiting", multiprocess_mode="livesum")
 DATABASE_FAILURES = Counter("shapegate_database_failures", "Failed attempts to look for new contracts")
+
+
+def count_violations(model: str, verdict: Verdict) -> None:
+    """A guard's label is its rule, which comes from the contract, or else the kind of fault, such as `rank`."""
+    for label in {violation.rule or violation.kind for violation in verdict.violations}:
+        VIOLATIONS.count(model, label[:120])
 
 
 def metrics_response() -> Response:

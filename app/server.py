@@ -1,6 +1,7 @@
 """Runs the service or the gate under uvicorn."""
 
 import ipaddress
+import logging.config
 import os
 import socket
 import tempfile
@@ -28,6 +29,7 @@ def is_loopback(host: str) -> bool:
 
 def run(create_app: Callable[..., Any], settings: ServerSettings) -> None:
     """`create_app` takes the settings, or else reads them from the environment."""
+    logging.config.dictConfig(log_config(settings.log_level))
     app = create_app(settings)  # so that a mistake is reported once, before any process starts
     options: dict[str, Any] = {
         "host": settings.host,

@@ -10,7 +10,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..guards import InputError
 
-MEGABYTE = 1 << 20
 PREFIX = "SHAPEGATE_"
 
 
@@ -47,9 +46,9 @@ class ServerSettings(BaseSettings):
 
     @classmethod
     def from_flags(cls, **flags: Any) -> Self:
-        """A flag that is None was not given."""
+        """A flag that is None or an empty list was not given."""
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
+            return cls(**{name: value for name, value in flags.items() if value not in (None, (), [])})
         except ValidationError as error:
             first = error.errors()[0]
             name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")

@@ -11,10 +11,10 @@ import pebble
 from pebble.concurrent import process
 
 from ..guards import LimitError
-from .errors import UnavailableError
+from .errors import MEGABYTE, UnavailableError
 from .memory import relax_collector
 from .metrics import JOBS, JOBS_PENDING
-from .settings import MEGABYTE, ServiceSettings
+from .settings import ServiceSettings
 
 P = ParamSpec("P")
 T = TypeVar("T")

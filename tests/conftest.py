@@ -13,6 +13,16 @@ class Outcome(NamedTuple):
     err: str
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """No test reads the user's settings, or writes to the user's registry."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("SHAPEGATE_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture
 def shapegate(capsys):
     """Runs the command in this process: `status, out, err = shapegate("minimize", path, "--json")`."""
@@ -30,11 +40,13 @@ def shapegate(capsys):
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(tmp_path_factory):
     """An HTTP client of the service, which runs in this process."""
     from fastapi.testclient import TestClient
 
     from shapegate.app.api import create_app
+    from shapegate.app.settings import ServiceSettings
 
-    with TestClient(create_app()) as client:
+    settings = ServiceSettings(database=str(tmp_path_factory.mktemp("registry") / "contracts.db"))
+    with TestClient(create_app(settings)) as client:
         yield client

@@ -5,9 +5,12 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..bodies import BodyBudget, BodyLimit
-from ..settings import MEGABYTE, ServiceSettings
+from ..errors import MEGABYTE
+from ..settings import ServiceSettings
+from ..store.catalog import Catalog
+from ..store.database import Store
 from ..workers import Workers
-from . import claims, health, minimizing
+from . import claims, health, minimizing, registry, stored
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -16,16 +19,21 @@ __all__ = ["create_app"]
 
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     settings = settings or ServiceSettings()
+    catalog = Catalog(Store(settings.database_location))
     app = FastAPI(
         title="shapegate",
         summary="Minimal input-shape preconditions of deep-learning models",
         version=version("shapegate"),
+        lifespan=lambda _: catalog.following(),
     )
+    app.state.catalog = catalog
     app.state.workers = Workers(settings)
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))
     app.add_middleware(BodyBudget, capacity=int(settings.buffer_mb * MEGABYTE), seconds=settings.body_seconds)
     handle_failures(app)
 
+    app.include_router(stored.router)  # first, since routes are tried in turn and checks must be quick
+    app.include_router(registry.router)
     app.include_router(minimizing.router)
     app.include_router(claims.router)
     app.include_router(health.router)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ...frontends.sources import Format
 from ..responses import json_response as json_response
+from ..store.catalog import Catalog
 from ..workers import Workers
 
 
@@ -18,6 +19,11 @@ async def _workers(request: Request) -> Workers:
     return request.app.state.workers
 
 
+async def _catalog(request: Request) -> Catalog:
+    return request.app.state.catalog
+
+
+StoredContracts = Annotated[Catalog, Depends(_catalog)]
 RawBody = Annotated[bytes, Depends(_body)]
 WorkerPool = Annotated[Workers, Depends(_workers)]
 FormatQuery = Annotated[Format | None, Query(description="The source's format. By default its content decides.")]
@@ -34,7 +40,7 @@ class ErrorBody(BaseModel):
 # For `APIRouter(responses=...)`.
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "Input that cannot be read (400), or is past a limit (413, 422)"},
-    503: {"model": ErrorBody, "description": "The work queue is full, or a worker died"},
+    503: {"model": ErrorBody, "description": "The work queue is full, a worker died, or the database is down"},
 }
 
 

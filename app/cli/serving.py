@@ -60,3 +60,40 @@ def serve(
             "set SHAPEGATE_WRITE_TOKEN, or pass --allow-open"
         )
     run(create_app, settings)
+
+
+@commands.command()
+def gate(
+    context: typer.Context,
+    upstream: Annotated[str | None, _flag("The model server.", metavar="URL")] = None,
+    contract: Annotated[list[str] | None, _flag("A model's contract. Repeatable.", metavar="MODEL=FILE")] = None,
+    database: Annotated[str | None, _flag("A registry's database, whose contracts to follow.", metavar="URL")] = None,
+    host: Host = None,
+    port: Annotated[int | None, _flag("The port to listen on.", 8080)] = None,
+    shadow: Annotated[bool | None, _flag("Only count and log what would be refused.", None, "--shadow")] = None,
+    allow_unknown: Annotated[
+        bool | None, _flag("Pass requests for models without a contract, unchecked.", None, "--allow-unknown")
+    ] = None,
+    pass_path: Annotated[
+        list[str] | None, _flag("One more path to pass unchecked. Repeatable.", metavar="PATH")
+    ] = None,
+    upstream_seconds: Annotated[float | None, _flag("The time that the model server gets to answer.", 60)] = None,
+    max_requests: Annotated[
+        int | None, _flag("Requests at the model server at once; the next gets a 503.", 256)
+    ] = None,
+    workers: Processes = None,
+    max_body_mb: MaxBody = None,
+    buffer_mb: Buffer = None,
+    body_seconds: BodySeconds = None,
+    shutdown_seconds: ShutdownSeconds = None,
+    log_level: LogLevel = None,
+) -> None:
+    """Stand in front of Triton, KServe or MLServer, and refuse the requests that a contract does not admit.
+
+    Each flag can be a variable instead, such as SHAPEGATE_UPSTREAM.
+    """
+    from ..gate.application import Gate
+    from ..server import run
+    from ..settings import GateSettings
+
+    run(Gate, GateSettings.from_flags(**context.params))

@@ -27,7 +27,10 @@ def test_minimize_answers_as_the_command_does(client, shapegate, tmp_path, text,
 
 def test_every_example_in_the_description_works(client):
     tried = []
-    for path, operations in client.get("/openapi.json").json()["paths"].items():
+    paths = client.get("/openapi.json").json()["paths"]
+    [source] = paths["/v1/contracts/{name}"]["put"]["requestBody"]["content"]["text/plain"]["examples"].values()
+    client.put("/v1/contracts/example", content=source["value"]).raise_for_status()
+    for path, operations in paths.items():
         for method, operation in operations.items():
             for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
                 for example in content.get("examples", {}).values():

@@ -17,11 +17,11 @@ def missing(reason):
     pytest.skip(reason, allow_module_level=True)
 
 
-def need_module(name):
+def need_module(name, load=True):
     """The imported module. Works at the top of a test file too: `torch = need_module("torch")`."""
     if importlib.util.find_spec(name.partition(".")[0]) is None:
         missing(f"the Python package {name} is not installed")
-    return importlib.import_module(name)
+    return importlib.import_module(name) if load else None
 
 
 def need_program(name, *folders):

@@ -1,0 +1,1 @@
+"""The registry's database, and the copy of it in memory from which checks are served."""

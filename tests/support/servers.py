@@ -1,0 +1,94 @@
+"""Real server processes on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+SHAPEGATE = [sys.executable, "-m", "shapegate.app.cli"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=10):
+    """Waits until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.03)
+    return value
+
+
+def metric(server, name, **labels):
+    families = text_string_to_metric_families(server.http.get("/metrics").raise_for_status().text)
+    return sum(s.value for family in families for s in family.samples if s.name == name and s.labels == labels)
+
+
+class Server:
+    """`command` gets `--port N` appended. Leaving the `with` block kills the process and its children."""
+
+    def __init__(self, *command, ready="/healthz", port=None, **environment):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._command = [*map(str, command), "--port", str(self.port)]
+        self._environment = os.environ | environment
+        self._ready = ready
+
+    def __enter__(self):
+        self._log = tempfile.NamedTemporaryFile(mode="a")
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        self.process = subprocess.Popen(
+            self._command, stdout=self._log, stderr=self._log, env=self._environment, start_new_session=True
+        )
+        try:
+            eventually(self._answers, seconds=90)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.http.close()
+        self._log.close()
+
+    def kill(self):
+        if self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+    @property
+    def log(self):
+        with open(self._log.name) as file:
+            return file.read()
+
+    def events(self):
+        return [json.loads(line) for line in self.log.splitlines()]
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return self.http.get(self._ready).is_success
+        except httpx.TransportError:
+            return False
+
+
+def service(*flags, **options):
+    return Server(*SHAPEGATE, "serve", *flags, **{"ready": "/readyz"} | options)
+
+
+def gate(upstream, *flags, **options):
+    return Server(*SHAPEGATE, "gate", "--upstream", upstream, *flags, **options)
