@@ -264,7 +264,7 @@ def _options() -> argparse.Namespace:
     add("--cap", type=float, default=120, metavar="SECONDS", help="for one tool on one trace")
     add("--z3-sample", type=int, default=10, metavar="N", help="traces for the z3 baselines")
     add("--z3-cap", type=float, default=10, metavar="SECONDS", help="for a z3 baseline on one trace")
-    add("--verify-sample", type=int, metavar="N", help="traces to verify, in place of all")
+    add("--verify-sample", type=int, default=40, metavar="N", help="traces to verify, spread by size")
     add("--referee", action="append", metavar="OPTIONS", help="one run of it, such as --referee='--prove 1'")
     add("--plot", type=Path, default=Path("build/time-against-size.png"), metavar="FILE")
     return parser.parse_args()

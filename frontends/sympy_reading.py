@@ -20,7 +20,7 @@ from .limits import check_constant, number_too_large
 from .names import is_safe
 from .python_traces import Range, TraceBuilder
 from .python_values import Mixed
-from .reading import Descent, descend, excerpt, iff, strict_and, xor
+from .reading import UNDEFINED, Descent, descend, excerpt, iff, strict_and, xor
 from .reals import Real
 
 Expression = Any  # a `sympy.Basic`, or a Python int or bool
@@ -230,6 +230,8 @@ _NODES: dict[str, Callable[..., _Value]] = {
     "Min": _extreme("min", "le"),
     "Max": _extreme("max", "ge"),
     "Piecewise": _piecewise,
+    "ComplexInfinity": lambda: UNDEFINED,
+    "NaN": lambda: UNDEFINED,
     "Infinity": lambda: const(math.inf),
     "NegativeInfinity": lambda: const(-math.inf),
     "Equality": _compare("eq"),

@@ -83,7 +83,8 @@ def _native_operations() -> dict[str, Callable[..., Expression]]:
         "neg": operator.neg,
         "pow": operator.pow,
         "floordiv": lambda a, b: sympy.floor(a / b),
-        "mod": partial(sympy.Mod, evaluate=False),  # SymPy's own rewriting of nested remainders is unsound
+        # A remainder keeps its form: SymPy computes it for numbers, but may not rewrite it.
+        "mod": lambda a, b: sympy.Mod(a, b, evaluate=a.is_Number and b.is_Number),
         "isqrt": lambda a: sympy.floor(sympy.sqrt(a)),
         "abs": sympy.Abs,
         "min": partial(sympy.Min, evaluate=False),

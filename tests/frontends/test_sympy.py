@@ -59,6 +59,11 @@ def test_terms_survive_a_round_trip():
     assert check_round_trips(seed=1, rounds=100) > 200
 
 
+def test_a_zero_divisor_in_one_branch_survives_a_round_trip():
+    term = from_sympy(to_sympy(parse_expression("x // (y != x) + (x - x) % 4", symbol)))
+    assert [evaluate(term, {"x": 5, "y": y}) for y in (4, 5)] == [5, None]
+
+
 def test_integer_terms_become_ordinary_sympy():
     term = parse_expression("x % 8 == 0 and x // 2 + 1 <= max(x, y)", symbol)
     assert to_sympy(term) == Eq(Mod(x, 8), 0) & (floor(x / 2) + 1 <= Max(x, y))

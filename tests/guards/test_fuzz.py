@@ -26,6 +26,7 @@ RIGHT = ["k != 0", "n % k == 0", "n <= 2000000000"]
 def test_random_traces_keep_their_meaning(kind):
     tally = run_all(range(list(KINDS).index(kind), 300, len(KINDS)), "minimize", z3_every=10)
     assert min(tally["valid_points"], tally["invalid_points"]) > 1000
+    assert tally["witnessed"] > 0.7 * tally["guards"]
 
 
 def test_output_does_not_depend_on_the_hash_seed_or_on_earlier_traces(tmp_path):

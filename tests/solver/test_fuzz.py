@@ -11,7 +11,7 @@ TRACE = {"symbols": {"n": {"min": -3, "max": 9}}, "asserts": ["n != 4", "n // 2 
 @pytest.mark.parametrize("kind", KINDS)
 def test_answers_agree_with_brute_force(kind):
     tally = run_all(range(1000 + list(KINDS).index(kind), 1300, len(KINDS)), "solver", z3_every=10)
-    assert tally.total() > 100
+    assert tally["entails_unknown"] + tally["find_unknown"] < tally.total() / 4
 
 
 @pytest.mark.parametrize(
