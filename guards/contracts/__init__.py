@@ -1,14 +1,20 @@
 """Contracts: guards bound to named tensors, and the questions that they answer."""
 
-from .checking import Verdict, Violation
-from .contract import Contract, Rule
+from .checking import Verdict
+from .comparing import Difference, diff
+from .composing import MismatchError, compose
+from .contract import Contract
+from .describing import describe
+from .finding import Nearest, nearest
 from .making import NoValidInputError, make_contract
+from .regions import Region
+from .requests import Violation
+from .sampling import Edge, Samples, Sizes, edges, sample, sizes
+from .solving import Solution, solve
+from .space import Rule
 
 __all__ = [
-    "Contract",
-    "NoValidInputError",
-    "Rule",
-    "Verdict",
-    "Violation",
-    "make_contract",
-]
+    "Contract", "Difference", "Edge", "MismatchError", "Nearest", "NoValidInputError", "Region", "Rule", "Samples",
+    "Sizes", "Solution", "Verdict", "Violation", "compose", "describe", "diff", "edges", "make_contract", "nearest",
+    "sample", "sizes", "solve",
+]  # fmt: skip

@@ -13,7 +13,7 @@ from .requests import MAX_VIOLATIONS, Reading, Violation, read_request
 from .runtime import _shape_and_dtype
 from .searching import Budget, Problem, Status
 from .space import Request, Rule, conjuncts, dtype_groups
-from .wording import complaint, origins_text
+from .wording import complaint, narrows_on_purpose, origins_text
 
 if TYPE_CHECKING:
     from .contract import Contract
@@ -82,7 +82,7 @@ class Checker:
         self._contract = contract
         self._space = contract.space
         self._basis: Basis = contract.basis
-        self._admission_is_certain = contract.basis != "partial" and not contract.deferred
+        self._admission_is_certain = not (contract.basis == "partial" or contract.not_understood or contract.deferred)
         self._dtypes = {
             name: next(iter(tensor.dtypes)) if tensor.dtypes and len(tensor.dtypes) == 1 else None
             for name, tensor in contract.outputs.items()
@@ -114,15 +114,15 @@ class Checker:
 
     def _refusal(self, inputs: Mapping[str, Any], wants_nearest: bool) -> Verdict:
         reading = read_request(self._space, inputs)
-        certain = self._basis in ("model", "partial")
+        certain = self._basis in ("model", "partial") and not narrows_on_purpose(self._contract)
         if not reading.is_complete:
             return Verdict(False, {}, {}, tuple(reading.violations), None, "not-asked", self._basis, certain)
         status, target, nearest = "not-asked", None, None
         if wants_nearest:
-            found = self.problem.nearest(reading.point, Budget(CHECK_BUDGET), held=self.omitted(reading))
+            limits = self.problem.limits(reading.point, "either", self.omitted(reading))
+            found = self.problem.nearest(reading.point, Budget(CHECK_BUDGET), limits)
             status, target = found.status, found.point
             nearest = None if target is None else self.answer(target, reading)
-            status, target = ("none", None) if target is not None and nearest is None else (status, target)
         evaluator, failing = Evaluator(reading.point), self._contract.known_to_fail
         certain = certain or (failing is not None and holds(evaluator, failing))
         lead = "not known to run: " if self._basis == "explored" and not certain else ""
@@ -140,11 +140,13 @@ class Checker:
         omitted = reading.omitted
         return [name for name, slot in self._space.slots.items() if slot.input in omitted] if omitted else []
 
-    def answer(self, point: Point, reading: Reading | None = None) -> Request | None:
-        """The request at a point, if the compiled check admits it."""
+    def answer(self, point: Point, reading: Reading | None = None) -> Request:
+        """The request at a point that a search found, once the compiled check has admitted it."""
         request = self._space.request(point, reading.omitted if reading else ())
         request |= {name: shape for name, shape in (reading.unranked if reading else {}).items() if name in request}
-        return request if self.admits(request) else None
+        if not self.admits(request):
+            raise AssertionError(f"a search found {request}, which the contract refuses")
+        return request
 
     def _violation(
         self, number: int, rule: Rule, point: Point, evaluator: Evaluator, target: Point | None, lead: str

@@ -4,7 +4,7 @@ Only numbers, names of our own making and `ascii()` of strings reach the source,
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from ...solver import Term
@@ -36,10 +36,10 @@ def code_names(space: Space) -> dict[str, str]:
     return names
 
 
-def data_dependent(contract: "Contract", roots: list[Term]) -> set[Term]:
+def data_dependent(data_symbols: Collection[str], roots: list[Term]) -> set[Term]:
     found: set[Term] = set()
-    for term in postorder(roots if contract.data_symbols else ()):
-        if (term.op == "symbol" and term.value in contract.data_symbols) or not found.isdisjoint(term.args):
+    for term in postorder(roots if data_symbols else ()):
+        if (term.op == "symbol" and term.value in data_symbols) or not found.isdisjoint(term.args):
             found.add(term)
     return found
 
@@ -55,7 +55,7 @@ def function_source(contract: "Contract", name: str, refusal: Callable[[str], st
     space = contract.space
     names = code_names(space)
     sizes = [size for tensor in contract.outputs.values() for size in tensor.shape] if success is None else []
-    unknown = data_dependent(contract, sizes)
+    unknown = data_dependent(contract.data_symbols, sizes)
     terms = [*(rule.term for rule in space.rules), *(size for size in sizes if size not in unknown)]
     texts, definitions = notation.write(terms, names, _Calls())
     written = dict(zip(terms, texts, strict=True))

@@ -79,6 +79,10 @@ class Part:
             self.defined[name] = equations[name]
             self._sources[name] = list(dict.fromkeys(s for used in equations[name].names for s in self._sources[used]))
         self.free = [name for name in names if name not in self.defined]
+        self.size = len(names) + sum(condition.program.size for condition in conditions)
+
+    def within(self, box: Box) -> Box:
+        return {name: box[name] for name in self.names}
 
     def allowed(self, name: str, start: int, end: int, budget: Budget) -> int | None:
         """The first value from `start` to `end`, up or down, that meets the variable's own conditions."""
@@ -271,7 +275,9 @@ class Problem:
         rest = [part for term in substitute(self.terms, self.pinned) for part in conjuncts(term)]
         conditions = [Condition(term) for term in rest]
         self.is_contradictory = not all(c.holds({}, Budget(c.program.size)) for c in conditions if not c.names)
+        self.is_contradictory |= any(tensor.dtypes == frozenset() for tensor in space.inputs.values())
         self.parts = _parts([name for name in space.slots if name not in self.pinned], conditions)
+        self.part_of = {name: part for part in self.parts for name in part.names}
 
     @classmethod
     def of(cls, space: Space, extra: Iterable[Term] = ()) -> "Problem":
@@ -297,15 +303,17 @@ class Problem:
                 limits[name] = (wanted[name], high) if mode == "pad" else (low, wanted[name])
         return limits | {name: (wanted[name], wanted[name]) for name in held}
 
-    def nearest(self, wanted: Point, budget: Budget, mode: Mode = "either", held: Collection[str] = ()) -> Found:
-        box = self.box(self.limits(wanted, mode, held))
+    def nearest(
+        self, wanted: Point, budget: Budget, limits: Box | None = None, weighs: Callable[[str], bool] | None = None
+    ) -> Found:
+        box = self.box(limits)
         if box is None:
             return Found("none")
         point = wanted | self.pinned
         try:
             for part in self.parts:
-                budget.left += 4 * sum(condition.program.size for condition in part.conditions) + 2 * len(part.names)
-                found = part.nearest(wanted, {name: box[name] for name in part.names}, budget, self.weighs)
+                budget.left += 4 * part.size  # a large contract must not use up the budget by merely being read
+                found = part.nearest(wanted, part.within(box), budget, weighs or self.weighs)
                 if found is None:
                     return Found("none")
                 point |= found

@@ -22,7 +22,7 @@ class Rule(NamedTuple):
     origins: tuple[Origin, ...] = ()
 
 
-_DECLARED_SHAPE, _DECLARED_RANGE = (Origin("declared shape"),), (Origin("declared range"),)
+DECLARED_SHAPE, _DECLARED_RANGE = (Origin("declared shape"),), (Origin("declared range"),)
 
 
 class Space:
@@ -43,7 +43,7 @@ class Space:
             else:
                 name = slot_name(slot, taken)
                 taken.add(name)
-                self.rules.append(Rule(eq(symbol(name), term), _DECLARED_SHAPE))
+                self.rules.append(Rule(eq(symbol(name), term), DECLARED_SHAPE))
             self.variables[slot], self.slots[name] = name, slot
             example = term.value if declared is None else declared.example
             self.example[name] = 1 if example is None else example

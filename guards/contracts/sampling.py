@@ -1,0 +1,219 @@
+"""Valid shapes to choose from or to test with: a spread of them, every size of an axis, and the edges."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ...solver import Point, eq, symbol
+from ..errors import InputError, LimitError
+from .contract import Contract
+from .finding import DEFAULT_BUDGET, QUICK_BUDGET, fails
+from .intervals import Box
+from .regions import Region, Scope
+from .searching import Budget, Condition, OutOfBudgetError, Part, Status
+from .space import Request
+
+MAX_COUNT = 100_000
+
+
+class Samples(NamedTuple):
+    """With fewer requests than were asked for, either there are no more (`complete`) or the search gave up."""
+
+    status: Status
+    requests: list[Request]
+    complete: bool
+
+    def to_json(self) -> dict[str, Any]:
+        return {"status": self.status, "requests": [{"inputs": r} for r in self.requests], "complete": self.complete}
+
+
+class Sizes(NamedTuple):
+    status: Status
+    axis: str
+    sizes: list[int]
+    complete: bool  # whether there are no more
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Edge(NamedTuple):
+    inputs: Request
+    admitted: bool
+    why: str
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def check_count(count: int) -> None:
+    if count < 1:
+        raise InputError("the count must be at least 1")
+    if count > MAX_COUNT:
+        raise LimitError(f"the count is past the limit of {MAX_COUNT}")
+
+
+def sample(
+    contract: Contract, count: int = 10, region: Region | None = None, *, seed: int = 0, z3: bool = True
+) -> Samples:
+    """Distinct valid requests, spread over the region. An open axis stays at sizes that a model can be run on."""
+    return sample_scope(contract, Scope(contract, region), count, seed, z3)
+
+
+def sample_scope(contract: Contract, scope: Scope, count: int, seed: int, z3: bool) -> Samples:
+    check_count(count)
+    status, reference = scope.reference(z3)
+    if reference is None:
+        return Samples(status, [], status == "none")
+    points: dict[tuple[int, ...], Point] = {}
+
+    def filled_from(candidates: Iterator[Point]) -> bool:
+        for point in candidates:
+            points.setdefault(tuple(point[name] for name in scope.space.slots), point)
+            if len(points) == count:
+                return True
+        return False
+
+    modest, whole = scope.modest_box(reference), scope.box()
+    wider = {
+        name: (max(whole[name][0], -16 * abs(low)), min(whole[name][1], 16 * abs(high)))
+        for name, (low, high) in modest.items()
+    }
+    complete = False
+    try:
+        if not filled_from(_spread(scope, modest, reference, count, random.Random(seed))):
+            complete = not any(filled_from(_every(scope, box, reference, count)) for box in (modest, wider, whole))
+    except OutOfBudgetError:
+        filled_from(iter([reference]))
+    return Samples("found", [contract.checker.answer(point) for point in points.values()], complete)
+
+
+def _spread(scope: Scope, box: Box, reference: Point, count: int, rng: random.Random) -> Iterator[Point]:
+    """Aims at a Latin hypercube: each of `count` equal slices of each axis once, in each of a few rounds."""
+    failures = dict.fromkeys(scope.problem.parts, 0)
+    for _ in range(3):
+        slices = {name: rng.sample(range(count), count) for part in scope.problem.parts for name in part.free}
+        for number in range(count):
+            point = reference.copy()
+            for part in scope.problem.parts:
+                aim = {}
+                for name in part.free:
+                    low, length = box[name][0], box[name][1] - box[name][0] + 1
+                    aim[name] = low + (slices[name][number] * length + rng.randrange(length)) // count
+                try:
+                    if failures[part] < 10 + number // 2:
+                        point |= next(
+                            part.points(part.within(box), Budget(QUICK_BUDGET + 20 * part.size), rng, aim), {}
+                        )
+                except OutOfBudgetError:
+                    failures[part] += 1
+            yield point
+
+
+def _every(scope: Scope, box: Box, reference: Point, count: int) -> Iterator[Point]:
+    """At least `count` points of the box, or all of them. It yields those found before it gives up."""
+    choices: list[list[Point]] = []
+    gave_up = False
+    for part in scope.problem.parts:
+        found: list[Point] = []
+        try:
+            budget = Budget(DEFAULT_BUDGET + 50 * count * part.size)
+            found.extend(itertools.islice(part.points(part.within(box), budget), count))
+        except OutOfBudgetError:
+            gave_up = True
+        choices.append(found or [{}])
+    for combination in itertools.product(*choices):
+        yield reference | {name: value for piece in combination for name, value in piece.items()}
+    if gave_up:
+        raise OutOfBudgetError
+
+
+def sizes(contract: Contract, axis: str, count: int = 1000, region: Region | None = None, *, z3: bool = True) -> Sizes:
+    """Each size that the axis has in some valid request, from the smallest up."""
+    check_count(count)
+    scope = Scope(contract, region)
+    axes = scope.space.references.axes(axis)
+    if len(axes) != 1:
+        raise InputError(f"{axis!r:.80} is not one axis; write one as x:2 or x.shape[2]")
+    name = axes[0].value
+    label, found = scope.space.labels[name], []
+    status, reference = scope.reference(z3)
+    if reference is None:
+        return Sizes(status, label, [], status == "none")
+    for point in _rising(scope, name, reference, z3):
+        if point is None or len(found) == count:
+            return Sizes("unknown" if len(found) < count else "found", label, found, False)
+        contract.checker.answer(point)
+        found.append(point[name])
+    return Sizes("found", label, found, True)
+
+
+def _rising(scope: Scope, name: str, reference: Point, z3: bool) -> Iterator[Point | None]:
+    """A valid point for each value of a variable. None is giving up."""
+    part = scope.problem.part_of.get(name)
+    if part is None:
+        yield reference
+        return
+    box, finder, misses = part.within(scope.box()), scope.finder(z3), 0
+    low, high = box[name]
+    while low <= high:
+        try:
+            budget = Budget(QUICK_BUDGET + 20 * part.size)
+            point = part.nearest(reference | {name: low}, box | {name: (low, high)}, budget, name.__eq__)
+            if point is None:
+                return
+        except OutOfBudgetError:
+            status, point = finder.find(eq(symbol(name), low))
+            if status == "none" and finder.find(symbol(name) >= low).status == "none":
+                return
+            misses += point is None
+            if status == "unknown" or misses > 200:
+                yield None
+        if point is not None:
+            yield reference | point
+        low = (low if point is None else point[name]) + 1
+
+
+def edges(contract: Contract, count: int = 200, region: Region | None = None, *, z3: bool = True) -> list[Edge]:
+    """The smallest valid request; and for each rule, requests that barely break it and the valid ones next to them."""
+    check_count(count)
+    scope = Scope(contract, region)
+    reference = scope.reference(z3).point
+    found: dict[tuple[int, ...], Edge] = {}
+    for point, why in _edge_points(contract, scope, reference) if reference is not None else ():
+        request = scope.space.request(point)
+        key = tuple(point[name] for name in scope.space.slots)
+        if key not in found:
+            verdict = contract.check(request, nearest=False)
+            found[key] = Edge(request, verdict.admitted, why if verdict.admitted else verdict.message)
+        if len(found) == count:
+            break
+    return list(found.values())
+
+
+def _edge_points(contract: Contract, scope: Scope, reference: Point) -> Iterator[tuple[Point, str]]:
+    space, box = scope.space, scope.box()
+    smallest = scope.problem.nearest(dict.fromkeys(space.slots, 0), Budget(QUICK_BUDGET), scope.limits).point
+    yield smallest or reference, "the smallest valid request" if smallest else "a valid request"
+    for part in contract.checker.problem.parts:
+        for condition in part.conditions:
+            others = [other for other in part.conditions if other is not condition]
+            negated = Part(part.names, [*others, Condition(fails(condition.term))])
+            # Once by moving anything, and once by moving each of its free variables alone.
+            movers = [name for name in condition.names if name in part.free][:4] if len(condition.names) > 1 else []
+            for held in ([], *([name for name in movers if name != mover] for mover in movers)):
+                limits = negated.within(box) | {name: (reference[name], reference[name]) for name in held}
+                if (outside := _nearest_in(negated, reference, limits)) is not None:
+                    yield reference | outside, "a valid request"
+                    if (inside := _nearest_in(part, outside, part.within(box))) is not None:
+                        yield reference | inside, f"at the edge of {space.text(condition.term)}"
+    for name, value in contract.checker.problem.pinned.items():
+        yield from ((reference | {name: other}, "") for other in (value + 1, value - 1) if other >= 0)
+
+
+def _nearest_in(part: Part, wanted: Point, box: Box) -> Point | None:
+    try:
+        return part.nearest(wanted, box, Budget(QUICK_BUDGET + 20 * part.size), lambda _: True)
+    except OutOfBudgetError:
+        return None
