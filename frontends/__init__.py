@@ -1,6 +1,7 @@
 """One reader for each kind of source. Each yields a `Trace`."""
 
 from .expressions import parse_expression
+from .model_options import ModelOptions
 from .python_traces import parse_condition
 from .reasoner import Reasoner
 from .sources import parse, read
@@ -8,6 +9,7 @@ from .sympy_reading import from_sympy, trace_from_sympy
 from .sympy_writing import to_sympy
 
 __all__ = [
+    "ModelOptions",
     "Reasoner",
     "from_sympy",
     "parse",

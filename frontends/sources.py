@@ -1,22 +1,25 @@
 """From a file or its content to a trace: tells the formats apart, and calls the right reader."""
 
+import importlib.util
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from ..guards import InputError, Trace
 from .json_trace import read_json
+from .model_options import ModelOptions
 from .python_traces import read_text
 from .reading import excerpt
 from .smtlib import read_smtlib
 
-Format = Literal["smtlib", "json", "text"]
+Format = Literal["smtlib", "json", "text", "onnx"]
 
 _TEXT_READERS: dict[str, Callable[[str], Trace]] = {"smtlib": read_smtlib, "json": read_json, "text": read_text}
-_SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json"}
+_SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json", ".onnx": "onnx"}
 
+_ONNX_START = b"\x08"  # the tag of the model's first field, and in no text
 _NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 # A line of the text format can start with "(" too, but never with one of these.
@@ -31,24 +34,42 @@ _SMTLIB_START = re.compile(
 )
 
 
-def read(path: str | os.PathLike[str], format: Format | None = None) -> Trace:
+def read(path: str | os.PathLike[str], format: Format | None = None, options: ModelOptions | None = None) -> Trace:
     """The trace in a file. Without a `format`, its suffix decides, or else its content."""
     path = Path(path)
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}") from error
-    return parse(data, format or _SUFFIXES.get(path.suffix.lower()))
+    return _parse(data, format or _SUFFIXES.get(path.suffix.lower()), options, path.parent)
 
 
-def parse(data: str | bytes, format: Format | None = None) -> Trace:
-    """The trace in a file's content. Without a `format`, the content decides."""
-    if format is not None and format not in _TEXT_READERS:
-        raise InputError(f"unknown format {excerpt(format)}; the formats are {', '.join(_TEXT_READERS)}")
+def parse(data: str | bytes, format: Format | None = None, options: ModelOptions | None = None) -> Trace:
+    """The trace in a file's content. Without a `format`, the content decides. No file is opened."""
+    return _parse(data, format, options, None)
+
+
+def _parse(data: str | bytes, format: Format | None, options: ModelOptions | None, folder: Path | None) -> Trace:
+    if format is not None and format not in get_args(Format):
+        raise InputError(f"unknown format {excerpt(format)}; the formats are {', '.join(get_args(Format))}")
+    if format == "onnx" or (format is None and data[:1] == _ONNX_START):
+        return _read_onnx(data, options, folder)
+    if options not in (None, ModelOptions()):
+        raise InputError("allow-empty, rank and dtype are options for ONNX models, and this is not one")
     text = _text(data)
     if _NOTHING.fullmatch(text):
         raise InputError("the input is empty, or has only comments")
     return _TEXT_READERS[format or detect_format(text)](text)
+
+
+def _read_onnx(data: str | bytes, options: ModelOptions | None, folder: Path | None) -> Trace:
+    if isinstance(data, str):
+        raise InputError("an ONNX model is bytes, not text")
+    if importlib.util.find_spec("onnx") is None:
+        raise InputError("reading an ONNX model needs the onnx package: pip install 'shapegate[onnx]'")
+    from .onnx import read_onnx
+
+    return read_onnx(data, options, folder=folder)
 
 
 def detect_format(text: str) -> Format:

@@ -1,6 +1,5 @@
 """A model's inputs: a symbol for each dynamic axis, and what the user supplies where the model is silent."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import onnx
@@ -8,6 +7,7 @@ import onnx
 from ...guards import InputError, LimitError, Symbol, Tensor
 from ...guards.dtypes import parse_dtype
 from ...solver import Term, const, symbol
+from ..model_options import ModelOptions
 from .arithmetic import ONE, Shape
 from .declarations import declared_dims
 from .elements import Elements, record_tensor
@@ -26,9 +26,8 @@ class Inputs:
     named: dict[str, list[Term]] = field(default_factory=dict)  # the axes that have each name
 
 
-def read_inputs(
-    graph: onnx.GraphProto, scope: Scope, smallest: int, ranks: Mapping[str, int], dtypes: Mapping[str, str]
-) -> Inputs:
+def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> Inputs:
+    smallest, ranks, dtypes = 0 if options.allow_empty else 1, options.ranks, options.dtypes
     # An input with an initializer is a weight that older files also list as an input.
     constants = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
     declared = [info for info in graph.input if info.name not in constants]

@@ -1,8 +1,6 @@
 """From an ONNX model to a trace."""
 
-import os
 from collections import ChainMap
-from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
@@ -10,6 +8,7 @@ import onnx
 from ...guards import Origin, Tensor, Trace
 from ...guards.deferred import forced_assertions
 from ...solver import Solver, Term
+from ..model_options import ModelOptions
 from .inputs import read_inputs
 from .interpreter import Frame, Model, opsets_of, run_graph
 from .loading import check_model, parse_model
@@ -21,25 +20,16 @@ from .values import Item, Value, unknown_value
 
 
 def read_onnx(
-    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
-    *,
-    allow_empty: bool = False,
-    ranks: Mapping[str, int] | None = None,
-    dtypes: Mapping[str, str] | None = None,
+    model: bytes | onnx.ModelProto, options: ModelOptions | None = None, *, folder: Path | None = None
 ) -> Trace:
     """The input shapes that onnxruntime runs a model on, and its outputs. The model is never run.
 
-    Each dynamic axis is a symbol from 1 up, or from 0 with `allow_empty`. `ranks` and `dtypes` supply, by input
-    name, what the model omits. Given a path, small shape constants are read from external data beside it; given
-    bytes or a `ModelProto`, no file is opened.
+    Small shape constants that were saved as external data are read from `folder`. Without one, no file is opened.
     """
-    folder = None
-    if not isinstance(model, bytes | onnx.ModelProto):
-        folder, model = Path(model).parent, Path(model).read_bytes()
     proto = parse_model(model) if isinstance(model, bytes) else model
     check_model(proto)
     scope = Scope(Findings(), Solver(z3=False))
-    inputs = read_inputs(proto.graph, scope, 0 if allow_empty else 1, ranks or {}, dtypes or {})
+    inputs = read_inputs(proto.graph, scope, options or ModelOptions())
     shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
     try:

@@ -50,12 +50,14 @@ def pool(node: Node) -> list[Value]:
     return [Value(shape, x.dtype), Value(shape, "int64", bounds=lambda: (None, product(x.shape) - 1))]
 
 
+def global_shape(node: Node, x: Shape) -> Shape:
+    _require_an_image(node, x)
+    return (*x[:2], *[ONE] * (len(x) - 2))
+
+
 @rule("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 def global_pool(node: Node) -> Value:
-    x = node.shape(0)
-    _require_an_image(node, x)
-    node.expect(len(x) <= 5, "its input has more than five axes")
-    return Value((*x[:2], *[ONE] * (len(x) - 2)), node.input(0).dtype)
+    return Value(global_shape(node, node.shape(0)), node.input(0).dtype)
 
 
 @rule("MaxUnpool")
