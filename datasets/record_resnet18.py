@@ -86,7 +86,8 @@ def record() -> tuple[list[Term], dict[str, Term]]:
     def convert(value: Any) -> Term:
         return from_sympy(value.node.expr if isinstance(value, torch.SymInt) else value, symbols.__getitem__)
 
-    assertions = []
+    # PyTorch takes its symbols to be positive, so it answers questions about 0 without asking.
+    assertions = [term >= 1 for term in symbols.values()]
     for question, answer in environment.answers:
         term = convert(question)
         if term.op != "const":

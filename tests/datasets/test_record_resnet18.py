@@ -21,8 +21,9 @@ def test_an_admitted_input_runs_and_gives_the_traced_output(make):
     assert all(layout.holds(assertion.term) for assertion in trace.assertions)
     with torch.no_grad():
         assert [layout.value(size) for size in trace.outputs["output0"].shape] == list(recording.resnet18()(x).shape)
-    grey = Evaluator(recording.EXAMPLE | {"x_size1": 1})
-    assert not all(grey.holds(assertion.term) for assertion in trace.assertions)
+    for change in ({"x_size1": 1}, {"x_size2": 0}):
+        refused = Evaluator(recording.EXAMPLE | change)
+        assert not all(refused.holds(assertion.term) for assertion in trace.assertions)
 
 
 def record_again():
