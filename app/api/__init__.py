@@ -10,7 +10,7 @@ from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
 from ..workers import Workers
-from . import claims, health, minimizing, registry, stored
+from . import claims, health, minimizing, registry, stored, storing
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -33,6 +33,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     handle_failures(app)
 
     app.include_router(stored.router)  # first, since routes are tried in turn and checks must be quick
+    app.include_router(storing.router)
     app.include_router(registry.router)
     app.include_router(minimizing.router)
     app.include_router(claims.router)

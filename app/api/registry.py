@@ -1,25 +1,20 @@
-"""The registry's routes: store, fetch, list and delete contracts."""
+"""The registry's routes: fetch, list and delete contracts."""
 
 import logging
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
-from ...frontends import parse
-from ...guards.contracts import Contract, make_contract
 from ..responses import json_response
-from ..store.catalog import compiled
 from ..store.database import Version
-from .common import ERROR_RESPONSES, FormatQuery, RawBody, StoredContracts, WorkerPool, Z3Query, file_body
+from .common import ERROR_RESPONSES, StoredContracts
 
 log = logging.getLogger("shapegate.registry")
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
 NAME_PATTERN = r"^[A-Za-z0-9_]([A-Za-z0-9._-]{0,126}[A-Za-z0-9_-])?$"
 MAX_VERSION = 2**31 - 1
-_ATTEMPTS = 5
 
 Name = Annotated[str, Path(pattern=NAME_PATTERN, description="The model's name, for a gate.", examples=["example"])]
 VersionQuery = Annotated[int | None, Query(ge=1, le=MAX_VERSION, description="By default the latest.")]
@@ -42,41 +37,6 @@ class ContractsPage(BaseModel):
 class VersionsPage(BaseModel):
     versions: list[VersionBody]
     next: int | None = Field(description="The `after` of the next page, if there is one")
-
-
-_EXAMPLES = {
-    "Conditions on a tensor x": "x_size0 >= 1\nx_size1 == 3\nx_size2 % 16 == 0\nx_size3 % 16 == 0\n",
-}
-
-
-@router.put(
-    "/{name}",
-    status_code=201,
-    response_model=VersionBody,
-    responses={200: {"model": VersionBody, "description": "The latest version is the same, so none was added"}},
-    openapi_extra=file_body("A contract, or any source to make one from.", _EXAMPLES),
-)
-async def put_contract(
-    catalog: StoredContracts,
-    workers: WorkerPool,
-    name: Name,
-    body: RawBody,
-    format: FormatQuery = None,
-    z3: Z3Query = True,
-) -> Response:
-    """Adds a version. Once this has answered, the version is on disk and this process checks with it."""
-    document, basis = await workers.run(_document, body, format, z3)
-    version, is_new = await run_in_threadpool(catalog.store.put, name, document, basis)
-    if is_new:
-        log.info("stored a contract", extra={"model": name, "version": version.version})
-    await run_in_threadpool(catalog.refresh)
-    return json_response(version._asdict(), 201 if is_new else 200, _headers(version))
-
-
-def _document(data: bytes, format: Any, z3: bool) -> tuple[str, str]:
-    contract = Contract.parse(data) if b'"format"' in data else make_contract(parse(data, format), source=data, z3=z3)
-    document = contract.to_text()
-    return document, compiled(document).basis  # every replica will compile it, so see that it can within the limits
 
 
 @router.get("", response_model=ContractsPage)
@@ -104,7 +64,7 @@ def _page(key: str, found: list[Version], limit: int, cursor: str) -> Response:
 def get_contract(catalog: StoredContracts, name: Name, version: VersionQuery = None) -> Response:
     """The contract itself, as a file that every command takes. The header `Shapegate-Version` has its number."""
     found, document = catalog.store.get(name, version)
-    return Response(document, headers=_headers(found), media_type="application/json")
+    return Response(document, headers=version_headers(found), media_type="application/json")
 
 
 @router.get("/{name}/versions/{version}")
@@ -113,7 +73,7 @@ def get_version(catalog: StoredContracts, name: Name, version: Annotated[int, Pa
     return get_contract(catalog, name, version)
 
 
-def _headers(version: Version) -> dict[str, str]:
+def version_headers(version: Version) -> dict[str, str]:
     return {"Shapegate-Version": str(version.version), "ETag": f'"{version.digest}"'}
 
 
