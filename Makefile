@@ -33,7 +33,7 @@ format: $(TOOLS)
 # PyTorch's ShapeEnv is the tool that it is measured against.
 bench: $(BIN)/python
 	$(INSTALL) --editable '.[torch]' matplotlib
-	$(BIN)/python benchmarks/corpus.py $(CORPUS)
+	$(BIN)/python benchmarks/corpus.py $(CORPUS) $(BENCH_ARGS)
 
 clean:
 	rm -rf build dist *.egg-info .pytest_cache .ruff_cache
