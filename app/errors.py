@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..guards import InputError, LimitError
+from ..guards.contracts import MismatchError, Verdict
 from ..solver import TooLargeError
-
-if TYPE_CHECKING:
-    from ..guards.contracts import Verdict
 
 MEGABYTE = 1 << 20
 
@@ -54,7 +52,7 @@ class ForbiddenError(InputError):
 class RefusedError(InputError):
     """Inputs that a contract does not admit. `verdict` has the violations and the nearest valid shapes."""
 
-    def __init__(self, verdict: "Verdict") -> None:
+    def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.message)
         self.verdict = verdict
         self.args = (verdict,)  # for pickle
@@ -86,6 +84,7 @@ FAILURES: dict[type[Exception], Failure] = {
     ForbiddenError: Failure(Exit.BAD_INPUT, 403),
     NotFoundError: Failure(Exit.BAD_INPUT, 404),
     ConflictError: Failure(Exit.NO, 409),
+    MismatchError: Failure(Exit.NO, 409),
     UnsupportedEncodingError: Failure(Exit.BAD_INPUT, 415),
     LimitError: Failure(Exit.LIMIT, 422),
     TooLargeError: Failure(Exit.LIMIT, 422),

@@ -5,15 +5,18 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from ..guards import InputError, LimitError, Tensor, Trace
+from ..guards.dtypes import parse_dtypes
+from ..guards.slots import MAX_RANK, MAX_SIZE
 from ..solver import Term, const
 from .expressions import parse_expression
 from .limits import check_number, number_too_large, read_integer
 from .python_traces import Range, TraceBuilder
-from .reading import excerpt, placed
+from .reading import excerpt, is_constant, placed
 
 
 class _Object(dict[str, Any]):
@@ -39,8 +42,10 @@ def read_json(text: str) -> Trace:
 
 def from_json(document: Any) -> Trace:
     """The trace that a parsed JSON document describes."""
+    if isinstance(document, Mapping) and "format" in document and "guards" in document:
+        raise InputError("this is a contract already, and not a trace")
     sections = expect_object(document, "", _SECTIONS)
-    if sections.get("asserts") is None:
+    if sections.get("asserts") is None and sections.get("inputs") is None:
         raise InputError("a JSON trace needs this key, with a list of expressions", path="asserts")
     builder = TraceBuilder()
     for key, read in _SECTIONS.items():
@@ -87,13 +92,42 @@ def _read_asserts(builder: TraceBuilder, section: Any) -> None:
 
 
 def _read_outputs(builder: TraceBuilder, section: Any) -> None:
-    for name, shape in expect_object(section, "outputs").items():
-        builder.outputs[name] = Tensor(read_shape(builder, shape, member("outputs", name)))
+    for name, entry in expect_object(section, "outputs").items():
+        tensor, shape, path = _declared_tensor(entry, member("outputs", name), builder.inputs)
+        builder.outputs[name] = replace(tensor, shape=read_shape(builder, shape, path))
+
+
+def _read_inputs(builder: TraceBuilder, section: Any) -> None:
+    entries = expect_object(section, "inputs")
+    for name, entry in entries.items():
+        tensor, shape, path = _declared_tensor(entry, member("inputs", name), entries)
+        if len(expect_list(shape, path)) > MAX_RANK:
+            raise LimitError(f"this is past the limit of {MAX_RANK} axes", path=path)
+        given = read_shape(builder, [-1 if size is None else size for size in shape], path)
+        sizes = []
+        for axis, size in enumerate(given):
+            if size.op == "const" and not -1 <= size.value <= MAX_SIZE:
+                raise InputError("a size is from 0 to 2**63 - 1, or null for any", path=f"{path}[{axis}]")
+            sizes.append(builder.symbol(f"{name}_size{axis}") if is_constant(size, -1) else size)
+        builder.declare_input(name, replace(tensor, shape=tuple(sizes)))
+
+
+def _declared_tensor(entry: Any, path: str, inputs: Collection[str]) -> tuple[Tensor, Any, str]:
+    """A tensor is its shape, or an object with one. Returns it without the shape, the shape, and the shape's path."""
+    if not isinstance(entry, Mapping):
+        return Tensor(()), entry, path
+    fields = expect_object(entry, path, ("shape", "dtype", "dtype_of"))
+    source = fields.get("dtype_of")
+    if source is not None and (not isinstance(source, str) or source not in inputs):
+        raise InputError("expected the name of an input", path=f"{path}.dtype_of")
+    dtypes = parse_dtypes(fields.get("dtype"), f"{path}.dtype")
+    return Tensor((), dtypes=dtypes, dtype_of=source), fields.get("shape"), f"{path}.shape"
 
 
 # The keys of a trace, in the order in which they are read.
 _SECTIONS: dict[str, Callable[[TraceBuilder, Any], None]] = {
     "symbols": read_symbols,
+    "inputs": _read_inputs,
     "asserts": _read_asserts,
     "outputs": _read_outputs,
 }

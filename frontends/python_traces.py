@@ -29,6 +29,7 @@ class TraceBuilder:
 
     def __init__(self) -> None:
         self.assertions: list[Assertion] = []
+        self.inputs: dict[str, Tensor] = {}
         self.outputs: dict[str, Tensor] = {}
         self._entries: dict[str, _Entry] = {}  # by the source's spelling
         self._terms: dict[str, Term] = {}  # by Python's spelling
@@ -49,6 +50,15 @@ class TraceBuilder:
         if high is not None:
             self.assertions.append(Assertion(term <= const(high), f"{path}.max"))
 
+    def declare_input(self, name: str, tensor: Tensor) -> None:
+        """Assertions may then call its sizes `x.shape[2]`, `x.size(-1)` or `x_size2`."""
+        self.inputs[name] = tensor
+        for axis, size in enumerate(tensor.shape):
+            self._terms.setdefault(f"{name}_size{axis}", size)
+            for index in (axis, axis - len(tensor.shape)):
+                for spelling in (f"shape[{index}]", f"size({index})", f"size()[{index}]"):
+                    self._terms[f"{name}.{spelling}"] = size
+
     def symbol(self, label: str, domain: Range = (0, None)) -> Term:
         """The symbol with this spelling. The domain is for one that is new."""
         return self._entries[label].term if label in self._entries else self.declare(label, domain)
@@ -67,7 +77,7 @@ class TraceBuilder:
         for label, entry in self._entries.items():
             entry.term.value = name = names[label]  # only now is it known which names are free
             symbols[name] = Symbol(name, entry.min, entry.max, entry.example, None if name == label else label)
-        return Trace(symbols, self.assertions, self.outputs)
+        return Trace(symbols, self.assertions, self.outputs, inputs=self.inputs)
 
 
 def read_text(text: str) -> Trace:

@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 from pathlib import PurePath
 from typing import Any
 
-from ..guards import Guard, InputError, Origin, Result, Tensor, Trace
+from ..guards import Guard, InputError, Origin, Result, Tensor, Trace, assume
 from ..guards.result import Stats
 from ..solver import Point, Term, symbol
 from ..solver.operations import MAX_BITS
@@ -39,6 +39,12 @@ def find_report(data: bytes, source: str) -> Mapping[str, Any]:
     if len(reports) != 1:
         raise InputError(f"expected one result for {source}, and found {len(reports)}")
     return reports[0]
+
+
+def assumed_trace(report: Mapping[str, Any], trace: Trace) -> Trace:
+    """The trace under the assumptions that a report says it was minimized with."""
+    with at("assumptions"):
+        return assume(trace, [_string(text) for text in expect_list(report.get("assumptions", []), "assumptions")])
 
 
 def read_result(report: Mapping[str, Any], trace: Trace) -> Result:

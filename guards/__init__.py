@@ -1,5 +1,6 @@
 """Traces, and the minimal guards that mean the same."""
 
+from .assumptions import assume
 from .entailing import entails
 from .errors import InputError, LimitError
 from .explaining import explain
@@ -7,9 +8,11 @@ from .minimizing import minimize
 from .result import Guard, Result
 from .trace import Assertion, DataSymbol, Origin, Symbol, Tensor, Trace
 from .verification import Verification, verify
+from .weighing import AssumptionEffect, weigh_assumptions
 
 __all__ = [
     "Assertion",
+    "AssumptionEffect",
     "DataSymbol",
     "Guard",
     "InputError",
@@ -20,8 +23,10 @@ __all__ = [
     "Tensor",
     "Trace",
     "Verification",
+    "assume",
     "entails",
     "explain",
     "minimize",
     "verify",
+    "weigh_assumptions",
 ]

@@ -37,6 +37,14 @@ def spelled_out(assumptions: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def applicable(trace: Trace) -> list[str]:
+    """The named assumptions that mean something for a trace whose inputs are declared."""
+    has_layout = any(_dense_layout(tensor) for tensor in trace.inputs.values())
+    has_example = all(trace.symbols[name].example is not None for name in _sizes(trace))
+    applies = {"contiguous": has_layout, "positive": True, "specialize-01": has_example, "duck": has_example}
+    return [name for name, does in (applies | {"named-dims": any(named_axes(trace))}).items() if does]
+
+
 def is_layout(text: str) -> bool:
     return text.partition(":")[0] == "contiguous"
 

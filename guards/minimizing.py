@@ -34,7 +34,8 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
         guards = _guards(trace, reduced, whole_witnesses=trusted is None)
         outputs = _simplified_outputs(trace, reducer)
     stats = Stats(len(trace.assertions), z3_calls, time.perf_counter() - started)
-    return Result(guards, outputs, trace.symbols, trace.basis, stats, trusted, reduced.point, conflict, warnings)
+    result = Result(guards, outputs, trace.symbols, trace.basis, stats, trusted, reduced.point, conflict, warnings)
+    return replace(result, assumptions=trace.assumptions.copy())
 
 
 def _reducer(trace: Trace, numbers: Sequence[int], z3: bool) -> Reducer:

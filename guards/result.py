@@ -44,6 +44,7 @@ class Result:
     valid_point: Point | None = None  # the example, or else an input that was found to pass
     conflict: tuple[Origin, ...] | None = None  # assertions that contradict each other; the only guard is `False`
     warnings: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)  # those that narrowed the trace
 
     @property
     def minimal(self) -> bool:
@@ -62,6 +63,7 @@ class Result:
             "layouts": {name: layout for name, tensor in self.outputs.items() if (layout := _layout(tensor))},
             "conflict": [origin._asdict() for origin in self.conflict or ()],
             "renamed": {symbol.name: symbol.label for symbol in self.symbols.values() if symbol.label is not None},
+            "assumptions": self.assumptions,
             "warnings": self.warnings,
         }
         return document | {key: value for key, value in optional.items() if value}

@@ -3,21 +3,24 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from ..solver import Point, Solver, Term, and_, eq, not_, symbol
+from ..solver import Evaluator, Point, Solver, Term, and_, not_, symbol
 from ..solver.partial import definedness
-from .assumptions import assume, conditions, spelled_out, with_inputs
+from .assumptions import applicable, assume, conditions, spelled_out, with_inputs
 from .minimizing import minimize
 from .result import Result
 from .trace import Trace
+
+Status = Literal["found", "none", "unknown"]
 
 
 class AssumptionEffect(NamedTuple):
     assumption: str
     guards_before: int
     guards_after: int | None  # None if it leaves no valid input
-    status: Literal["found", "none", "unknown"]  # of the search for a valid input that it gives up
+    status: Status  # of the search for a valid input that it gives up
     gives_up: Point | None  # every symbol
     changes: Point | None  # the part of `gives_up` that differs from the example, or from another valid input
+    inputs: dict[str, Any] | None  # `gives_up` as the tensors of a request
 
     @property
     def saves(self) -> int | None:
@@ -28,37 +31,56 @@ class AssumptionEffect(NamedTuple):
         return self._asdict() | {"saves": self.saves}
 
 
-def weigh_assumptions(trace: Trace, assumptions: Iterable[str], *, z3: bool = True) -> list[AssumptionEffect]:
-    """The effect of each assumption, on top of those before it."""
+def weigh_assumptions(
+    trace: Trace, assumptions: Iterable[str] | None = None, *, z3: bool = True
+) -> list[AssumptionEffect]:
+    """The effect of each assumption, on top of those before it that left a valid input.
+
+    By default it weighs the named assumptions that apply to the trace.
+    """
     effects = []
     trace = with_inputs(trace)
     before = minimize(trace, z3=z3)
-    for text in spelled_out(assumptions):
+    for text in applicable(trace) if assumptions is None else spelled_out(assumptions):
         narrowed = assume(trace, [text])
         after = minimize(narrowed, z3=z3)
         status, point = _given_up(trace, before, conditions(trace, text), z3)
         base = before.valid_point or {}
         changes = point and ({name: value for name, value in point.items() if base.get(name) != value} or point)
         count = len(after.guards) if after.conflict is None else None
-        effects.append(AssumptionEffect(text, len(before.guards), count, status, point, changes))
-        trace, before = narrowed, after
+        inputs = None if point is None else _tensors_at(trace, point)
+        effects.append(AssumptionEffect(text, len(before.guards), count, status, point, changes, inputs))
+        if count is not None:
+            trace, before = narrowed, after
     return effects
 
 
-def _given_up(
-    trace: Trace, result: Result, demands: list[Term], z3: bool
-) -> tuple[Literal["found", "none", "unknown"], Point | None]:
+def _given_up(trace: Trace, result: Result, demands: list[Term], z3: bool) -> tuple[Status, Point | None]:
     solver = Solver(z3=z3)
     for name, declared in trace.symbols.items():
-        if name not in trace.data_symbols:
-            solver.assume(symbol(name) >= declared.min if declared.min is not None else eq(symbol(name), symbol(name)))
-            solver.assume(and_(declared.max is None or symbol(name) <= declared.max))
+        if declared.min is not None and name not in trace.data_symbols:
+            solver.assume(symbol(name) >= declared.min)
+        if declared.max is not None and name not in trace.data_symbols:
+            solver.assume(symbol(name) <= declared.max)
     for guard in result.guards:
         solver.assume(guard.term)
-    gave_up = False
+    status: Status = "none"
     for demand in demands:
         search = solver.find(not_(and_(definedness(demand), demand)), near=result.valid_point)
         if search.point is not None:
-            return "found", {name: search.point[name] for name in trace.symbols if name in search.point}
-        gave_up = gave_up or search.status == "unknown"
-    return "unknown" if gave_up else "none", None
+            point = (result.valid_point or {}) | search.point
+            return "found", {name: point.get(name, 0) for name in trace.symbols if name not in trace.data_symbols}
+        status = "unknown" if search.status == "unknown" else status
+    return status, None
+
+
+def _tensors_at(trace: Trace, point: Point) -> dict[str, Any]:
+    value, request = Evaluator(point).value, {}
+    for name, tensor in trace.inputs.items():
+        entry: dict[str, Any] = {"shape": [*map(value, tensor.shape)]}
+        if tensor.strides:
+            entry["strides"] = [*map(value, tensor.strides)]
+        if tensor.storage_offset is not None:
+            entry["storage_offset"] = value(tensor.storage_offset)
+        request[name] = entry if len(entry) > 1 else entry["shape"]
+    return request

@@ -10,7 +10,7 @@ from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
 from ..workers import Workers
-from . import claims, health, minimizing, registry, stored, storing
+from . import claims, contracts, health, minimizing, registry, stored, storing
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -37,6 +37,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     app.include_router(registry.router)
     app.include_router(minimizing.router)
     app.include_router(claims.router)
+    app.include_router(contracts.router)
     app.include_router(health.router)
 
     if settings.write_token or settings.read_token:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ...frontends.sources import Format
 from ..responses import json_response as json_response
+from ..sources import SourceOptions
 from ..store.catalog import Catalog
 from ..workers import Workers
 
@@ -28,6 +29,21 @@ RawBody = Annotated[bytes, Depends(_body)]
 WorkerPool = Annotated[Workers, Depends(_workers)]
 FormatQuery = Annotated[Format | None, Query(description="The source's format. By default its content decides.")]
 Z3Query = Annotated[bool, Query(description="Ask z3 what our own solver leaves undecided.")]
+AssumeQuery = Annotated[
+    list[str] | None, Query(description="An assumption, such as positive or x.shape[0] <= 32. Repeatable.")
+]
+
+
+async def _source_options(
+    format: FormatQuery = None,
+    assume: AssumeQuery = None,
+    strided: Annotated[bool, Query(description="Do not assume contiguous: requests carry strides.")] = False,
+    z3: Z3Query = True,
+) -> SourceOptions:
+    return SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3)
+
+
+SourceQuery = Annotated[SourceOptions, Depends(_source_options)]
 
 
 class ErrorBody(BaseModel):

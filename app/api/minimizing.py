@@ -5,11 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from ...frontends import parse
-from ...frontends.sources import Format
-from ...guards import minimize
+from ...guards import assume, minimize
 from ...guards.trace import Basis
-from .common import ERROR_RESPONSES, FormatQuery, RawBody, WorkerPool, Z3Query, file_body, json_response
+from ..sources import SourceOptions
+from .common import ERROR_RESPONSES, RawBody, SourceQuery, WorkerPool, file_body, json_response
 
 router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)
 
@@ -48,6 +47,7 @@ class ResultBody(BaseModel):
     basis: Basis
     stats: StatsBody
     conflict: list[OriginBody] | None = Field(default=None, description="Assertions that contradict each other")
+    assumptions: list[str] | None = None
     warnings: list[str] | None = None
 
 
@@ -59,13 +59,12 @@ class ResultBody(BaseModel):
 async def minimize_trace(
     body: RawBody,
     workers: WorkerPool,
-    format: FormatQuery = None,
-    z3: Z3Query = True,
+    options: SourceQuery,
     source: Annotated[str, Query(description="A name for the trace, which the answer repeats.")] = "-",
 ) -> Response:
     """The few guards that admit exactly the inputs that the trace admits."""
-    return json_response({"source": source} | await workers.run(_minimize, body, format, z3))
+    return json_response({"source": source} | await workers.run(_minimize, body, options))
 
 
-def _minimize(data: bytes, format: Format | None, z3: bool) -> dict[str, Any]:
-    return minimize(parse(data, format), z3=z3).to_json()
+def _minimize(data: bytes, options: SourceOptions) -> dict[str, Any]:
+    return minimize(assume(options.trace(data), options.assume), z3=options.z3).to_json()

@@ -6,7 +6,7 @@ import typer
 
 from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
-from . import claims, explaining, minimizing, serving, verifying
+from . import claims, contracts, explaining, minimizing, questions, serving, verifying
 from .common import complain
 
 __all__ = ["main"]
@@ -24,6 +24,8 @@ cli.add_typer(minimizing.commands)
 cli.add_typer(claims.commands)
 cli.add_typer(explaining.commands)
 cli.add_typer(verifying.commands)
+cli.add_typer(contracts.commands)
+cli.add_typer(questions.commands)
 cli.add_typer(serving.commands)
 
 

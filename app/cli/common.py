@@ -9,12 +9,26 @@ import typer
 from ...frontends import parse, read
 from ...frontends.sources import Format
 from ...guards import InputError, Trace
+from ...guards.contracts import Contract
 from ..jsontext import json_text
 
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace or a model; - is standard input.")]
 FormatOption = Annotated[Format | None, typer.Option(help="By default the suffix decides, or else the content.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Z3Option = Annotated[bool, typer.Option("--z3/--no-z3", help="Ask z3 what our own solver leaves undecided.")]
+ContractArgument = Annotated[str, typer.Argument(metavar="C.json", help="A contract; - is standard input.")]
+OutputOption = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")]
+AssumeOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ASSUMPTION",
+        help="contiguous, positive, specialize-01, duck, named-dims, static:TENSOR, or a condition such as "
+        "'x.shape[0] <= 32'. Repeatable.",
+    ),
+]
+RangeOption = Annotated[
+    list[str] | None, typer.Option("--range", metavar="AXES=LOW..HIGH", help="Such as x:2,3=360..1080. Repeatable.")
+]
 
 # Names come from users' files, and must not be able to steer a terminal.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
@@ -30,6 +44,26 @@ def read_bytes(path: str) -> bytes:
 
 def read_trace(path: str, format: Format | None = None) -> Trace:
     return parse(read_bytes(path), format) if path == "-" else read(path, format)
+
+
+def read_contract(path: str) -> Contract:
+    data = read_bytes(path)
+    try:
+        return Contract.parse(data)
+    except InputError as error:
+        place = f"{path}: {error.path}" if error.path else path
+        raise type(error)(error.message, error.line, error.column, place) from None
+
+
+def write_text(path: str, text: str) -> None:
+    """Writes a file, or standard output for `-`."""
+    if path == "-":
+        show(text.removesuffix("\n"))
+        return
+    try:
+        Path(path).write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def show(text: str) -> None:

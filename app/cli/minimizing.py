@@ -10,11 +10,11 @@ from typing import Annotated, NamedTuple
 import typer
 
 from ...frontends.sources import Format
-from ...guards import InputError, minimize
+from ...guards import InputError, assume, minimize
 from ..errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
 from ..jsontext import json_text
 from ..memory import relax_collector
-from .common import FormatOption, JsonOption, Z3Option, complain, read_trace, show
+from .common import AssumeOption, FormatOption, JsonOption, Z3Option, complain, read_trace, show
 from .reports import result_lines
 
 commands = typer.Typer()
@@ -25,6 +25,7 @@ class _Options:
     as_json: bool
     z3: bool
     format: Format | None
+    assumptions: list[str]
 
 
 class _Report(NamedTuple):
@@ -36,6 +37,7 @@ class _Report(NamedTuple):
 @commands.command("minimize")
 def minimize_files(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Traces or models; - is standard input.")],
+    assume: AssumeOption = None,
     as_json: JsonOption = False,
     z3: Z3Option = True,
     format: FormatOption = None,
@@ -44,7 +46,7 @@ def minimize_files(
     """Print the few guards that admit exactly the inputs that a trace admits."""
     if files.count("-") > 1:
         raise InputError("standard input (-) can be read only once")
-    options = _Options(as_json, z3, format)
+    options = _Options(as_json, z3, format, assume or [])
     jobs = min(jobs or os.cpu_count() or 1, len(files))
     reports = map(partial(_report, options=options), files) if jobs == 1 else _in_parallel(files, options, jobs)
 
@@ -62,7 +64,7 @@ def minimize_files(
 
 def _report(source: str, options: _Options) -> _Report:
     try:
-        trace = read_trace(source, options.format)
+        trace = assume(read_trace(source, options.format), options.assumptions)
         result = minimize(trace, z3=options.z3)
         if options.as_json:
             return _Report(source, json_text({"source": source} | result.to_json()))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from ...guards import Guard, Origin, Result, Trace
+from ...guards import AssumptionEffect, Guard, Origin, Result, Trace
+from ...guards.contracts.checking import request_text
 from ...guards.trace import Basis, tensor_part
 from ...solver import Entailment, Term, to_python
 from ...solver.terms import symbols_of
@@ -44,6 +45,7 @@ def result_lines(trace: Trace, result: Result) -> list[str]:
     renamed = [f"  {symbol.name} is {symbol.label}" for symbol in result.symbols.values() if symbol.label is not None]
     if renamed:
         lines += ["Names", *renamed]
+    lines += [f"Assuming: {'; '.join(result.assumptions)}"] if result.assumptions else []
     lines += [f"Warning: {warning}" for warning in result.warnings]
     return [*lines, basis_line(result.basis), _counts_line(result)]
 
@@ -57,6 +59,22 @@ def entailment_lines(trace: Trace, claim: str, answer: Entailment) -> list[str]:
     else:
         verdict = f"unknown: {claim} was neither proved nor refuted"
     return [verdict, basis_line(trace.basis)]
+
+
+def effect_lines(effects: Iterable[AssumptionEffect]) -> list[str]:
+    lines = []
+    for effect in effects:
+        if effect.saves is None:
+            lines.append(f"{effect.assumption}: leaves no valid input")
+        else:
+            outcome = f"saves {effect.saves}" if effect.saves >= 0 else f"adds {-effect.saves}"
+            lines.append(f"{effect.assumption}: {effect.guards_before} -> {effect.guards_after} guards ({outcome})")
+        if effect.changes is None:
+            lines.append("  gives up nothing" if effect.status == "none" else "  what it gives up is unknown")
+        else:
+            whole = f", as in {request_text(effect.inputs, 4)}" if effect.inputs else ""
+            lines.append(f"  gives up {point_text(effect.changes)}{whole}")
+    return lines
 
 
 def _shape_text(shape: Iterable[Term]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...frontends.results import find_report, read_result
+from ...frontends.results import assumed_trace, find_report, read_result
 from ...guards import InputError
 from ...guards.verification import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
 from ..errors import Exit
@@ -44,6 +44,7 @@ def verify_result(
         raise InputError("standard input (-) can be read only once")
     trace = read_trace(source, format)
     report = find_report(read_bytes(result_file), source)
+    trace = assumed_trace(report, trace)
     result = read_result(report, trace)
     outcome = verify(trace, result, budget=budget, samples=samples)
     if report.get("minimal") and not result.minimal:
@@ -51,7 +52,8 @@ def verify_result(
     if as_json:
         show_json(outcome.to_json())
     else:
-        show("\n".join(_lines(outcome, len(result.guards))))
+        assuming = [f"Assuming: {'; '.join(trace.assumptions)}"] if trace.assumptions else []
+        show("\n".join([*assuming, *_lines(outcome, len(result.guards))]))
     raise typer.Exit(_EXITS[outcome.verdict])
 
 

@@ -144,6 +144,7 @@ def _notes(old: Contract, new: Contract) -> Iterator[str]:
             yield f"the output {shown} is gone"
             continue
         if tensor.dtypes != new.outputs[name].dtypes:
-            yield f"the output {shown} had {describe_dtypes(tensor.dtypes)}, and has {describe_dtypes(new.outputs[name].dtypes)}"
+            had, has = describe_dtypes(tensor.dtypes), describe_dtypes(new.outputs[name].dtypes)
+            yield f"the output {shown} had {had}, and has {has}"
         if before and after and before[name] != after[name]:
             yield f"for the old example, the output {shown} was {before[name]}, and is {after[name]}"

@@ -9,18 +9,14 @@ from ..dtypes import describe_dtypes
 from ..slots import MAX_SIZE, shown_name
 from ..trace import Tensor
 from .contract import Contract
-from .space import Rule
+from .space import Rule, is_pin
 from .wording import basis_text, origins_text
 from .writing import stored_terms
 
 
 def describe(contract: Contract) -> str:
     """What `shapegate show` prints."""
-    pinned = {
-        rule: rule.term.args
-        for rule in contract.guards
-        if rule.term.op == "eq" and [arg.op for arg in rule.term.args] == ["symbol", "const"]
-    }
+    pinned = {rule: rule.term.args for rule in contract.guards if is_pin(rule.term)}
     values = {subject.value: str(value.value) for subject, value in pinned.values()}
     terms = stored_terms(contract)
     texts, definitions = notation.write(terms, repeat_up_to=40, taken=contract.symbols)

@@ -1,6 +1,7 @@
 """From a trace to a contract."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -25,10 +26,10 @@ def make_contract(
     assumptions: Iterable[str] = (),
     *,
     strided: bool = False,
-    source: bytes | None = None,
+    source: bytes | os.PathLike[str] | None = None,
     z3: bool = True,
 ) -> Contract:
-    """Minimizes a trace and binds the guards to its inputs. `source` is the file's content, for its digest.
+    """Minimizes a trace and binds the guards to its inputs. `source` is the file or its content, for the digest.
 
     Tensors are assumed `contiguous`, unless `strided`: then requests carry strides and offsets too.
     """
@@ -64,8 +65,15 @@ def make_contract(
         not_understood=tuple(trace.not_understood),
         notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
         warnings=(*result.warnings, *impossible),
-        digest=None if source is None else f"sha256:{hashlib.sha256(source).hexdigest()}",
+        digest=None if source is None else f"sha256:{_sha256(source)}",
     )
+
+
+def _sha256(source: bytes | os.PathLike[str]) -> str:
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).hexdigest()
+    with open(source, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _low(declared: Symbol, is_integer: bool) -> int | None:

@@ -1,5 +1,6 @@
 """Format 1 of a contract's JSON. Released files depend on it: a key may be added, and none may change."""
 
+import json
 import math
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -115,6 +116,10 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **ContractDocument.model_json_schema()}
 
 
+def schema_text() -> str:
+    return json.dumps(json_schema(), indent=2)
+
+
 def validated(model: type[Model], document: Any) -> Model:
     try:
         return model.model_validate(document)
@@ -127,4 +132,5 @@ def validated(model: type[Model], document: Any) -> Model:
             elif isinstance(place, dict) and (step in place or first["type"] == "missing"):
                 path, place = f"{path}.{shown_name(str(step))}", place.get(step)
         message = {"extra_forbidden": "unknown key", "missing": "this key is required"}.get(first["type"], first["msg"])
+        message = "expected a JSON object" if first["type"] == "model_type" else message
         raise InputError(message, path=path.removeprefix(".") or None) from None

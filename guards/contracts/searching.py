@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from ...solver import Evaluator, Point, Term, TooLargeError
 from ...solver.terms import substitute, symbols_of
 from .intervals import Box, Program
-from .space import Space, conjuncts
+from .space import Space, conjuncts, is_pin
 
 Status = Literal["found", "none", "unknown"]  # "none" is proved; "unknown" is giving up
 Mode = Literal["either", "pad", "crop"]
@@ -323,16 +323,7 @@ class Problem:
 
 
 def _pinned(terms: list[Term]) -> Point:
-    pinned: Point = {}
-    for term in terms:
-        if (
-            term.op == "eq"
-            and term.args[0].op == "symbol"
-            and term.args[1].op == "const"
-            and term.args[1].sort == "int"
-        ):
-            pinned.setdefault(term.args[0].value, term.args[1].value)
-    return pinned
+    return {term.args[0].value: term.args[1].value for term in terms if is_pin(term)}
 
 
 def _parts(names: list[str], conditions: list[Condition]) -> list[Part]:

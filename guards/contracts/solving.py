@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...solver import FALSE, Term, eq
-from ...solver.terms import substitute, symbols_of
+from ...solver.terms import substitute
 from ..deferred import forced_assertions
 from ..errors import InputError
 from ..minimizing import minimize
@@ -16,7 +16,7 @@ from .finding import within
 from .regions import Region, Scope
 from .sampling import sample_scope
 from .searching import Status
-from .space import DECLARED_SHAPE, Request
+from .space import DECLARED_SHAPE, Request, is_pin
 
 
 class Solution(NamedTuple):
@@ -79,9 +79,7 @@ def _confirm(actual: Mapping[str, Any], wanted: Mapping[str, Sequence[int | None
 
 def _conditions(scope: Scope, z3: bool) -> list[str]:
     space = scope.space
-    declared = {
-        rule.term for rule in space.rules if rule.origins[:1] == DECLARED_SHAPE and len(symbols_of(rule.term)) == 1
-    }
+    declared = {rule.term for rule in space.rules if rule.origins == DECLARED_SHAPE and is_pin(rule.term)}
     terms: list[Term] = [term for term in (*scope.problem.terms, *within(scope.limits)) if term not in declared]
     fixed = {term.args[0].value: term.args[1] for term in declared}
     symbols = {name: Symbol(name, *space.domains[name]) for name in space.slots}

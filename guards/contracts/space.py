@@ -102,6 +102,11 @@ def is_range(term: Term) -> bool:
     return middle is again or (middle.op == again.op == "symbol" and middle.value == again.value)
 
 
+def is_pin(term: Term) -> bool:
+    """Whether it is written `x == 3`."""
+    return term.op == "eq" and [(arg.op, arg.sort) for arg in term.args] == [("symbol", "int"), ("const", "int")]
+
+
 def conjuncts(root: Term, *, keep_ranges: bool = False) -> Iterator[Term]:
     """Conditions that all hold exactly where this one does."""
     stack, seen = [root], set()
