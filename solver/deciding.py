@@ -12,7 +12,7 @@ from .intset import INF, NEG_INF, IntSet, Segment, between, from_segments
 from .operations import TooLargeError
 from .polynomials import Atom
 from .proving import strict_sign
-from .refuting import CONSEQUENCES, is_contradictory
+from .refuting import CONSEQUENCES, is_contradictory, relax
 from .rules import RuleSet
 from .searching import Assignment, failing, is_small_box, nearest_point, repair, scattered_starts, try_every_point
 from .valuation import Valuation
@@ -74,6 +74,8 @@ class Decision:
 
     def decide(self, facts: Facts, symbols: Iterable[Atom], nesting: int = 0) -> Outcome:
         """A point over `symbols` at which the facts hold. The facts are used up."""
+        if nesting == 0:
+            facts.algebra.enumerated = 0
         try:
             settle(facts)
             if facts.conflict is not None:
@@ -101,13 +103,18 @@ class Decision:
         if point is not None:
             return point
         facts = whole.restricted(group, symbols)
-        suspects = failing(group, nearest_point(domains, self._start))
-        for turn, start in enumerate(scattered_starts(domains, 2 if nesting else 12)):
+        near = nearest_point(domains, self._start)
+        suspects = failing(group, near)
+        if is_contradictory(facts, suspects, steps=4) or (guess := relax(facts, near)) == "none":
+            return "none"
+        if guess != "unknown" and (point := repair(group, domains, guess, steps=3)) is not None:
+            return point
+        for start in scattered_starts(domains, 2 if nesting else 12):
             if (point := repair(group, domains, start, steps=3)) is not None:
                 return point
-            if turn in (0, 11) and is_contradictory(facts, suspects, steps=40 if turn else 4):
-                return "none"
         if nesting == 0:
+            if is_contradictory(facts, suspects, steps=40):
+                return "none"
             for start in scattered_starts(domains, 200):
                 if not failing(group, point := nearest_point(domains, start)):
                     return point
@@ -120,7 +127,8 @@ class Decision:
         cases = SPLITS.first(facts) if nesting < _MAX_NESTING else None
         outcome: Outcome = "unknown" if cases is None else "none"
         for case in cases or ():
-            self.effort -= 1 + len(facts.relations) + len(facts.clauses)
+            self.effort -= 1 + len(facts.relations) + len(facts.clauses) + facts.algebra.enumerated // 64
+            facts.algebra.enumerated = 0
             if self.effort < 0:
                 return "unknown"
             branch = facts.copy()

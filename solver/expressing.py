@@ -191,7 +191,15 @@ def _in_set(term: Term, values: IntSet) -> Term:
         return _listed(term, list(values), None)
     if not values.is_range and (excluded := ~values).size <= max(_MAX_LISTED // 4, len(excluded.segments)):
         return _listed(term, [], list(excluded))
-    return or_(*[_in_segment(term, segment) for segment in values.segments])
+    return or_(*[_in_segment(term, _widened(segment, values)) for segment in values.segments])
+
+
+def _widened(segment: Segment, values: IntSet) -> Segment:
+    """Without the ends that other segments make needless: `x <= 3 or x % 4 == 0` need not say `x >= 4`."""
+    for end in ({"lo": NEG_INF}, {"hi": INF}):
+        if IntSet((wider := segment._replace(**end),)) <= values:
+            segment = wider
+    return segment
 
 
 def _in_segment(term: Term, segment: Segment) -> Term:

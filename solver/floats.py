@@ -6,6 +6,7 @@ from typing import Any
 from .bounds import bounds
 from .choices import extreme
 from .division import quotient
+from .factoring import factor
 from .facts import Facts
 from .operations import OPERATIONS
 from .polynomials import Poly
@@ -36,14 +37,14 @@ def _within(facts: Facts, poly: Poly, limit: int) -> bool:
     return -limit < lo and hi < limit
 
 
-def _exact(facts: Facts, number: Poly) -> tuple[Poly, int] | None:
+def exact_value(facts: Facts, number: Poly) -> tuple[Poly, int] | None:
     """(n, d) with d a power of two, if no step in computing the number rounds and its value is n/d."""
     atom = number.atom
     if atom is None or atom.sort == "int":
         return number, 1
     key = "exact", atom
     if key not in facts.simplified:
-        args = [_exact(facts, arg) for arg in atom.args] if atom.kind != "ite" else [None]
+        args = [exact_value(facts, arg) for arg in atom.args] if atom.kind != "ite" else [None]
         if atom.kind == "const" and math.isfinite(atom.payload):
             top, bottom = atom.payload.as_integer_ratio()
             result = facts.algebra.const(top), bottom
@@ -75,12 +76,12 @@ def _like_ratio(facts: Facts, number: Poly) -> Ratio | None:
     Rounding a/b moves it by less than |a/b| / 2**53. For |a| < 2**53 that is under 1/|b|, its least distance
     from any integer other than itself.
     """
-    if exact := _exact(facts, number):
+    if exact := exact_value(facts, number):
         return exact[0], facts.algebra.const(exact[1])
     atom = number.atoms[0]
     if atom.kind != "truediv":
         return None
-    top, bottom = (_exact(facts, arg) for arg in atom.args)
+    top, bottom = (exact_value(facts, arg) for arg in atom.args)
     if top is None or bottom is None:
         return None
     a, b = top[0] * bottom[1], bottom[0] * top[1]
@@ -90,7 +91,7 @@ def _like_ratio(facts: Facts, number: Poly) -> Ratio | None:
 
 def exact_difference(facts: Facts, left: Poly, right: Poly) -> Poly | None:
     """An integer with the sign of `left - right`, where at least one of them is a float."""
-    a, b = _exact(facts, left), _exact(facts, right)
+    a, b = exact_value(facts, left), exact_value(facts, right)
     if a and b:
         return a[0] * b[1] - b[0] * a[1]
     for whole, other, sign in ((b, left, 1), (a, right, -1)):
@@ -138,7 +139,22 @@ def round_a_root(facts: Facts, op: str, args: tuple[Poly, ...]) -> Poly | None:
     root = args[0].atom
     if op not in ("floor", "trunc") or root is None or root.kind != "sqrt":
         return None
-    square = _exact(facts, root.args[0])
+    square = exact_value(facts, root.args[0])
     if square is None or square[1] != 1 or bounds(facts, square[0])[0] < 0:
         return None
     return opaque(facts, "isqrt", (square[0],)) if _within(facts, square[0], _DOUBLE // 2) else None
+
+
+@OPAQUE.add
+def root_of_a_square(facts: Facts, op: str, args: tuple[Poly, ...]) -> Poly | None:
+    """isqrt(f*f) == abs(f)."""
+    if op != "isqrt" or not args[0].terms:
+        return None
+    scale, factors, rest = factor(args[0])
+    if rest or scale < 0 or math.isqrt(scale) ** 2 != scale or any(factors.count(each) % 2 for each in factors):
+        return None
+    root = facts.algebra.const(math.isqrt(scale))
+    for each in dict.fromkeys(factors):
+        for _ in range(factors.count(each) // 2):
+            root *= each
+    return extreme(facts, "max", root, -root)

@@ -203,6 +203,7 @@ class Algebra:
         self.formulas: dict[object, Any] = {}
         self.factorings: dict[Poly, Any] = {}
         self.symbols: dict[str, Atom] = {}
+        self.enumerated = 0  # values tried one by one, which budgets take into account
 
     def intern(self, terms: Terms, const: int) -> Poly:
         poly = self._polys.get((terms, const))

@@ -19,6 +19,7 @@ from .restoring import Restorer
 from .searching import Assignment
 from .simplifying import simplify_formula
 from .terms import Term, and_, const, postorder
+from .tidying import Tidier
 from .translating import Translator
 from .valuation import Valuation
 
@@ -46,6 +47,7 @@ class Reducer:
         self._domains = self._facts.copy()
         self._translator = Translator(self._facts)
         self._restorer = Restorer(self._facts)
+        self._tidier: Tidier | None = None
 
     def add(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each condition comes with the number by which guards name it as an origin."""
@@ -56,6 +58,8 @@ class Reducer:
 
     def simplify(self, term: Term) -> Term:
         """A term with the same value wherever the conditions hold."""
+        if self._tidier is not None:
+            self._tidier.resolve_choices(self._translator.translate(term))
         return simplified(self._translator, self._expresser, self._restorer, term)
 
     def reduce(self, start: Mapping[str, int]) -> Reduced:
@@ -67,13 +71,18 @@ class Reducer:
         point, z3_calls = self.find_point(near)
         if point == "none":
             return Reduced(None, None, z3_calls)
+        start_point = near if point == "unknown" else point
+        self._tidier = Tidier(facts, start_point)
+        self._tidier.tidy()
+        if facts.conflict is not None:
+            return Reduced(None, None, z3_calls)
 
         candidates = candidates_of(facts, self._domains, self._expresser)
         context_free = Translator(self._domains)
         for candidate in candidates:
             if candidate.term.partial:
                 candidate.defined = context_free.translate(context_free.definedness(candidate.term))
-        pruner = Pruner(self._domains, near if point == "unknown" else point, z3=self._z3)
+        pruner = Pruner(self._domains, start_point, z3=self._z3)
         guards = self._in_safe_order(pruner.prune(candidates))
         witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
         needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]

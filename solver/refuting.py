@@ -4,16 +4,20 @@ import heapq
 import math
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Literal
 
+from .axioms import axioms
 from .bounds import atom_bounds, bounds
 from .comparing import lies_in
+from .eliminating import eliminate
 from .facts import Facts
-from .formulas import ALWAYS, Formula, Member
+from .formulas import ALWAYS, Formula, Member, atoms_within
 from .intset import INF, NEG_INF, IntSet, between
 from .polynomials import Atom, Monomial, Poly, divide_monomial
 from .proving import nonnegative
 from .rules import RuleSet
 from .simplifying import use_equations
+from .valuation import Valuation
 
 # Each takes a goal p and a lemma that is never negative, and returns goals any one of which, if >= 0, gives p >= 0.
 COMBINATIONS: RuleSet[list[Poly]] = RuleSet("combinations")
@@ -70,17 +74,28 @@ def _matching_terms(goal: Poly, lemma: Poly) -> Iterator[tuple[int, Monomial, in
                 yield theirs, cofactor, ours
 
 
+def lemmas_of(facts: Facts) -> list[Poly]:
+    """What the relations and their atoms say, as polynomials that are never negative."""
+    meanings = axioms(facts, atoms_within(facts.relations))
+    stated = [lemma for body, known in facts.relations.items() for lemma in inequalities(body, known.values)]
+    return [*(use_equations(facts, lemma) or lemma for lemma in reversed(meanings)), *stated]
+
+
 def is_contradictory(facts: Facts, suspects: Sequence[Formula], steps: int) -> bool:
     """Tries to disprove the suspects, which are among the facts, from the relations."""
-    lemmas = [lemma for body, known in facts.relations.items() for lemma in inequalities(body, known.values)]
-    for atom in dict.fromkeys(atom for body in facts.relations for atom in body.atoms):
-        if atom.kind == "floordiv" and bounds(facts, atom.args[1])[0] > 0:
-            excess = atom.args[0] - atom.args[1] * atom.poly
-            ends = excess, atom.args[1] - excess - 1
-            lemmas = [*(use_equations(facts, end) or end for end in ends), *lemmas]
-    chained = all(lemma.degree == 1 for lemma in lemmas)  # a long chain of linear steps is cheap to follow
+    lemmas = lemmas_of(facts)
     doubted = [lemma for s in suspects if isinstance(s, Member) for lemma in inequalities(s.body, s.values)]
-    return any(follows(facts, -lemma - 1, lemmas, steps + len(lemmas) * chained) for lemma in doubted[:3])
+    return any(follows(facts, -lemma - 1, lemmas, steps) for lemma in doubted[:3])
+
+
+def relax(facts: Facts, start: dict[Atom, int]) -> dict[Atom, int] | Literal["none", "unknown"]:
+    """Takes products for unknowns of their own. If even that has no point, there is none; else a place to look."""
+    lemmas, at_start = lemmas_of(facts), Valuation(start)
+    monomials = {m: facts.algebra.monomial(m) for lemma in lemmas for m, _ in lemma.terms}
+    for poly in monomials.values():
+        lemmas += inequalities(poly, between(*bounds(facts, poly)))
+    values = eliminate(lemmas, lambda monomial: at_start.of(monomials[monomial]))
+    return values if isinstance(values, str) else {x: values.get((x,), value) for x, value in start.items()}
 
 
 @CONSEQUENCES.add

@@ -179,6 +179,7 @@ def try_every_value(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet
     domain = facts.values(x)
     if domain.size > MAX_ENUMERATED:
         return None
+    facts.algebra.enumerated += domain.size
     function = _as_function(x, body)
     passing = [n for n in domain if function(n) in values]
     return from_values(passing)

@@ -17,6 +17,10 @@ def value_of(source, point):
         return eval(_compiled(source), SCOPE, dict(point) if ":=" in source else point)
     except (ArithmeticError, ValueError):
         return None
+    except TypeError as error:
+        if "complex" in str(error):  # a root of a negative number
+            return None
+        raise
 
 
 def conjunction(sources):

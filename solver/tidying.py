@@ -1,0 +1,96 @@
+"""Removing the cases that cannot occur: disjuncts that add nothing, and options that a choice never takes.
+
+Broadcasting and unions of paths leave many. Finding them takes a search each, so this runs once, at the end.
+"""
+
+from collections.abc import Iterable
+
+from .assuming import assume, settle
+from .comparing import compare
+from .deciding import Decision, components, symbols_in
+from .facts import Facts, Origins
+from .formulas import Formula, Junction, all_of, any_of, atoms_within, conjuncts, member, negate
+from .polynomials import Atom, Poly
+from .searching import Assignment
+from .simplifying import simplify, simplify_formula
+
+_ROUNDS = 4
+_EFFORT = 150
+_TOTAL_EFFORT = 12_000
+
+
+class Tidier:
+    """It changes how the facts are stated, never where they hold."""
+
+    def __init__(self, facts: Facts, start: Assignment) -> None:
+        self._facts, self._start, self._effort = facts, start, _TOTAL_EFFORT
+        self._open: set[Formula] = set()  # conditions that were not shown to hold
+
+    def tidy(self) -> None:
+        facts = self._facts
+        for _ in range(_ROUNDS):
+            before = facts.constraints(), len(facts.definitions)
+            stated = [(member(body, k.values), k.origins_of(k.values)) for body, k in facts.relations.items()]
+            for item, origins in (*stated, *facts.clauses.items(), *facts.definitions.values()):
+                self.resolve_choices(item, origins)
+            for clause in list(facts.clauses):
+                if clause in facts.clauses and isinstance(clause, Junction):
+                    self._shorten(clause)
+            settle(facts)
+            if before == (facts.constraints(), len(facts.definitions)):
+                break
+
+    def resolve_choices(self, item: Poly | Formula, origins: Origins = ()) -> None:
+        """Where a min, max or if-then-else in it always takes the same option, makes the reason a fact."""
+        for atom in atoms_within([item]):
+            for condition in _reasons(self._facts, atom):
+                if condition.symbols and condition not in self._open:
+                    if self._is_impossible([negate(condition)]):
+                        assume(self._facts, condition, origins)
+                        settle(self._facts)
+                        break
+                    self._open.add(condition)
+
+    def _shorten(self, clause: Junction) -> None:
+        facts = self._facts
+        origins, parts = facts.clauses.pop(clause), list(clause.parts)
+        facts.forget()
+        for part in sorted(parts, key=lambda part: (-part.depth, -len(part.symbols))):
+            place = parts.index(part)
+            elsewhere = [negate(other) for other in parts if other is not part]
+            if self._is_impossible([part, *elsewhere]):
+                del parts[place]
+                continue
+            needed = list(conjuncts(part))
+            for test in reversed(conjuncts(part)):
+                others = [other for other in needed if other is not test]
+                if others and self._is_impossible([*others, *elsewhere, negate(test)]):
+                    needed = others
+            parts[place] = all_of(needed)
+        assume(facts, any_of(parts), origins)
+
+    def _is_impossible(self, formulas: list[Formula]) -> bool:
+        if self._effort <= 0:
+            return False
+        group = _connected(self._facts.constraints(), formulas)
+        case = self._facts.restricted(group, symbols_in([*group, *formulas]))
+        for formula in formulas:
+            assume(case, formula)
+        decision = Decision(self._start, _EFFORT)
+        outcome = decision.decide(case, ())
+        self._effort -= _EFFORT - decision.effort + len(group) + 1
+        return outcome == "none"
+
+
+def _connected(constraints: list[Formula], formulas: Iterable[Formula]) -> list[Formula]:
+    symbols = set(symbols_in(formulas))
+    return [each for group in components(constraints) if not symbols.isdisjoint(symbols_in(group)) for each in group]
+
+
+def _reasons(facts: Facts, atom: Atom) -> list[Formula]:
+    """For each option of a choice, the condition under which that is its value."""
+    if atom.kind == "ite":
+        return [simplify_formula(facts, condition) for condition in (atom.args[0], negate(atom.args[0]))]
+    if atom.kind in ("min", "max") and atom.sort == "int":
+        return [compare(facts, op, *[simplify(facts, arg) for arg in atom.args]) for op in ("le", "ge")]
+    return []
