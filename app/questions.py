@@ -27,6 +27,13 @@ Ranges = Annotated[
 class Question(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        """The least that a request must say."""
+        return {
+            key: field.examples[0] for key, field in cls.model_fields.items() if field.is_required() and field.examples
+        }
+
     @abstractmethod
     def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]: ...
 

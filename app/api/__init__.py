@@ -10,7 +10,7 @@ from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
 from ..workers import Workers
-from . import claims, contracts, health, minimizing, registry, stored, storing
+from . import claims, contracts, health, minimizing, registry, stored, stored_questions, storing
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -28,11 +28,13 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     )
     app.state.catalog = catalog
     app.state.workers = Workers(settings)
+    app.add_middleware(stored.CheckShortcut)
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))
     app.add_middleware(BodyBudget, capacity=int(settings.buffer_mb * MEGABYTE), seconds=settings.body_seconds)
     handle_failures(app)
 
-    app.include_router(stored.router)  # first, since routes are tried in turn and checks must be quick
+    app.include_router(stored.router)
+    app.include_router(stored_questions.router)
     app.include_router(storing.router)
     app.include_router(registry.router)
     app.include_router(minimizing.router)

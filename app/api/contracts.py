@@ -11,7 +11,7 @@ from ...guards import InputError, weigh_assumptions
 from ...guards.contracts import Contract, compose, diff
 from ...guards.contracts.reading import parse_json
 from ...guards.contracts.schema import json_schema, validated
-from ..questions import QUESTIONS
+from ..questions import QUESTIONS, Question
 from ..sources import SourceOptions
 from .common import (
     ERROR_RESPONSES,
@@ -26,18 +26,18 @@ from .common import (
 
 router = APIRouter(prefix="/v1", tags=["contracts"], responses=ERROR_RESPONSES)
 
-_TRACE = {
+EXAMPLE_TRACE = {
     "inputs": {"x": {"dtype": "float32", "shape": ["b", 3, "h", "w"]}},
     "asserts": ["h % 16 == 0", "w % 16 == 0", "h * w > 0"],
     "outputs": {"y": ["b", "h // 16", "w // 16"]},
 }
-_SOURCE_BODY = file_body("A trace or a model, in any format.", {"A JSON trace": json.dumps(_TRACE)})
+_SOURCE_BODY = file_body("A trace or a model, in any format.", {"A JSON trace": json.dumps(EXAMPLE_TRACE)})
 _CONTRACT = {
     "format": 1,
     "basis": "model",
-    "inputs": _TRACE["inputs"],
+    "inputs": EXAMPLE_TRACE["inputs"],
     "guards": [{"expr": "h % 16 == 0"}, {"expr": "w % 16 == 0"}],
-    "outputs": {"y": {"shape": _TRACE["outputs"]["y"]}},
+    "outputs": {"y": {"shape": EXAMPLE_TRACE["outputs"]["y"]}},
 }
 _LATER_STAGE = {
     "format": 1,
@@ -59,13 +59,16 @@ class DiffBody(BaseModel):
     new: Document
 
 
-class ComposeBody(BaseModel):
+class Wiring(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
-    stages: list[Document] = Field(description="In the order in which they run")
     connect: list[Annotated[tuple[str, str], Field(strict=False)]] = Field(
         default=[], description="Pairs of an output and a later input that it feeds"
     )
     outputs: dict[str, Any] = Field(default={}, description="The declared outputs, with null for a size that varies")
+
+
+class ComposeBody(Wiring):
+    stages: list[Document] = Field(description="In the order in which they run")
 
 
 @router.post("/contract", openapi_extra=_SOURCE_BODY)
@@ -144,10 +147,10 @@ def _question_route(kind: str) -> Callable[..., Any]:
     return route
 
 
-def _question_body(question: type[BaseModel]) -> dict[str, Any]:
+def _question_body(question: type[Question]) -> dict[str, Any]:
     schema = question.model_json_schema()
     required = schema.get("required", [])
-    example = {"contract": _CONTRACT} | {key: schema["properties"][key]["examples"][0] for key in required}
+    example = {"contract": _CONTRACT} | question.example()
     schema["properties"] = _WithContract.model_json_schema()["properties"] | schema["properties"]
     return json_body(schema | {"required": ["contract", *required]}, {"Example": example})
 

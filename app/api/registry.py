@@ -3,9 +3,10 @@
 import logging
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from ...guards import InputError
 from ..responses import json_response
 from ..store.database import Version
 from .common import ERROR_RESPONSES, StoredContracts
@@ -13,12 +14,25 @@ from .common import ERROR_RESPONSES, StoredContracts
 log = logging.getLogger("shapegate.registry")
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
-NAME_PATTERN = r"^[A-Za-z0-9_]([A-Za-z0-9._-]{0,126}[A-Za-z0-9_-])?$"
+NAME = r"[A-Za-z0-9_](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9_-])?"
+NAME_PATTERN = f"^{NAME}$"
 MAX_VERSION = 2**31 - 1
 
 Name = Annotated[str, Path(pattern=NAME_PATTERN, description="The model's name, for a gate.", examples=["example"])]
 VersionQuery = Annotated[int | None, Query(ge=1, le=MAX_VERSION, description="By default the latest.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most entries on a page.")]
+
+
+async def _refuse_other_parameters(request: Request) -> None:
+    """Ignoring a misspelled option, or the `version` of a DELETE, would change more than was meant."""
+    operation = request.app.openapi()["paths"][f"{router.prefix}/{{name}}"][request.method.lower()]
+    known = [parameter["name"] for parameter in operation["parameters"] if parameter["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(f"unknown parameter; this takes {', '.join(known) or 'none'}", path=f"query.{name[:80]}")
+
+
+NO_OTHER_PARAMETERS = Depends(_refuse_other_parameters)
 
 
 class VersionBody(BaseModel):
@@ -77,7 +91,7 @@ def version_headers(version: Version) -> dict[str, str]:
     return {"Shapegate-Version": str(version.version), "ETag": f'"{version.digest}"'}
 
 
-@router.delete("/{name}", status_code=204)
+@router.delete("/{name}", status_code=204, dependencies=[NO_OTHER_PARAMETERS])
 def delete_contract(catalog: StoredContracts, name: Name) -> None:
     """Removes every version. Their numbers are not used again."""
     catalog.store.delete(name)

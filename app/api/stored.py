@@ -1,27 +1,31 @@
 """Checks against stored contracts, answered from memory in the server's own process."""
 
 import asyncio
+import re
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...guards import InputError, LimitError
 from ...guards.contracts import Contract
 from ...guards.contracts.reading import parse_json
 from ..bodies import too_large
-from ..errors import MEGABYTE
+from ..errors import EXPECTED, MEGABYTE
 from ..metrics import VERDICTS, count_violations
-from ..responses import json_response
+from ..responses import error_response, json_response
 from ..store.catalog import Catalog
 from .common import ERROR_RESPONSES, json_body
-from .registry import MAX_VERSION, NAME_PATTERN
+from .registry import MAX_VERSION, NAME, NAME_PATTERN
 
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
 MAX_BATCH = 1000
 MAX_CHECK_BYTES = MEGABYTE  # it is parsed in the event loop
 
+_CHECK_PATH = re.compile(f"{router.prefix}/(?P<name>{NAME})/check")
 _REQUEST_SCHEMA = {
     "type": "object",
     "required": ["inputs"],
@@ -43,11 +47,31 @@ _PARAMETERS = [
 ]
 
 
+class CheckShortcut:
+    """ASGI middleware that takes a check straight to its route. FastAPI's way there costs more than the check does."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        match = _CHECK_PATH.fullmatch(scope["path"]) if scope.get("method") == "POST" else None
+        if match is None:
+            return await self._app(scope, receive, send)
+        scope["path_params"] = match.groupdict()
+        try:
+            response = await check_stored(Request(scope, receive))
+        except EXPECTED as error:
+            response = error_response(error)
+        except ClientDisconnect:
+            return None
+        return await response(scope, receive, send)
+
+
 async def stored_contract(catalog: Catalog, name: str, version: int | None) -> tuple[int, Contract]:
     return catalog.find(name, version) or await run_in_threadpool(catalog.fetch, name, version or 0)
 
 
-# It reads its own parameters: having FastAPI do so would cost more than the check.
+# It reads its own parameters, since `CheckShortcut` calls it too.
 @router.post(
     "/{name}/check",
     openapi_extra=json_body({"oneOf": [_REQUEST_SCHEMA, _BATCH_SCHEMA]}, _EXAMPLES) | {"parameters": _PARAMETERS},

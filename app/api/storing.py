@@ -1,5 +1,6 @@
 """The route that adds a version to the registry."""
 
+import json
 import logging
 from contextlib import suppress
 from typing import Annotated
@@ -7,25 +8,25 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from ...frontends import parse
-from ...frontends.sources import Format
 from ...guards import InputError
-from ...guards.contracts import Contract, diff, make_contract
+from ...guards.contracts import Contract, diff
 from ...guards.contracts.checking import request_text
 from ...guards.contracts.reading import parse_json
 from ..errors import ConflictError, NotFoundError
 from ..responses import json_response
+from ..sources import SourceOptions
 from ..store.catalog import compiled
 from ..store.database import Store, SupersededError, Version
 from ..workers import Workers
-from .common import ERROR_RESPONSES, FormatQuery, RawBody, StoredContracts, WorkerPool, Z3Query, file_body
-from .registry import Name, VersionBody, version_headers
+from .common import ERROR_RESPONSES, RawBody, SourceQuery, StoredContracts, WorkerPool, file_body
+from .contracts import EXAMPLE_TRACE
+from .registry import NO_OTHER_PARAMETERS, Name, VersionBody, version_headers
 
 log = logging.getLogger("shapegate.registry")
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
 _ATTEMPTS = 5
-_EXAMPLES = {"Conditions on a tensor x": "x_size0 >= 1\nx_size1 == 3\nx_size2 % 16 == 0\nx_size3 % 16 == 0\n"}
+CONTRACT_BODY = file_body("A contract, or any source to make one from.", {"A JSON trace": json.dumps(EXAMPLE_TRACE)})
 
 
 @router.put(
@@ -33,23 +34,23 @@ _EXAMPLES = {"Conditions on a tensor x": "x_size0 >= 1\nx_size1 == 3\nx_size2 % 
     status_code=201,
     response_model=VersionBody,
     responses={200: {"model": VersionBody, "description": "The latest version is the same, so none was added"}},
-    openapi_extra=file_body("A contract, or any source to make one from.", _EXAMPLES),
+    dependencies=[NO_OTHER_PARAMETERS],
+    openapi_extra=CONTRACT_BODY,
 )
 async def put_contract(
     catalog: StoredContracts,
     workers: WorkerPool,
     name: Name,
     body: RawBody,
-    format: FormatQuery = None,
-    z3: Z3Query = True,
+    options: SourceQuery,
     refuse_narrowing: Annotated[
         bool, Query(description="Answer 409 unless it is proved to admit all that the latest version does.")
     ] = False,
 ) -> Response:
     """Adds a version. Once this has answered, the version is on disk and this process checks with it."""
-    document, basis = await workers.run(_document, body, format, z3)
+    document, basis = await workers.run(_document, body, options)
     if refuse_narrowing:
-        version, is_new = await _put_unless_narrower(catalog.store, workers, name, document, basis, z3)
+        version, is_new = await _put_unless_narrower(catalog.store, workers, name, document, basis, options.z3)
     else:
         version, is_new = await run_in_threadpool(catalog.store.put, name, document, basis)
     if is_new:
@@ -58,10 +59,18 @@ async def put_contract(
     return json_response(version._asdict(), 201 if is_new else 200, version_headers(version))
 
 
-def _document(data: bytes, format: Format | None, z3: bool) -> tuple[str, str]:
-    contract = Contract.parse(data) if _is_contract(data) else make_contract(parse(data, format), source=data, z3=z3)
-    document = contract.to_text()
+def _document(data: bytes, options: SourceOptions) -> tuple[str, str]:
+    document = contract_in(data, options).to_text()
     return document, compiled(document).basis  # every replica will compile it, so see that it can within the limits
+
+
+def contract_in(data: bytes, options: SourceOptions) -> Contract:
+    """A body is a contract, or else a source to make one from."""
+    if not _is_contract(data):
+        return options.contract(data)
+    if options.assume or options.strided:
+        raise InputError("this is a contract already; assume and strided apply only to a source")
+    return Contract.parse(data)
 
 
 def _is_contract(data: bytes) -> bool:
