@@ -66,7 +66,7 @@ def _read_onnx(data: str | bytes, options: ModelOptions | None, folder: Path | N
     if isinstance(data, str):
         raise InputError("an ONNX model is bytes, not text")
     if importlib.util.find_spec("onnx") is None:
-        raise InputError("reading an ONNX model needs the onnx package: pip install 'shapegate[onnx]'")
+        raise InputError("reading an ONNX model needs the onnx package: pip install onnx")
     from .onnx import read_onnx
 
     return read_onnx(data, options, folder=folder)

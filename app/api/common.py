@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel
 
+from ...frontends import ModelOptions
 from ...frontends.sources import Format
 from ..responses import json_response as json_response
 from ..sources import SourceOptions
@@ -39,8 +40,12 @@ async def _source_options(
     assume: AssumeQuery = None,
     strided: Annotated[bool, Query(description="Do not assume contiguous: requests carry strides.")] = False,
     z3: Z3Query = True,
+    allow_empty: Annotated[bool, Query(description="ONNX: let dynamic axes be 0.")] = False,
+    rank: Annotated[list[str] | None, Query(description="ONNX: a rank that the model omits, as x=4.")] = None,
+    dtype: Annotated[list[str] | None, Query(description="ONNX: a dtype that the model omits, as x=int64.")] = None,
 ) -> SourceOptions:
-    return SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3)
+    model = ModelOptions.parse(allow_empty, rank, dtype)
+    return SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3, model=model)
 
 
 SourceQuery = Annotated[SourceOptions, Depends(_source_options)]

@@ -4,10 +4,22 @@ from typing import Annotated
 
 import typer
 
+from ...frontends import ModelOptions
 from ...guards import entails
 from ..claims import parse_claim
 from ..errors import Exit
-from .common import FormatOption, JsonOption, TraceArgument, Z3Option, read_trace, show, show_json
+from .common import (
+    AllowEmptyOption,
+    DtypeOption,
+    FormatOption,
+    JsonOption,
+    RankOption,
+    TraceArgument,
+    Z3Option,
+    read_trace,
+    show,
+    show_json,
+)
 from .reports import entailment_lines
 
 commands = typer.Typer()
@@ -25,12 +37,15 @@ def entails_claim(
     as_json: JsonOption = False,
     z3: Z3Option = True,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
 ) -> None:
     """Say whether a claim holds wherever a trace does.
 
     The exit status is 0 if it is implied, 1 if not, and 3 if that is unknown.
     """
-    trace = read_trace(source, format)
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
     answer = entails(trace, parse_claim(claim, trace), z3=z3)
     if as_json:
         show_json(answer.to_json())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...frontends import parse, read
+from ...frontends import ModelOptions, parse, read
 from ...frontends.sources import Format
 from ...guards import InputError, Trace
 from ...guards.contracts import Contract
@@ -26,6 +26,13 @@ AssumeOption = Annotated[
         "'x.shape[0] <= 32'. Repeatable.",
     ),
 ]
+AllowEmptyOption = Annotated[bool, typer.Option("--allow-empty", help="ONNX: let dynamic axes be 0.")]
+RankOption = Annotated[
+    list[str] | None, typer.Option(metavar="INPUT=RANK", help="ONNX: a rank that the model omits. Repeatable.")
+]
+DtypeOption = Annotated[
+    list[str] | None, typer.Option(metavar="INPUT=DTYPE", help="ONNX: a dtype that the model omits. Repeatable.")
+]
 RangeOption = Annotated[
     list[str] | None, typer.Option("--range", metavar="AXES=LOW..HIGH", help="Such as x:2,3=360..1080. Repeatable.")
 ]
@@ -42,8 +49,8 @@ def read_bytes(path: str) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_trace(path: str, format: Format | None = None) -> Trace:
-    return parse(read_bytes(path), format) if path == "-" else read(path, format)
+def read_trace(path: str, format: Format | None = None, model: ModelOptions | None = None) -> Trace:
+    return parse(read_bytes(path), format, model) if path == "-" else read(path, format, model)
 
 
 def read_contract(path: str) -> Contract:

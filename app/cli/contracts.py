@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...frontends import ModelOptions
 from ...guards import InputError, weigh_assumptions
 from ...guards.contracts import Contract, compose, describe, diff
 from ...guards.contracts.checking import request_text
@@ -14,11 +15,14 @@ from ..errors import Exit
 from ..jsontext import json_text
 from ..sources import SourceOptions
 from .common import (
+    AllowEmptyOption,
     AssumeOption,
     ContractArgument,
+    DtypeOption,
     FormatOption,
     JsonOption,
     OutputOption,
+    RankOption,
     Z3Option,
     complain,
     read_bytes,
@@ -59,10 +63,14 @@ def make(
         bool, typer.Option("--strided", help="Do not assume contiguous: requests carry strides and offsets.")
     ] = False,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
     z3: Z3Option = True,
 ) -> None:
     """Make the contract of a trace or a model."""
-    options = SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3)
+    model = ModelOptions.parse(allow_empty, rank, dtype)
+    options = SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3, model=model)
     deliver(options.contract(_source(source)), output)
 
 
@@ -72,13 +80,16 @@ def weigh(
     assume: AssumeOption = None,
     as_json: JsonOption = False,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
     z3: Z3Option = True,
 ) -> None:
     """Show what each assumption saves in guards, and a valid input that it gives up.
 
     Each counts on top of those before it. Without --assume, it weighs the named ones that apply.
     """
-    trace = SourceOptions(format=format).trace(_source(source))
+    trace = SourceOptions(format=format, model=ModelOptions.parse(allow_empty, rank, dtype)).trace(_source(source))
     effects = weigh_assumptions(trace, assume or None, z3=z3)
     document = {"assumptions": [effect.to_json() for effect in effects]}
     show(json_text(document) if as_json else "\n".join(effect_lines(effects)))

@@ -4,10 +4,22 @@ from typing import Annotated
 
 import typer
 
+from ...frontends import ModelOptions
 from ...guards import Assertion, Guard, InputError, Result, Trace, explain, minimize
 from ...guards.explaining import AssertionExplanation, GuardExplanation
 from ...solver import to_python
-from .common import FormatOption, JsonOption, TraceArgument, Z3Option, read_trace, show, show_json
+from .common import (
+    AllowEmptyOption,
+    DtypeOption,
+    FormatOption,
+    JsonOption,
+    RankOption,
+    TraceArgument,
+    Z3Option,
+    read_trace,
+    show,
+    show_json,
+)
 from .reports import basis_line, counted, origin_text, point_text
 
 commands = typer.Typer()
@@ -25,12 +37,15 @@ def explain_trace(
     as_json: JsonOption = False,
     z3: Z3Option = True,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
 ) -> None:
     """Show the assertions and the witness behind a guard, or the guards that imply an assertion.
 
     The options that choose what to explain can be repeated. Without any, every guard is explained.
     """
-    trace = read_trace(source, format)
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
     assertions = [each for name in assertion or () for each in _assertions(trace, "name", name)]
     assertions += [each for number in line or () for each in _assertions(trace, "line", number)]
     result = minimize(trace, z3=z3)

@@ -9,12 +9,24 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from ...frontends import ModelOptions
 from ...frontends.sources import Format
 from ...guards import InputError, assume, minimize
 from ..errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
 from ..jsontext import json_text
 from ..memory import relax_collector
-from .common import AssumeOption, FormatOption, JsonOption, Z3Option, complain, read_trace, show
+from .common import (
+    AllowEmptyOption,
+    AssumeOption,
+    DtypeOption,
+    FormatOption,
+    JsonOption,
+    RankOption,
+    Z3Option,
+    complain,
+    read_trace,
+    show,
+)
 from .reports import result_lines
 
 commands = typer.Typer()
@@ -26,6 +38,7 @@ class _Options:
     z3: bool
     format: Format | None
     assumptions: list[str]
+    model: ModelOptions
 
 
 class _Report(NamedTuple):
@@ -41,12 +54,15 @@ def minimize_files(
     as_json: JsonOption = False,
     z3: Z3Option = True,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=0, help="Files to work on at once; 0 is one a core.")] = 1,
 ) -> None:
     """Print the few guards that admit exactly the inputs that a trace admits."""
     if files.count("-") > 1:
         raise InputError("standard input (-) can be read only once")
-    options = _Options(as_json, z3, format, assume or [])
+    options = _Options(as_json, z3, format, assume or [], ModelOptions.parse(allow_empty, rank, dtype))
     jobs = min(jobs or os.cpu_count() or 1, len(files))
     reports = map(partial(_report, options=options), files) if jobs == 1 else _in_parallel(files, options, jobs)
 
@@ -64,7 +80,7 @@ def minimize_files(
 
 def _report(source: str, options: _Options) -> _Report:
     try:
-        trace = assume(read_trace(source, options.format), options.assumptions)
+        trace = assume(read_trace(source, options.format, options.model), options.assumptions)
         result = minimize(trace, z3=options.z3)
         if options.as_json:
             return _Report(source, json_text({"source": source} | result.to_json()))

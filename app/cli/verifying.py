@@ -6,11 +6,23 @@ from typing import Annotated
 
 import typer
 
+from ...frontends import ModelOptions
 from ...frontends.results import assumed_trace, find_report, read_result
 from ...guards import InputError
 from ...guards.verification import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
 from ..errors import Exit
-from .common import FormatOption, JsonOption, TraceArgument, read_bytes, read_trace, show, show_json
+from .common import (
+    AllowEmptyOption,
+    DtypeOption,
+    FormatOption,
+    JsonOption,
+    RankOption,
+    TraceArgument,
+    read_bytes,
+    read_trace,
+    show,
+    show_json,
+)
 from .reports import counted, point_text
 
 commands = typer.Typer()
@@ -35,6 +47,9 @@ def verify_result(
     budget: Annotated[int, typer.Option(min=0, help="The most z3 calls to make.")] = DEFAULT_BUDGET,
     samples: Annotated[int, typer.Option(min=0, help="Points to try if something is unproved.")] = DEFAULT_SAMPLES,
     format: FormatOption = None,
+    allow_empty: AllowEmptyOption = False,
+    rank: RankOption = None,
+    dtype: DtypeOption = None,
 ) -> None:
     """Recheck a result of `minimize` by evaluation and z3, without the minimizer's rules.
 
@@ -42,7 +57,7 @@ def verify_result(
     """
     if source == result_file == "-":
         raise InputError("standard input (-) can be read only once")
-    trace = read_trace(source, format)
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
     report = find_report(read_bytes(result_file), source)
     trace = assumed_trace(report, trace)
     result = read_result(report, trace)
