@@ -214,11 +214,11 @@ def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | Non
             raise NotUnderstoodError(f"its rule failed on it: {error!r}") from error
         return result if isinstance(result, Sequence) else [result]
     if schema and schemas.has_body(schema):
-        return call_built_in(node, schema)
+        return call_built_in(node)
     raise NotUnderstoodError(f"there is no rule for {domain + '.' if domain else ''}{node.op}")
 
 
-def call_built_in(node: Node, schema: onnx.defs.OpSchema) -> list[Item]:
+def call_built_in(node: Node) -> list[Item]:
     """Reads a standard operator through the function that defines it."""
     if any(isinstance(item, Value) and item.dims is None for item in node.inputs):
         raise UnknownInputError
@@ -226,8 +226,9 @@ def call_built_in(node: Node, schema: onnx.defs.OpSchema) -> list[Item]:
     for name, attribute in node.attributes.items():
         resolved.attribute.append(attribute)
         resolved.attribute[-1].name = name
-    function = schemas.function_body(schema, resolved, node.opset, node.inputs)
-    if function is None:
+    schema = schemas.find_schema(standard_domain(node.proto.domain), node.op, node.opset)
+    function = schema and schemas.function_body(schema, resolved, node.opset, node.inputs)
+    if schema is None or function is None:
         raise NotUnderstoodError("the onnx package has no definition of it for these inputs")
     defaults = {name: formal.default_value for name, formal in schema.attributes.items() if formal.default_value.type}
     return _call(node, function, {**defaults, **node.attributes}, built_in=True)

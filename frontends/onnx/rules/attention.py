@@ -1,11 +1,16 @@
 """Attention and rotary embeddings of the standard domain."""
 
-from ....solver import Term, and_, const, eq, or_
+from collections.abc import Sequence
+
+from ....solver import Term, and_, const, eq
 from ..arithmetic import ZERO, Shape, is_empty
 from ..indexing import require_each
+from ..interpreter import call_built_in
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..values import Item, Value
+
+_LAST_KERNEL = 24  # for a later opset, onnxruntime runs the function that defines Attention
 
 
 def by_heads(node: Node, position: int, attribute: str) -> Shape:
@@ -20,7 +25,9 @@ def by_heads(node: Node, position: int, attribute: str) -> Shape:
 
 
 @rule("Attention")
-def attention(node: Node) -> list[Value]:
+def attention(node: Node) -> Sequence[Item]:
+    if node.opset > _LAST_KERNEL:
+        return call_built_in(node)
     q, k, v = node.input(0), node.input(1), node.input(2)
     node.expect(q.rank == k.rank == v.rank, "its query, key and value differ in rank")
     batch, heads, queries, size = by_heads(node, 0, "q_num_heads")
@@ -61,7 +68,7 @@ def rotary_embedding(node: Node) -> Value:
     x = node.input(0)
     batch, _, length, size = by_heads(node, 0, "num_heads")
     rotated = node.attribute("rotary_embedding_dim", int, 0) or size
-    node.require(and_(size >= rotated, eq((ZERO + rotated) % 2, 0)), "its head size does not fit its rotation")
+    node.require(size >= rotated, "its head size does not fit its rotation")
     if node.optional(3):
         outer = node.shape(1, 2)[:1]
         node.require_shape(3, batch, length)

@@ -21,6 +21,7 @@ def _kernel_windows(node: Node, x: Shape, weights: Shape) -> list[Window]:
 
 def _positions(node: Node, size: Term, window: Window) -> Term:
     if pads_to_same(node):
+        node.expect(window.dilation == 1, "onnxruntime cannot pad to the same size with a dilation")
         node.require(size >= 1, "its input is empty")
         return ceil_div(size, window.stride)
     room = size + (window.before + window.after) - window.reach
@@ -56,6 +57,7 @@ def conv_transpose(node: Node) -> Value:
         node.require(size >= 1, "its input is empty")
         full = (size - 1) * window.stride + extra + window.reach
         if wanted:
+            node.require(wanted[axis] < full - extra + window.stride, "its input is too small for its output shape")
             dims.append(const(wanted[axis]))
         elif pads_to_same(node):
             dims.append(full - maximum(full - size * window.stride, 0))
@@ -69,6 +71,7 @@ def conv_transpose(node: Node) -> Value:
 def deform_conv(node: Node) -> Value:
     x, weights, groups = node.shape(0, 4), node.shape(1, 4), node.attribute("offset_group", int, 1)
     shape = convolved(node, x, weights, 3)
+    node.require(and_(x[1] >= 1, weights[0] >= 1), "it has no channels")
     node.require(eq(x[1] % groups, 0), "its channels do not divide into its offset groups")
     node.require_shape(2, x[0], 2 * groups * product(weights[2:]), *shape[2:])
     node.require_shape(4, x[0], groups * product(weights[2:]), *shape[2:])
@@ -81,7 +84,7 @@ def col2im(node: Node) -> Value:
     image, block = sizes_from(node, 1), sizes_from(node, 2)
     node.expect(len(image) == len(block) >= 1, "its image and block differ in rank")
     node.require(and_(*[size >= 1 for size in (*image, *block)]), "its image or block is empty")
-    node.require(eq(rows % product(block), 0), "its rows do not divide into blocks")
+    node.require(and_(rows >= 1, eq(rows % product(block), 0)), "its rows do not divide into blocks")
     blocks = [_positions(node, size, window) for size, window in zip(image, windows(node, tuple(block)), strict=True)]
     node.require(eq(columns, product(blocks)), "its columns do not match the number of blocks")
     return Value((batch, rows // product(block), *image), node.input(0).dtype)

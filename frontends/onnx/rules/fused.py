@@ -52,7 +52,7 @@ def skip_layer_normalization(node: Node) -> list[Value]:
     x, dtype = node.shape(0, 2, 3), node.input(0).dtype
     skip = node.shape(1, 2, len(x))
     node.require(and_(eq(skip[-1], x[-1]), eq(skip[-2], x[-2])), "its skip input does not match")
-    node.require_stretches(skip[:-2], x[:-2])
+    node.require(or_(product(skip) >= 1, eq(product(x), 0)), "its skip input is empty")  # its batch entries repeat
     node.require(x[-1] >= 1, "it normalizes over no elements")
     for position in (2, 3, 4):
         node.require_shape(position, x[-1])

@@ -1,6 +1,6 @@
 """The fused attention operators of the com.microsoft domain."""
 
-from ....solver import Term, and_, const, eq, or_
+from ....solver import FALSE, Term, and_, const, eq, ite, or_
 from ..arithmetic import ZERO, Shape, is_empty, maximum, product, shapes_equal
 from ..indexing import require_each
 from ..node import Node
@@ -71,9 +71,9 @@ def multi_head_attention(node: Node) -> list[Value]:
         node.require_shape(1, batch, keys, hidden)
         node.require_shape(2, batch, keys, width)
     else:
-        keys, width = key[2], node.shape(2, 4)[3] * heads
+        keys, width = key[2], hidden
         node.require_shape(1, batch, heads, keys, size)
-        node.require_shape(2, batch, heads, keys, width // heads)
+        node.require_shape(2, batch, heads, keys, size)
     value_size = _head_size(node, width, heads)
     node.require_shape(3, 2 * hidden + width)
     node.expect(bool(node.optional(6)) == bool(node.optional(7)), "it needs both a past key and a past value")
@@ -89,6 +89,8 @@ def multi_head_attention(node: Node) -> list[Value]:
 
 @rule("GroupQueryAttention", domain=MICROSOFT)
 def group_query_attention(node: Node) -> list[Value]:
+    if node.flag("sliding_window_cache") or node.attribute("kv_cache_bit_width", int, 8) < 8:
+        raise NotUnderstoodError("its rule does not cover a sliding or packed cache")
     (batch, length, hidden), dtype = node.shape(0, 3), node.input(0).dtype
     heads, groups = _heads(node), _heads(node, "kv_num_heads")
     node.expect(heads % groups == 0, "its query heads do not divide into groups")
@@ -101,15 +103,21 @@ def group_query_attention(node: Node) -> list[Value]:
         node.require_shape(position, batch, groups, past, size)
     node.require(eq(product(node.shape(5)), batch), "it needs one length for each batch entry")
     seen = node.integer(6)
-    node.require(seen >= 1, "its total length is not positive")
+    node.require(and_(seen >= 1, seen >= length), "its total length is too small")
+    node.require(or_(eq(seen, past + length), seen <= past), "its total length does not fit its cache")
     node.require(or_(eq(batch, 1), eq(length, 1), eq(length, seen)), "only one batch entry can continue a prompt")
     room = maximum(seen, past)
-    require_each(node, node.input(5), lambda last: and_(last >= 0, last < room))
+    first = ite(eq(length, seen), 0, maximum(length - 1, 0))
+    require_each(node, node.input(5), lambda last: and_(last >= first, last < room))
     if node.optional(7):
         rows, columns = node.shape(7, 2)
         node.require_shape(8, rows, columns)
         node.require(and_(eq(size % 16, 0), eq(columns % 8, 0), 2 * columns <= size), "its rotary tables do not fit")
         node.require(rows >= seen, "its sequence is longer than its rotary tables")
+        if node.optional(9):
+            require_positions(node, 9, rows, FALSE)
+        else:
+            require_each(node, node.input(5), lambda last: last < rows)
     _require_bias(node, 10, (batch, const(heads), length, seen))
     present = Value((batch, groups, room, size), node.input(3).dtype if node.optional(3) else dtype)
     return [Value((batch, length, heads * size), dtype), present, present, Value((batch, heads, length, seen), dtype)]
@@ -121,8 +129,9 @@ def rotary_embedding(node: Node) -> Value:
     batch, length, hidden = x if len(x) == 3 else (x[0], x[2], x[1] * x[3])
     node.require_shape(3, rows, columns)
     rotated, heads = node.attribute("rotary_embedding_dim", int, 0), node.attribute("num_heads", int, 0)
-    if rotated:
+    if rotated or heads or len(x) == 4:
         size = x[3] if len(x) == 4 else _head_size(node, hidden, max(heads, 1))
+        rotated = rotated or size
         node.require(
             and_(size >= rotated, or_(eq(columns, rotated // 2), eq(columns, size // 2))), "its tables do not fit"
         )

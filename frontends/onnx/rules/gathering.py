@@ -63,7 +63,11 @@ def gather_nd(node: Node) -> Value:
     node.require(indices.shape[-1] <= table.rank - batch, "its indices have too many coordinates")
     depth, outer = node.constant(indices.shape[-1]), indices.rank - 1
     shape = (*indices.shape[:-1], *table.shape[batch + depth :])
-    node.require(shapes_equal(table.shape[:batch], indices.shape[:batch]), "its batch axes differ")
+    # onnxruntime deals the indices out evenly to the batch entries, whatever the indices' own batch axes are.
+    batches, slices = product(table.shape[:batch]), product(indices.shape[:-1])
+    aligned = node.known(shapes_equal(table.shape[:batch], indices.shape[:batch]))
+    if not aligned:
+        node.require(or_(is_empty(shape), eq(slices % batches, 0)), "its batch axes differ")
     sizes = table.shape[batch : batch + depth]
     for number, size in enumerate(sizes):
         require_in_range(node, _coordinate(indices, number), size, is_empty(shape))
@@ -73,7 +77,7 @@ def gather_nd(node: Node) -> Value:
         inner = [_from_start(node, i, size) for i, size in chosen if i is not None]
         return table.at((*index[:batch], *inner, *index[outer:])) if len(inner) == depth else None
 
-    return Value(shape, table.dtype, formula)
+    return Value(shape, table.dtype, formula if aligned else None)
 
 
 def _overwritten(node: Node, data: Value, updates: Value) -> Formula | None:

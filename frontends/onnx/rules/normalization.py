@@ -1,6 +1,5 @@
 """Normalization layers."""
 
-from ....solver import and_
 from ..arithmetic import ONE, product
 from ..node import Node
 from ..registry import rule
@@ -55,6 +54,4 @@ def mean_variance_normalization(node: Node) -> Value:
 
 @rule("LRN")
 def local_response_normalization(node: Node) -> Value:
-    shape = node.shape(0, 4)
-    node.require(and_(*[dim >= 0 for dim in shape]))
-    return Value(shape, node.input(0).dtype)
+    return Value(node.shape(0, 4), node.input(0).dtype)

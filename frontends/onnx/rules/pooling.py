@@ -1,7 +1,7 @@
 """Pooling. Unlike a convolution, it runs on an input that is a little smaller than its kernel."""
 
 from ....solver import Term, and_, ite, or_
-from ..arithmetic import ONE, ZERO, Shape, ceil_div, maximum, product, truncating_div
+from ..arithmetic import ONE, ZERO, Shape, ceil_div, maximum, product, shapes_equal, truncating_div
 from ..node import Node
 from ..registry import rule
 from ..values import Value
@@ -15,10 +15,21 @@ def _require_an_image(node: Node, x: Shape) -> None:
         node.require(or_(size >= 1, x[0] <= 0), "its input is empty")
 
 
+def _refuses_negative_padding(node: Node) -> bool:
+    """onnxruntime's vectorized float32 kernels do, and its plain ones do not."""
+    if node.op == "MaxPool":
+        dilated = any(step != 1 for step in node.attribute("dilations", list, []))
+        plain = dilated or node.wants(1) or node.flag("storage_order")
+        return node.input(0).dtype in ("float32", "float16") and not plain
+    return node.op == "AveragePool" and node.opset < 19
+
+
 def _positions(node: Node, size: Term, window: Window) -> Term:
     before, padding = ZERO + window.before, ZERO + (window.before + window.after)
     if pads_to_same(node):
         padding = (ceil_div(size, window.stride) - 1) * window.stride + window.kernel - size
+        if _refuses_negative_padding(node):
+            node.require(padding >= 0, "its stride skips the end of its input, which takes negative padding")
         before = truncating_div(padding + int(node.attribute("auto_pad", str) == "SAME_LOWER"), 2)
     room = node.simplify(size + padding - window.reach)
     if node.flag("ceil_mode"):
@@ -57,7 +68,7 @@ def global_shape(node: Node, x: Shape) -> Shape:
 
 @rule("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 def global_pool(node: Node) -> Value:
-    return Value(global_shape(node, node.shape(0)), node.input(0).dtype)
+    return Value(global_shape(node, node.shape(0, 3, 4, 5)), node.input(0).dtype)
 
 
 @rule("MaxUnpool")
@@ -72,6 +83,8 @@ def max_unpool(node: Node) -> Value:
     if node.optional(2):
         node.shape(2, 1)
         given = sizes_from(node, 2)
+        node.expect(len(given) == len(x), "its output shape has another rank")
+        node.require(shapes_equal(x[:2], given[:2]), "its output shape has another batch or channel count")
         node.require(product(given) >= product(shape), "its output shape is too small")
         shape = given
     return Value(shape, node.input(0).dtype)

@@ -2,7 +2,6 @@
 
 from ....solver import Term, and_, eq, not_, or_
 from ..arithmetic import ONE, Shape, ceil_div, product, shapes_equal, with_axis
-from ..indexing import require_in_range
 from ..node import Node
 from ..registry import MICROSOFT, rule
 from ..values import Value
@@ -97,9 +96,9 @@ def matmul_n_bits(node: Node) -> Value:
 
 @rule("GatherBlockQuantized", domain=MICROSOFT)
 def gather_block_quantized(node: Node) -> Value:
+    """Unlike Gather, it runs on an index past the end of its table."""
     table, indices = node.input(0), node.input(1)
     axis = node.axis(table.rank, 0, "gather_axis")
-    require_in_range(node, indices, table.shape[axis])
     packed = 8 // node.attribute("bits", int, 4) if table.dtype == "uint8" else 1
     shape = with_axis(table.shape, axis, *indices.shape)
     return Value((*shape[:-1], shape[-1] * packed), node.input(2).dtype)

@@ -85,7 +85,7 @@ def cumulative(node: Node) -> Value:
     node.expect(x.rank > 0, "its input is a scalar")
     node.require_single(1)
     given = node.integer(1)
-    node.require(and_(given >= -x.rank, given < x.rank), "its axis is out of range")
+    node.require(or_(is_empty(x.shape), and_(given >= -x.rank, given < x.rank)), "its axis is out of range")
     if node.op != "CumSum" or fixed(given) is None or x.dtype not in INTEGERS:
         return Value(x.shape, x.dtype)
     axis = given.value % x.rank

@@ -1,6 +1,6 @@
 """Operators that give the same elements another shape or order."""
 
-from ....solver import Term, and_, eq, ite, ne, not_, or_
+from ....solver import Term, and_, eq, ite, ne, or_
 from ..arithmetic import ONE, ZERO, Shape, fixed, flat_index, product, same, total, unflatten_index
 from ..node import Node
 from ..registry import rule
@@ -50,7 +50,7 @@ def reshape(node: Node) -> Value:
     open_axes = [axis for axis, dim in enumerate(dims) if not node.known(dim >= 0)]
     node.require(total(ite(dims[axis] < 0, 1, 0) for axis in open_axes) <= 1, "more than one size is -1")
     if all(fixed(dims[axis]) == -1 for axis in open_axes):
-        _match_sizes(node, x.shape, dims, open_axes[0] if open_axes else None, allow_zero)
+        _match_sizes(node, x.shape, dims, open_axes[0] if open_axes else None)
     else:
         count, given = product(x.shape), product(ite(dim < 0, 1, dim) for dim in dims)
         inferred = or_(*[dims[axis] < 0 for axis in open_axes])
@@ -59,7 +59,7 @@ def reshape(node: Node) -> Value:
     return reshaped(node, x, dims)
 
 
-def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | None, allow_zero: bool) -> None:
+def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | None) -> None:
     """Requires as many elements after as before, and fills in the size given as -1."""
     before = [node.simplify(dim) for dim in shape]
     after = [node.simplify(dim) for axis, dim in enumerate(dims) if axis != inferred]
@@ -71,17 +71,9 @@ def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | Non
     reason = "the number of elements never matches"
     if inferred is None:
         node.require(eq(count, given), reason)
-    elif node.known(given >= 1) or allow_zero:
+    else:
         node.require(and_(given >= 1, eq(count % given, 0)), reason)
         dims[inferred] = count // given
-    else:
-        # Where a size is 0 on both sides, onnxruntime infers from the sizes that are not.
-        count, given = (product(ite(eq(dim, 0), 1, dim) for dim in side) for side in (before, after))
-        empty_before, empty_after = (or_(*[eq(dim, 0) for dim in side]) for side in (before, after))
-        emptied = and_(empty_before, not_(empty_after))
-        node.require(or_(empty_before, not_(empty_after)), reason)
-        node.require(or_(emptied, eq(count % given, 0)), reason)
-        dims[inferred] = ite(emptied, 0, count // given)
 
 
 def _sizes_from_data(node: Node, shape: Shape, target: list[Term]) -> list[Term]:

@@ -80,6 +80,7 @@ def grid_sample(node: Node) -> Value:
     x = node.shape(0, 4, 5) if node.opset >= 20 else node.shape(0, 4)
     grid = node.shape(1, len(x))
     node.require(and_(eq(grid[0], x[0]), eq(grid[-1], len(x) - 2)), "its grid does not fit its input")
+    node.require(and_(*[size >= 1 for size in x[2:]]), "it samples an empty image")
     node.expect(len(x) == 4 or node.attribute("mode", str, "linear") != "cubic", "cubic sampling needs an image")
     return Value((*x[:2], *grid[1:-1]), node.input(0).dtype)
 

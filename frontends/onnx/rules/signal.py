@@ -1,7 +1,7 @@
 """Fourier transforms and their windows."""
 
 from ....solver import and_, eq, or_
-from ..arithmetic import with_axis
+from ..arithmetic import is_empty, with_axis
 from ..node import Node
 from ..registry import rule
 from ..values import Value
@@ -36,11 +36,12 @@ def dft(node: Node) -> Value:
     (axis,) = node.axes([given], x.rank)
     node.expect(axis < x.rank - 1, "it transforms the axis of real and imaginary parts")
     half, inverse, parts, size = node.flag("onesided"), node.flag("inverse"), x.shape[-1], x.shape[axis]
-    allowed = (1, 2) if not half else (2,) if inverse else (1,)
+    allowed = (2,) if half and inverse else (1, 2)
     node.require(or_(*[eq(parts, count) for count in allowed]), "its last axis has the wrong size")
     length = node.integer(1) if node.optional(1) else 2 * (size - 1) if half and inverse else size
-    node.require(length >= 1, "its length is not positive")
+    node.require(length >= int(node.optional(1) is not None), "its length is not positive")
     shape = with_axis(x.shape, axis, length // 2 + 1 if half and not inverse else length)
+    node.require(or_(size >= 1, is_empty(shape)), "its signal is empty")
     return Value((*shape[:-1], 1 if half and inverse else 2), x.dtype)
 
 

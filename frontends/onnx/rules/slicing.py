@@ -96,7 +96,7 @@ def split(node: Node) -> list[Value]:
         node.expect(node.attribute("num_outputs", int) == count, "num_outputs is not its number of outputs")
         chunk = ceil_div(size, count)
         sizes = [chunk] * (count - 1) + [size - chunk * (count - 1)]
-        node.require(sizes[-1] >= 1, "the axis is too short for its outputs")
+        node.require(sizes[-1] >= 0, "the axis is too short for its outputs")
     elif not sizes:
         node.require(eq(size % count, 0), "the axis does not divide evenly")
         sizes = [size // count] * count
@@ -186,13 +186,14 @@ def pad(node: Node) -> Value:
 def _require_something_to_copy(
     node: Node, mode: str, shape: Shape, dims: list[Term], margins: list[tuple[Term, Term]]
 ) -> None:
-    nothing_in, nothing_out = is_empty(shape), is_empty(dims)
+    nothing_in = is_empty(shape)
+    node.require(or_(mode != "wrap", not_(nothing_in)), "it wraps an empty tensor")
     for size, dim, (before, after) in zip(shape, dims, margins, strict=True):
         node.require(or_(size > 0, eq(dim, 0)), "it extends an empty axis")
         kept = size + apply("min", before, 0) + apply("min", after, 0)
-        node.require(or_(nothing_in, nothing_out, kept >= 1), "it keeps nothing to copy")
+        node.require(or_(nothing_in, kept >= 1), "it keeps nothing to copy")
         for amount in (before, after) if mode == "reflect" else ():
-            node.require(or_(nothing_in, nothing_out, amount < kept), "it reflects more than there is")
+            node.require(or_(nothing_in, amount < kept), "it reflects more than there is")
 
 
 @rule("Trilu")
