@@ -1,0 +1,167 @@
+"""The two places where a traced run is watched: PyTorch's Python functions, and the ATen operators under them."""
+
+import time
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from ....solver import Term
+from .empty import any_is_empty, compare_with_real, tensors_in
+from .indices import Spans
+from .nodes import Environment, hint_of
+from .path import Path, TracingLimit
+from .rules import FUNCTIONS, OPERATORS
+from .views import splits_only
+
+# Where one of these succeeds, its results' sizes follow one formula, whichever way its own tests came out.
+_ONE_FORMULA = frozenset(
+    """conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear embedding batch_norm layer_norm
+    group_norm instance_norm rms_norm softmax log_softmax dropout relu relu_ gelu silu tanh sigmoid leaky_relu view
+    reshape flatten unflatten contiguous clone permute transpose t unsqueeze to float type_as mean sum pad interpolate
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d bmm mm addmm stack roll zeros ones full empty new_zeros
+    new_ones zeros_like ones_like lstm gru pow sqrt rsqrt neg exp""".split()  # noqa: SIM905
+)
+_BROADCASTING = frozenset(
+    """add add_ sub mul mul_ div __add__ __radd__ __iadd__ __sub__ __rsub__ __mul__ __rmul__ __imul__
+    __truediv__""".split()  # noqa: SIM905
+)
+_POOLING = frozenset(f"{kind}_pool{rank}d" for kind in ("max", "avg") for rank in (1, 2, 3))
+_READING_LAYOUT = frozenset({"is_contiguous", "stride", "storage_offset", "as_strided"})
+_READING_SIZES = frozenset({"size", "dim", "numel"})
+_VIEWS = frozenset({"view", "view_as"})
+_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def size_term(path: Path, size: Any) -> Term:
+    return size.node.term if isinstance(size, torch.SymInt) else path.terms.constant(size)
+
+
+def _may_be_skipped(part: torch.Tensor) -> bool:
+    """`cat` passes over a vector that is empty, whatever the rank of the other parts."""
+    return part.dim() == 1 and isinstance(part.shape[0], torch.SymInt)
+
+
+class Functions(TorchFunctionMode):
+    """Marks the tests that steer the run, and those that matter to it."""
+
+    def __init__(self, path: Path, deadline: float) -> None:
+        super().__init__()
+        self._path, self._deadline = path, deadline
+        self._dense: dict[int, torch.Tensor] = {}  # contiguous on every path
+        self.raised: BaseException | None = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        path, name, kwargs = self._path, getattr(func, "__name__", ""), kwargs or {}
+        if time.monotonic() > self._deadline:
+            raise TracingLimit("the budget ran out")
+        if name in _READING_SIZES:
+            return func(*args, **kwargs)
+        # After an error that the module caught, or a look at strides, no test is known to be harmless.
+        sees_all = self.raised is not None or name in _READING_LAYOUT
+        outer, tests = path.in_call, []
+        path.in_call = tests
+        try:
+            result = FUNCTIONS[func](*args, **kwargs) if func in FUNCTIONS else NotImplemented
+            if result is NotImplemented:
+                result = func(*args, **kwargs)
+            steering = len(tests) if tests and not self._has_one_formula(name, args, kwargs, result) else 0
+            made = tensors_in(result)
+            if made and any_is_empty([*tensors_in((args, kwargs)), *made]):
+                compare_with_real(func, args, kwargs, result)
+            del tests[steering:]
+            self._follow_layout(name, args, kwargs, made)
+            return result
+        except Exception as error:
+            any_is_empty(tensors_in((args, kwargs)))
+            self.raised = error
+            sees_all |= "stride" in str(error)
+            raise
+        finally:
+            path.in_call = outer
+            for test in tests:
+                test.steers = True
+            if sees_all:
+                path.depend_on_everything(steers=True)
+
+    def _follow_layout(self, name: str, args: Any, kwargs: Any, made: list[torch.Tensor]) -> None:
+        """A view that merges axes works with some strides only, so whatever chose them matters."""
+        is_dense = bool(args) and id(args[0]) in self._dense
+        if name in _VIEWS and not is_dense and not splits_only(args[0].shape, made[0].shape):
+            self._path.depend_on_everything(steers=False)
+        elif (name in _VIEWS and is_dense) or (name == "contiguous" and len(args) == 1 and not kwargs):
+            self._dense[id(made[0])] = made[0]
+        elif is_dense and name.endswith("_"):
+            del self._dense[id(args[0])]
+
+    def _has_one_formula(self, name: str, args: Any, kwargs: Any, result: Any) -> bool:
+        if name in _POOLING:
+            return not kwargs.get("ceil_mode") and len(args) <= 4
+        if name == "cat":
+            return isinstance(result, torch.Tensor) and not any(map(_may_be_skipped, tensors_in((args, kwargs))))
+        if name in _BROADCASTING and isinstance(result, torch.Tensor):
+            one, path = self._path.terms.constant(1), self._path
+            return all(
+                size_term(path, size) in (one, size_term(path, whole))
+                for operand in args
+                if isinstance(operand, torch.Tensor)
+                for size, whole in zip(reversed(operand.shape), reversed(result.shape), strict=False)
+            )
+        return name in _ONE_FORMULA
+
+
+class Operators(TorchDispatchMode):
+    """Computes for real what does not depend on the inputs, and the rest on fake tensors."""
+
+    def __init__(self, environment: Environment) -> None:
+        super().__init__()
+        self._path = environment.path
+        self.fake_mode = FakeTensorMode(shape_env=environment, allow_fallback_kernels=False)
+        self.fake_mode.cache_enabled = False
+        self.spans = Spans()
+        self.shapes: dict[tuple[Term, ...], None] = {}  # of every tensor that was made
+        self._twins: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        self._overwritten: set[int] = set()  # storages of real tensors whose values are no longer known
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.namespace == "prim":
+            return func(*args, **(kwargs or {}))
+        leaves, structure = tree_flatten((args, kwargs or {}))
+        if torch.Tag.nondeterministic_seeded not in func.tags and not any(map(self._is_unknown, leaves)):
+            if func._schema.is_mutable:
+                self._twins.clear()
+            return func(*args, **(kwargs or {}))
+        written = args[0] if func._schema.is_mutable and func.overloadpacket.__name__.endswith("_") else None
+        leaves = [self._fake(leaf) for leaf in leaves]
+        if isinstance(written, torch.Tensor) and not isinstance(written, FakeTensor):
+            self._overwritten.add(written.untyped_storage()._cdata)
+        args, kwargs = tree_unflatten(leaves, structure)
+        name = func.overloadpacket.__name__
+        self.spans.check(name, args)
+        with self.fake_mode:
+            result = OPERATORS[name](*args, **kwargs) if name in OPERATORS else NotImplemented
+            if result is NotImplemented:
+                result = func(*args, **kwargs)
+        self.spans.follow(name, args, kwargs, leaves, result)
+        for tensor in tensors_in(result):
+            self.shapes[tuple(size_term(self._path, size) for size in tensor.shape if hint_of(size) is not None)] = None
+        return written if isinstance(written, torch.Tensor) else result
+
+    def _is_unknown(self, value: Any) -> bool:
+        if isinstance(value, (FakeTensor, *_SYMBOLIC)):
+            return True
+        return isinstance(value, torch.Tensor) and value.untyped_storage()._cdata in self._overwritten
+
+    def _fake(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor) or isinstance(value, FakeTensor):
+            return value
+        if id(value) not in self._twins:
+            meta = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+            twin = FakeTensor(self.fake_mode, meta, value.device)
+            if not self._is_unknown(value):
+                self.spans.set_constant(twin, value)
+            self._twins[id(value)] = value, twin
+        return self._twins[id(value)][1]

@@ -1,0 +1,175 @@
+"""Runs a search within its budget, and makes a contract of what it found."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ....guards import Assertion, InputError, Symbol, Trace
+from ....guards.contracts import Contract, edges, make_contract
+from ....solver import Point, Solver, Term, and_, eq, holds, or_, symbol
+from ..concolic.subject import Axes, Failure, Subject
+from .confirming import Judge
+from .merging import assertion, merged, outputs
+from .regions import Region, all_of, not_all_of
+from .searching import MAX_FLOATED, Search
+
+DEFAULT_BUDGET = 240.0
+_SEARCHING_SHARE = 0.8  # of the budget; merging and confirming get the rest
+_SHOWN = 5
+
+
+class Progress(NamedTuple):
+    """Counts of regions, and of real runs."""
+
+    valid: int
+    failing: int
+    unknown: int
+    pending: int
+    real_runs: int
+
+
+@dataclass(frozen=True)
+class Exploration:
+    contract: Contract
+    progress: Progress
+    disagreements: tuple[str, ...]  # between tracing and real runs; each left a region unknown
+
+    @property
+    def complete(self) -> bool:
+        return self.contract.basis == "model"
+
+
+def explore(
+    module: Callable[..., Any],
+    examples: Mapping[str, Any],
+    *,
+    dynamic: Axes | None = None,
+    max_dim: int | None = None,
+    budget: float = DEFAULT_BUDGET,
+    max_regions: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Exploration:
+    """Finds the input shapes on which `module(**examples)` runs. It calls copies of the module, many times.
+
+    `dynamic` maps inputs to the axes that vary (all by default), and `max_dim` bounds those. The search stops short
+    after most of `budget` seconds, or at `max_regions`; the contract then admits only what was shown to run.
+    """
+    for name, limit in (("max_dim", max_dim), ("budget", budget), ("max_regions", max_regions)):
+        if limit is not None and not limit > 0:
+            raise InputError(f"{name} must be above 0")
+    started = time.monotonic()
+    subject = Subject(module, examples, dynamic)
+    judge = Judge(subject)
+    if isinstance(failure := judge.outcome(subject.example), Failure):
+        raise InputError(f"the module fails on its example inputs: {failure}")
+    search = Search(subject, judge, max_dim)
+    deadline = started + budget * _SEARCHING_SHARE
+
+    def progress() -> Progress:
+        kinds = Counter(region.kind for region in (*search.failures, *search.paths))
+        return Progress(kinds["valid"], kinds["failing"], kinds["unknown"], len(search.cells), len(judge.outcomes))
+
+    def goes_on() -> bool:
+        now = progress()
+        if on_progress is not None:
+            on_progress(now)
+        return time.monotonic() < deadline and (max_regions is None or sum(now[:3]) < max_regions)
+
+    search.advance(goes_on, deadline)
+    conclusion = _Conclusion(subject, judge, search, max_dim, started + budget)
+    contract = conclusion.confirmed_contract()
+    return Exploration(contract, progress(), tuple(judge.disagreements))
+
+
+@dataclass
+class _Conclusion:
+    subject: Subject
+    judge: Judge
+    search: Search
+    max_dim: int | None
+    deadline: float
+
+    def confirmed_contract(self) -> Contract:
+        """A region in which a real run contradicts the contract becomes unknown, and the contract is made anew."""
+        search = self.search
+        while True:
+            contract, trusted = make_contract(self._trace()), True
+            for point in self._checkpoints(contract):
+                regions = (*search.failures, *search.paths)
+                region = next((each for each in regions if each.contains(point)), None)
+                if region and region.run and region.kind != "unknown" and self.judge.can_run(region.run, point):
+                    if objection := self.judge.objection(region.run, point):
+                        search.distrust(region, objection)
+                        trusted = False
+            if trusted:
+                return contract
+
+    def _checkpoints(self, contract: Contract) -> Iterator[Point]:
+        """Both sides of each guard's edge, and far along each axis."""
+        for edge in edges(contract):
+            point = self.subject.point_of(edge.inputs)
+            if holds(and_(*self.search.ranges()), point):
+                yield point
+        for region, solver in self._valid()[:1]:
+            yield from self.judge.far_probes(region.run, solver) if region.run else ()
+
+    def _valid(self) -> list[tuple[Region, Solver]]:
+        return [(path, self.search.within(path.conditions)) for path in self.search.paths if path.kind == "valid"]
+
+    def _trace(self) -> Trace:
+        search, valid = self.search, self._valid()
+        samples = [region.point for region, _ in valid if region.point is not None]
+        failing = [region.conditions for region in search.failures if region.kind == "failing"]
+        doubted = [region.conditions for region in search.failures if region.kind == "unknown"]
+        unknown = [region.conditions for region in search.paths if region.kind == "unknown"]
+        unknown += doubted + [cell.conditions for cell in search.cells]
+
+        failing = merged(search.domain(*map(not_all_of, doubted)), failing, samples, self.deadline)
+        unknown = merged(search.domain(*map(not_all_of, () if doubted else failing)), unknown, samples, self.deadline)
+        assertions = [*map(assertion, failing), *(assertion(each, "unexplored beyond ") for each in unknown)]
+        admitted = search.domain(*(each.term for each in assertions))
+        example = self.subject.example
+        trace = Trace(
+            {name: Symbol(name, 0, search.maxima[name], size) for name, size in example.items()},
+            assertions if valid else self._example_alone(),
+            outputs(valid, admitted, self.deadline),
+            "explored" if unknown else "model",
+            inputs=self.subject.inputs(),
+            notes=list(self._notes(valid)),
+            assumptions=[] if self.max_dim is None else [f"max-dim:{self.max_dim}"],
+        )
+        if not unknown:
+            return trace
+        certain: Term = and_(*search.ranges()[len(example) :], *map(not_all_of, doubted), or_(*map(all_of, failing)))
+        return replace(trace, known_to_fail=certain, warnings=list(self._warnings()))
+
+    def _example_alone(self) -> list[Assertion]:
+        """With no region shown valid, the example is all that is known to run."""
+        example = self.subject.example
+        if self.max_dim is not None and max(example.values(), default=0) > self.max_dim:
+            raise InputError(
+                f"no input with sizes up to {self.max_dim} was found to run; the example is "
+                f"{self.subject.describe(example)}. Raise the bound, or leave the larger axes out of the dynamic ones"
+            )
+        return [Assertion(eq(symbol(name), size), "the example") for name, size in example.items()]
+
+    def _notes(self, valid: list[tuple[Region, Solver]]) -> Iterator[str]:
+        search = self.search
+        if self.max_dim is None and (floated := [name for name, high in search.maxima.items() if high is not None]):
+            yield f"{', '.join(floated)}: explored up to {MAX_FLOATED}, since the module computes with it in floats"
+        if any(region.run and region.run.indexes_with_data for region, _ in valid):
+            yield "values in the inputs are used as indices, and are taken to be in range"
+        if search.unconfirmed:
+            yield f"regions too large to confirm by a real run: {search.unconfirmed}"
+
+    def _warnings(self) -> Iterator[str]:
+        search = self.search
+        yield "exploration is incomplete: some inputs that are refused may run"
+        if search.cells:
+            yield f"the budget ran out; regions not explored: {len(search.cells)}"
+        reasons = Counter(each.reason for each in (*search.failures, *search.paths) if each.kind == "unknown")
+        for reason, count in reasons.most_common(_SHOWN):
+            yield f"regions left unknown: {count}, because {reason}"
+        yield from (f"disagreement: {each}" for each in self.judge.disagreements[:_SHOWN])

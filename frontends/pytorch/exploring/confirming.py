@@ -1,0 +1,66 @@
+"""Real runs, which say whether to believe a traced one."""
+
+import math
+import random
+from collections.abc import Iterator
+
+from ....solver import Evaluator, Point, Solver
+from ..concolic.empty import MAX_ELEMENTS
+from ..concolic.running import Run
+from ..concolic.subject import Failure, Shapes, Subject
+
+_SMALL = 1 << 22  # elements in any one tensor of a run that is only an extra check
+_FAR = (131, 1031, 8209, 66_000)  # just past the sizes that tables tend to have
+
+
+class Judge:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._random = random.Random(0)
+        self.outcomes: dict[tuple[int, ...], Shapes | Failure] = {}
+        self.disagreements: list[str] = []
+
+    def outcome(self, point: Point) -> Shapes | Failure:
+        key = tuple(point[name] for name in self._subject.example)
+        if key not in self.outcomes:
+            self.outcomes[key] = self._subject.run(point)
+        return self.outcomes[key]
+
+    def can_run(self, run: Run, point: Point, limit: int = MAX_ELEMENTS) -> bool:
+        evaluator = Evaluator(point)
+        sizes = (math.prod(evaluator.value(size) or 1 for size in shape) for shape in run.shapes)
+        return point == self._subject.example or all(abs(size) <= limit for size in sizes)
+
+    def probes(self, run: Run, region: Solver) -> Iterator[Point]:
+        """A region's lowest corner, where checks are most often missing, and small points whose sizes differ."""
+        names = self._subject.example
+        aims = [dict.fromkeys(names, 0), dict.fromkeys(names, 1)]
+        aims += [{name: self._random.randint(2, top) for name in names} for top in (7, 19)]
+        return self._near(run, region, aims)
+
+    def far_probes(self, run: Run, region: Solver) -> Iterator[Point]:
+        """Points that are long on one axis, where a limit that tracing missed would show."""
+        small = dict.fromkeys(self._subject.example, 2)
+        return self._near(run, region, [small | {name: size} for name in small for size in _FAR])
+
+    def _near(self, run: Run, region: Solver, aims: list[Point]) -> Iterator[Point]:
+        points = (region.find(near=aim).point for aim in aims)
+        return (point for point in points if point is not None and self.can_run(run, point, _SMALL))
+
+    def objection(self, run: Run, point: Point, same_path: bool = False) -> str | None:
+        """How a real run differs from a traced one. On the very same path, both must fail in the same line."""
+        real, at = self.outcome(point), self._subject.describe(point)
+        if run.failure is not None:
+            if not isinstance(real, Failure):
+                return f"{at} runs, but tracing says that it fails: {run.failure}"
+            if same_path and real.stack != run.failure.stack:
+                return f"{at} fails with {real}, but tracing fails elsewhere: {run.failure}"
+            return None
+        if isinstance(real, Failure):
+            return f"{at} fails, but tracing says that it runs: {real}"
+        evaluator = Evaluator(point)
+        for name, tensor in run.outputs.items():
+            traced = tuple(evaluator.value(size) for size in tensor.shape)
+            if tensor.ranked and real.get(name) != traced:
+                return f"{at} gives {name} the shape {real.get(name)}, but tracing says {traced}"
+        return None
