@@ -157,9 +157,9 @@ def steps_keep_order(facts: Facts, a: Atom, b: Atom) -> bool | None:
     if a.kind not in ("float", "float32", "sqrt", "isqrt", "add", "mul", "floordiv", "truediv", *_ROUNDINGS):
         return None
     parts = (a.poly, b.poly, *a.args, *b.args)
-    if any(part.sort == "float" for part in parts):
-        if a.kind == "floordiv" or any(bounds(facts, part) == UNBOUNDED for part in parts):
-            return None
+    has_floats = any(part.sort == "float" for part in parts)
+    if has_floats and (a.kind == "floordiv" or any(bounds(facts, part) == UNBOUNDED for part in parts)):
+        return None
     lows = [min(bounds(facts, x)[0], bounds(facts, y)[0]) for x, y in zip(a.args, b.args, strict=True)]
     if a.kind in ("floordiv", "truediv"):
         if lows[1] <= 0 or (lows[0] < 0 and a.args[1] is not b.args[1]):

@@ -108,6 +108,20 @@ def invert_division(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
 
 
 @STATEMENTS.add
+def multiply_out_divisor(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
+    """n // d >= p is n >= d*p for a symbolic d > 0, and n // d < p is n < d*p."""
+    (atom, *others), coefficient = body.terms[-1]
+    one_sided = values.is_range and (values.lo is NEG_INF or values.hi is INF)
+    if others or coefficient != 1 or atom.kind != "floordiv" or atom.divisor or not one_sided:
+        return None
+    rest = atom.poly - body
+    if not rest.terms or rest.depth or strict_sign(facts, atom.args[1]) <= 0:
+        return None
+    op, edge = ("ge", values.lo) if values.hi is INF else ("lt", values.hi + 1)
+    return compare(facts, op, atom.args[0], atom.args[1] * (rest + edge))
+
+
+@STATEMENTS.add
 def sign_of_a_product(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
     """f*g has the sign of g if f > 0; it is 0 if either is; and a product of naturals is positive if both are."""
     _, factors, rest = factor(body)

@@ -21,6 +21,7 @@ Outcome = Assignment | Literal["none", "unknown"]
 
 DEFAULT_EFFORT = 600  # counted in constraints looked at, over all cases
 _MAX_NESTING = 40
+_MAX_HALVED = 1 << 20
 
 # Each returns formulas of which at least one holds wherever the facts do.
 SPLITS: RuleSet[list[Formula]] = RuleSet("case splits")
@@ -127,7 +128,7 @@ class Decision:
         cases = SPLITS.first(facts) if nesting < _MAX_NESTING else None
         outcome: Outcome = "unknown" if cases is None else "none"
         for case in cases or ():
-            self.effort -= 1 + len(facts.relations) + len(facts.clauses) + facts.algebra.enumerated // 64
+            self.effort -= 1 + len(facts.relations) + len(facts.clauses) + facts.algebra.enumerated // 32
             facts.algebra.enumerated = 0
             if self.effort < 0:
                 return "unknown"
@@ -141,7 +142,7 @@ class Decision:
             if isinstance(result, dict):
                 return result
             if result == "unknown":
-                outcome = result
+                outcome, self.effort = result, self.effort * 3 // 4  # only a lucky point can still decide it
         return outcome
 
 
@@ -210,11 +211,14 @@ def by_residue(facts: Facts) -> list[Formula] | None:
 @SPLITS.add
 def by_half(facts: Facts) -> list[Formula] | None:
     """A symbol is at most some value or above it. The cut is near the low end, where sizes behave oddly."""
-    symbols = symbols_in(facts.constraints())
-    symbol = min(
-        symbols,
-        key=lambda s: (facts.values(s).lo is not NEG_INF, min(facts.values(s).size, 4096), abs(facts.values(s).lo)),
-    )
+
+    def priority(symbol: Atom) -> tuple[bool, int, int]:
+        values = facts.values(symbol)
+        return values.lo is not NEG_INF, min(values.size, 4096), abs(values.lo)
+
+    symbol = min(symbols_in(facts.constraints()), key=priority)
     lo, hi = facts.values(symbol).lo, facts.values(symbol).hi
+    if hi - lo > _MAX_HALVED and any(atom.sort == "float" for atom in atoms_within(facts.constraints())):
+        return None  # float steps would stay as opaque in each half
     cut = min(-1, hi * 2 - 1) if lo is NEG_INF else min(lo + abs(lo) // 2, (hi + lo) // 2)
     return [member(symbol.poly, between(NEG_INF, cut)), member(symbol.poly, between(cut + 1, INF))]

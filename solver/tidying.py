@@ -3,18 +3,22 @@
 Broadcasting and unions of paths leave many. Finding them takes a search each, so this runs once, at the end.
 """
 
+import math
 from collections.abc import Iterable
 
 from .assuming import assume, settle
 from .comparing import compare
 from .deciding import Decision, components, symbols_in
 from .facts import Facts, Origins
-from .formulas import Formula, Junction, all_of, any_of, atoms_within, conjuncts, member, negate
+from .formulas import Formula, Junction, Member, all_of, any_of, atoms_within, conjuncts, member, negate
+from .intset import INF, NEG_INF, IntSet, Segment, between
 from .polynomials import Atom, Poly
+from .proving import Proof
 from .searching import Assignment
 from .simplifying import simplify, simplify_formula
 
 _ROUNDS = 4
+_MAX_MODULUS = 64
 _EFFORT = 150
 _TOTAL_EFFORT = 12_000
 
@@ -33,6 +37,9 @@ class Tidier:
             stated = [(member(body, k.values), k.origins_of(k.values)) for body, k in facts.relations.items()]
             for item, origins in (*stated, *facts.clauses.items(), *facts.definitions.values()):
                 self.resolve_choices(item, origins)
+            for body, known in list(facts.relations.items()):
+                if known.values.lo == known.values.hi:
+                    self._separate_residues(body - known.values.lo, known.origins_of(known.values))
             for clause in list(facts.clauses):
                 if clause in facts.clauses and isinstance(clause, Junction):
                     self._shorten(clause)
@@ -51,6 +58,32 @@ class Tidier:
                         break
                     self._open.add(condition)
 
+    def _separate_residues(self, equation: Poly, origins: Origins) -> None:
+        """Where one side can only just reach the other, as in `9*(h // 3)*(w // 3) == h*w`, few residues do."""
+        moduli: dict[Atom, int] = {}
+        for atom in equation.atoms:
+            if atom.divisor and (x := (atom.args[0] - atom.args[0].const).symbol):
+                moduli[x] = math.lcm(moduli.get(x, 1), atom.divisor)
+        if not moduli or equation.degree < 2 or not Proof(self._facts).sign(equation):
+            return
+        for x, modulus in moduli.items():
+            for residue in range(modulus if modulus <= _MAX_MODULUS else 0):
+                case = member(x.poly, IntSet((Segment(NEG_INF, INF, modulus, 1 << residue),)))
+                if self._is_impossible([case]):
+                    assume(self._facts, negate(case), origins)
+
+    def _widened(self, parts: list[Formula]) -> list[Formula]:
+        """With an equation turned into an inequality, if that admits no more and makes another part idle."""
+        nowhere = list(map(negate, parts))
+        for part in parts:
+            if isinstance(part, Member) and part.body.depth and (value := part.values.lo) == part.values.hi:
+                for wider in (member(part.body, between(value, INF)), member(part.body, between(NEG_INF, value))):
+                    if self._is_impossible([wider, *nowhere]):
+                        rest = [other for other in parts if not self._is_impossible([other, negate(wider)])]
+                        if len(rest) < len(parts) - 1:
+                            return [wider, *rest]
+        return parts
+
     def _shorten(self, clause: Junction) -> None:
         facts = self._facts
         origins, parts = facts.clauses.pop(clause), list(clause.parts)
@@ -67,7 +100,7 @@ class Tidier:
                 if others and self._is_impossible([*others, *elsewhere, negate(test)]):
                     needed = others
             parts[place] = all_of(needed)
-        assume(facts, any_of(parts), origins)
+        assume(facts, any_of(self._widened(parts)), origins)
 
     def _is_impossible(self, formulas: list[Formula]) -> bool:
         if self._effort <= 0:

@@ -31,7 +31,11 @@ def solve_for(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet | Non
 
 
 def _as_function(x: Atom, body: Poly) -> Callable[[int], int]:
-    return lambda n: Valuation({x: n}).of(body)
+    def function(n: int) -> int:
+        body.algebra.enumerated += 1
+        return Valuation({x: n}).of(body)
+
+    return function
 
 
 @UNIVARIATE.add
@@ -179,7 +183,6 @@ def try_every_value(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet
     domain = facts.values(x)
     if domain.size > MAX_ENUMERATED:
         return None
-    facts.algebra.enumerated += domain.size
     function = _as_function(x, body)
     passing = [n for n in domain if function(n) in values]
     return from_values(passing)
