@@ -12,6 +12,7 @@ from ..guards.contracts.reading import parse_json
 from ..guards.contracts.sampling import MAX_COUNT
 from ..guards.contracts.schema import High, Low, validated
 from ..guards.contracts.searching import Mode
+from ..guards.exports import Target, emit
 
 Inputs = Annotated[
     dict[str, Any],
@@ -120,6 +121,17 @@ class SolveQuestion(RegionQuestion):
         return contracts.solve(contract, self.outputs, self.count, self.region, seed=self.seed, z3=z3).to_json()
 
 
+class EmitQuestion(Question):
+    """The contract in another tool's language, and the rules that are lost there."""
+
+    to: Target = Field(examples=["python"])
+    ranges: Ranges = {}
+    prefix: str = Field(default="shapegate", description="It starts the names in a C header")
+
+    def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
+        return emit(contract, self.to, ranges=self.ranges, prefix=self.prefix, z3=z3).to_json()
+
+
 # By the last part of their routes' paths.
 QUESTIONS: dict[str, type[Question]] = {
     "show": ShowQuestion,
@@ -129,6 +141,7 @@ QUESTIONS: dict[str, type[Question]] = {
     "sizes": SizesQuestion,
     "edges": EdgesQuestion,
     "solve": SolveQuestion,
+    "emit": EmitQuestion,
 }
 
 

@@ -10,6 +10,7 @@ from ...guards import InputError, weigh_assumptions
 from ...guards.contracts import Contract, compose, describe, diff
 from ...guards.contracts.checking import request_text
 from ...guards.contracts.wording import basis_text
+from ...guards.exports import Target, emit
 from ...guards.slots import fresh_name
 from ..errors import Exit
 from ..jsontext import json_text
@@ -17,11 +18,13 @@ from ..sources import SourceOptions
 from .common import (
     AllowEmptyOption,
     AssumeOption,
+    CompilationOption,
     ContractArgument,
     DtypeOption,
     FormatOption,
     JsonOption,
     OutputOption,
+    RangeOption,
     RankOption,
     Z3Option,
     complain,
@@ -32,7 +35,7 @@ from .common import (
     write_text,
 )
 from .reports import counted, effect_lines
-from .shapes import named_shapes
+from .shapes import named_ranges, named_shapes
 
 commands = typer.Typer()
 
@@ -66,10 +69,11 @@ def make(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
     z3: Z3Option = True,
 ) -> None:
     """Make the contract of a trace or a model."""
-    model = ModelOptions.parse(allow_empty, rank, dtype)
+    model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
     options = SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3, model=model)
     deliver(options.contract(_source(source)), output)
 
@@ -83,13 +87,16 @@ def weigh(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
     z3: Z3Option = True,
 ) -> None:
     """Show what each assumption saves in guards, and a valid input that it gives up.
 
     Each counts on top of those before it. Without --assume, it weighs the named ones that apply.
     """
-    trace = SourceOptions(format=format, model=ModelOptions.parse(allow_empty, rank, dtype)).trace(_source(source))
+    trace = SourceOptions(format=format, model=ModelOptions.parse(allow_empty, rank, dtype, compilation)).trace(
+        _source(source)
+    )
     effects = weigh_assumptions(trace, assume or None, z3=z3)
     document = {"assumptions": [effect.to_json() for effect in effects]}
     show(json_text(document) if as_json else "\n".join(effect_lines(effects)))
@@ -107,6 +114,23 @@ def show_schema() -> None:
     from ...guards.contracts.schema import schema_text
 
     show(schema_text())
+
+
+@commands.command("emit")
+def export(
+    path: ContractArgument,
+    to: Annotated[Target, typer.Option(case_sensitive=False, help="torch is the dynamic shapes of torch.export.")],
+    output: OutputOption = "-",
+    ranges: RangeOption = None,
+    prefix: Annotated[str, typer.Option(help="It starts the names in a C header.")] = "shapegate",
+    as_json: JsonOption = False,
+    z3: Z3Option = True,
+) -> None:
+    """Export a contract. The rules that the target cannot express are listed on standard error."""
+    made = emit(read_contract(path), to, ranges=named_ranges(ranges or ()), prefix=prefix, z3=z3)
+    write_text(output, json_text(made.to_json()) + "\n" if as_json else made.text)
+    for line in () if as_json else (*(f"lost: {rule}" for rule in made.lost), *(f"note: {n}" for n in made.notes)):
+        complain(line)
 
 
 @commands.command("diff")

@@ -154,6 +154,7 @@ class Checker:
         space = self._space
         part = next(term for term in conjuncts(rule.term, keep_ranges=True) if not holds(evaluator, term))
         try:
+            evaluator.value(part)
             subject, message = complaint(space, part, point, evaluator)
         except TooLargeError:
             subject, message = None, f"{space.text(part)} is too large to evaluate"

@@ -14,7 +14,7 @@ from ..dtypes import in_order
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name
 from ..trace import Tensor
 from .runtime import HELPERS
-from .space import Space, dtype_groups
+from .space import Rule, Space, dtype_groups
 from .wording import origins_text
 
 if TYPE_CHECKING:
@@ -44,6 +44,10 @@ def data_dependent(data_symbols: Collection[str], roots: list[Term]) -> set[Term
     return found
 
 
+def reason_text(space: Space, rule: Rule) -> str:
+    return f"{space.text(rule.term)} must hold" + (f" ({origins_text(rule.origins)})" if rule.origins else "")
+
+
 def compiled(source: str, name: str) -> Callable[[Any], Any]:
     scope: dict[str, Any] = {"math": math, **{helper.__name__: helper for helper in HELPERS}}
     exec(compile(source, "<contract>", "exec"), scope)
@@ -64,8 +68,7 @@ def function_source(contract: "Contract", name: str, refusal: Callable[[str], st
     for defined, text in definitions.items():
         body += ["try:", f"    {defined} = {text}", f"except {_UNDEFINED}:", "    pass"]
     for rule in space.rules:
-        reason = f"{space.text(rule.term)} must hold" + (f" ({origins_text(rule.origins)})" if rule.origins else "")
-        body += [f"if not ({written[rule.term]}):", f"    return {refusal(reason)}"]
+        body += [f"if not ({written[rule.term]}):", f"    return {refusal(reason_text(space, rule))}"]
     lines = [
         "try:",
         *(f"    {line}" for line in body),

@@ -32,7 +32,7 @@ class Program:
         found: list[Interval | None] = []
         for term, places in self._steps:
             if places:
-                found.append(_step(term, [found[place] for place in places]))
+                found.append(step_bounds(term, [found[place] for place in places]))
             elif term.op == "symbol":
                 found.append(box[term.value])
             else:
@@ -40,7 +40,7 @@ class Program:
         return found[-1]
 
 
-def _step(term: Term, args: list[Any]) -> Interval | None:
+def step_bounds(term: Term, args: list[Any]) -> Interval | None:
     anything = _EITHER if term.sort == "bool" else None
     if term.op == "ite" and args[0][0] == args[0][1]:
         return args[1] if args[0][0] else args[2]

@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...solver import Solver, Term, const, eq, evaluate, symbol
+from ...solver import Point, Solver, Term, const, eq, evaluate, symbol
 from ...solver.terms import symbols_of
 from ..assumptions import assume, named_axes, replace_symbols, spelled_out, with_inputs
 from ..errors import InputError
 from ..minimizing import minimize
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
+from .checking import CHECK_BUDGET
 from .contract import Contract
+from .searching import Budget
 from .space import Rule, with_dtypes_narrowed
 from .wording import origins_text
 
@@ -50,7 +52,7 @@ def make_contract(
     }
     guards = tuple(Rule(guard.term, guard.origins) for guard in result.guards)
     impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
-    return Contract(
+    contract = Contract(
         inputs,
         guards,
         outputs,
@@ -67,6 +69,21 @@ def make_contract(
         warnings=(*result.warnings, *impossible),
         digest=None if source is None else f"sha256:{_sha256(source)}",
     )
+    return _with_filled_example(contract, trace.example)
+
+
+def _with_filled_example(contract: Contract, given: Point) -> Contract:
+    """An example that we had to choose has no empty tensor, if that can be helped."""
+    space = contract.space
+    sizes = [name for name in contract.symbols if space.slots[name].kind == "size" and given.get(name) != 0]
+    if all(space.example[name] for name in sizes):
+        return contract
+    problem = contract.checker.problem
+    limits = {name: (1, MAX_SIZE) for name in sizes if name not in problem.pinned}
+    point = problem.nearest(space.example, Budget(CHECK_BUDGET), limits).point
+    if point is None:
+        return contract
+    return replace(contract, symbols={name: s._replace(example=point[name]) for name, s in contract.symbols.items()})
 
 
 def _sha256(source: bytes | os.PathLike[str]) -> str:

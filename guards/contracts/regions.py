@@ -64,7 +64,7 @@ class Scope:
         return box
 
     def modest_box(self, reference: Point) -> Box:
-        """The box with an end for each open axis, at a size that a model can be run on."""
+        """The box with an end for each open axis and no empty one: sizes that a model can be run on."""
         box = self.box()
         for part in self.problem.parts:
             for name in part.free:
@@ -72,7 +72,11 @@ class Scope:
                 reach = max(4 * abs(reference[name]), _MODEST_COUNT)
                 if name not in self._closed:
                     high = _modest_end(part, name, reference[name], high, reach)
-                box[name] = max(low, -reach) if low < -_MODEST_SIZE else low, high
+                if low < -_MODEST_SIZE:
+                    low = max(low, -reach)
+                elif low == 0 and reference[name] > 0 and self.space.slots[name].kind == "size":
+                    low = 1
+                box[name] = low, high
         return box
 
 

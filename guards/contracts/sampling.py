@@ -15,6 +15,7 @@ from .searching import Budget, Condition, OutOfBudgetError, Part, Status
 from .space import Request
 
 MAX_COUNT = 100_000
+_MAX_REPEATS = 20
 
 
 class Samples(NamedTuple):
@@ -90,25 +91,52 @@ def sample_scope(contract: Contract, scope: Scope, count: int, seed: int, z3: bo
 
 
 def _spread(scope: Scope, box: Box, reference: Point, count: int, rng: random.Random) -> Iterator[Point]:
-    """Aims at a Latin hypercube: each of `count` equal slices of each axis once, in each of a few rounds."""
-    failures = dict.fromkeys(scope.problem.parts, 0)
-    for _ in range(3):
-        slices = {name: rng.sample(range(count), count) for part in scope.problem.parts for name in part.free}
+    """Points that take each of `count` equal slices of each axis once, in each of a few rounds."""
+    streams = [_spread_over(part, part.within(box), count, rng) for part in scope.problem.parts]
+    seen: set[tuple[int, ...]] = set()
+    repeats = 0
+    for _ in range(3 * count):
+        point = reference | {name: value for stream in streams for name, value in next(stream, {}).items()}
+        repeats = repeats + 1 if (key := tuple(point.values())) in seen else 0
+        if repeats > _MAX_REPEATS:
+            return
+        seen.add(key)
+        yield point
+
+
+def _spread_over(part: Part, box: Box, count: int, rng: random.Random) -> Iterator[Point]:
+    """Where tied axes have few valid points, aiming mostly misses, so those are listed and dealt out."""
+    listed = _all_if_few(part, box, 4 * count) if len(part.free) > 1 else None
+    failures = 0
+    while True:
+        if listed is not None:
+            slices = rng.sample(range(min(count, len(listed))), min(count, len(listed)))
+            yield from [listed[_in_slice(number, len(slices), len(listed), rng)] for number in slices] or [{}]
+            continue
+        orders = {name: rng.sample(range(count), count) for name in part.free}
         for number in range(count):
-            point = reference.copy()
-            for part in scope.problem.parts:
-                aim = {}
-                for name in part.free:
-                    low, length = box[name][0], box[name][1] - box[name][0] + 1
-                    aim[name] = low + (slices[name][number] * length + rng.randrange(length)) // count
-                try:
-                    if failures[part] < 10 + number // 2:
-                        point |= next(
-                            part.points(part.within(box), Budget(QUICK_BUDGET + 20 * part.size), rng, aim), {}
-                        )
-                except OutOfBudgetError:
-                    failures[part] += 1
-            yield point
+            aim = {}
+            for name, order in orders.items():
+                aim[name] = box[name][0] + _in_slice(order[number], count, box[name][1] - box[name][0] + 1, rng)
+            try:
+                yield next(part.points(box.copy(), Budget(QUICK_BUDGET + 20 * part.size), rng, aim), {})
+            except OutOfBudgetError:
+                failures += 1
+                if failures > 10 + number // 2:
+                    return
+                yield {}
+
+
+def _in_slice(number: int, slices: int, length: int, rng: random.Random) -> int:
+    return (number * length + rng.randrange(length)) // slices
+
+
+def _all_if_few(part: Part, box: Box, limit: int) -> list[Point] | None:
+    try:
+        found = list(itertools.islice(part.points(box.copy(), Budget(QUICK_BUDGET + 100 * limit)), limit + 1))
+    except OutOfBudgetError:
+        return None
+    return found if len(found) <= limit else None
 
 
 def _every(scope: Scope, box: Box, reference: Point, count: int) -> Iterator[Point]:

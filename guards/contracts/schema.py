@@ -128,6 +128,8 @@ def validated(model: type[Model], document: Any) -> Model:
         path, place = "", document
         for step in first["loc"]:  # it also names the members of unions, which are no part of the document
             if isinstance(place, list) and isinstance(step, int):
+                if step >= len(place):
+                    raise InputError("this list is too short", path=path.removeprefix(".")) from None
                 path, place = f"{path}[{step}]", place[step]
             elif isinstance(place, dict) and (step in place or first["type"] == "missing"):
                 path, place = f"{path}.{shown_name(str(step))}", place.get(step)

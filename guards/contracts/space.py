@@ -1,8 +1,8 @@
 """A contract as plain arithmetic: a variable for each integer of a request, and the rules over them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...solver import Point, Term, and_, const, eq, symbol
@@ -68,9 +68,10 @@ class Space:
     def references(self) -> References:
         return References(self.inputs, {slot: symbol(name) for slot, name in self.variables.items()}, self.slots)
 
-    def text(self, term: Term) -> str:
-        """A term for people, with `x.shape[2]` for a symbol."""
-        return notation.write_one(term, self.labels)
+    @cached_property
+    def text(self) -> Callable[[Term], str]:
+        """A term for people, with `x.shape[2]` for a symbol. Refusals quote the same few again and again."""
+        return lru_cache(maxsize=1024)(partial(notation.write_one, names=self.labels))
 
     def shape(self, name: str) -> list[str]:
         """The variables of an input's sizes."""
@@ -105,6 +106,18 @@ def is_range(term: Term) -> bool:
 def is_pin(term: Term) -> bool:
     """Whether it is written `x == 3`."""
     return term.op == "eq" and [(arg.op, arg.sort) for arg in term.args] == [("symbol", "int"), ("const", "int")]
+
+
+def simple_range(term: Term) -> tuple[str, int, int] | None:
+    """The variable and its inclusive bounds, if this only compares one with an integer."""
+    kinds = [arg.op for arg in term.args if arg.sort == "int"]
+    if term.op not in ("eq", "le", "ge", "lt", "gt") or kinds not in (["symbol", "const"], ["const", "symbol"]):
+        return None
+    name, value = (arg.value for arg in (term.args if kinds[0] == "symbol" else term.args[::-1]))
+    if term.op == "eq":
+        return name, value, value
+    gap, is_upper = int(term.op in ("lt", "gt")), (term.op in ("le", "lt")) == (kinds[0] == "symbol")
+    return (name, -MAX_SIZE - 1, value - gap) if is_upper else (name, value + gap, MAX_SIZE)
 
 
 def conjuncts(root: Term, *, keep_ranges: bool = False) -> Iterator[Term]:

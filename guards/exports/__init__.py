@@ -1,0 +1,42 @@
+"""A contract in other tools' languages. Where one cannot state a rule, the export says so."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from ..contracts import Contract
+from ..errors import InputError
+from .c_header import c_header
+from .export import Export
+from .outlines import Outline
+from .profiles import triton_config, trtexec_flags
+from .python_module import python_module
+from .smtlib import smtlib_script
+from .torch_shapes import torch_shapes
+
+__all__ = ["Export", "Target", "emit"]
+
+Target = Literal["python", "c", "smtlib", "torch", "triton", "trtexec"]
+
+
+def emit(
+    contract: Contract,
+    to: Target,
+    *,
+    ranges: Mapping[str, tuple[int | None, int | None]] | None = None,
+    prefix: str = "shapegate",
+    z3: bool = True,
+) -> Export:
+    """`ranges` limits axes for torch, triton and trtexec, as in a `Region`. `prefix` starts the names in C."""
+    if to not in get_args(Target):
+        raise InputError(f"there is no target {to!r:.40}; the targets are {', '.join(get_args(Target))}")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", prefix):
+        raise InputError(f"the prefix must be a short identifier that starts with a letter, not {prefix!r:.60}")
+    by_outline = {"torch": torch_shapes, "triton": triton_config, "trtexec": trtexec_flags}
+    if to in by_outline:
+        return by_outline[to](Outline(contract, ranges or {}, z3))
+    if ranges:
+        raise InputError(f"ranges are for {', '.join(by_outline)}; to narrow the contract itself, assume a condition")
+    if to == "c":
+        return c_header(contract, prefix)
+    return python_module(contract) if to == "python" else smtlib_script(contract)

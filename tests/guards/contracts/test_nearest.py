@@ -1,0 +1,88 @@
+import random
+
+import pytest
+from contract_cases import boxed, from_trace, random_rules, valid_shapes, written
+
+from shapegate.guards import InputError
+from shapegate.guards.contracts import nearest
+
+
+def cost(shape, wanted):
+    changes = [new - old for new, old in zip(shape, wanted, strict=True)]
+    return sum(map(abs, changes)), sum(-change for change in changes if change < 0)
+
+
+@pytest.mark.parametrize(("names", "limit", "cases"), [("ab", 24, 150), ("abc", 11, 60)])
+def test_it_is_the_nearest_by_brute_force(names, limit, cases):
+    rng, outcomes = random.Random(limit), set()
+    for _ in range(cases):
+        rules = random_rules(rng, names)
+        contract, valid = boxed(rules, limit, names), valid_shapes(rules, limit, names)
+        for mode, sign in (("either", 0), ("pad", 1), ("crop", -1)):
+            wanted = [rng.randint(0, limit + 3) for _ in names]
+            held = [0] if rng.random() < 0.3 else []
+            allowed = [
+                shape
+                for shape in valid
+                if all(sign * (new - old) >= 0 for new, old in zip(shape, wanted, strict=True))
+                and all(shape[axis] == wanted[axis] for axis in held)
+            ]
+            found = nearest(contract, {"x": wanted}, mode=mode, hold=[f"x:{axis}" for axis in held])
+            outcomes.add(found.status)
+            assert found.status == ("found" if allowed else "none"), (rules, wanted, mode)
+            if allowed:
+                best = min(cost(shape, wanted) for shape in allowed)
+                assert tuple(found.inputs["x"]) in allowed
+                assert (cost(found.inputs["x"], wanted), found.change) == (best, best[0]), (rules, wanted, mode)
+            if mode == "either" and not held and tuple(wanted) not in valid:
+                assert contract.check({"x": wanted}).nearest == found.inputs
+    assert outcomes == {"found", "none"}
+
+
+def test_a_tie_pads():
+    assert nearest(from_trace(), {"x": [1, 3, 40, 39]}).inputs == {"x": [1, 3, 48, 32]}
+
+
+def test_tied_axes_move_together():
+    contract = written({"ids": ["b", "n"], "mask": ["b", "m"]}, ["m == n + 2", "n <= 512"])
+    found = nearest(contract, {"ids": [2, 600], "mask": [3, 602]}, hold=["mask:0"])
+    assert found.inputs == {"ids": [3, 512], "mask": [3, 514]}
+
+
+@pytest.mark.parametrize(
+    ("rule", "wanted", "expected"),
+    [("n % 4096 == 7", 2**40, 2**40 + 7), ("n <= 512", 2**62, 512), ("n % 1000003 == 0 and n > 0", 5, 1000003)],
+)
+def test_a_far_answer_is_found_within_the_budget_of_check(rule, wanted, expected):
+    assert written({"x": ["n"]}, [rule]).check({"x": [wanted]}).nearest == {"x": [expected]}
+
+
+def test_giving_up_is_not_none():
+    contract = written({"x": ["a", "b"]}, ["a * b == 10007 * 10009", "a > 1", "b > 1"])
+    assert nearest(contract, {"x": [5, 5]}, budget=10, z3=False).status == "unknown"
+    assert sorted(nearest(contract, {"x": [10000, 10000]}).inputs["x"]) == [10007, 10009]
+
+
+def test_the_solver_proves_that_none_exists_among_endless_sizes():
+    contract = written({"x": ["n"]}, ["n % 4 == 1", "n % 6 == 0"])
+    assert nearest(contract, {"x": [5]}, budget=2000).status == "none"
+
+
+def test_past_the_budget_the_solver_finds_the_same_answer():
+    contract = written({"x": ["a", "b"]}, ["(a + 2 * b) % 37 == 5", "a % 5 == 0"])
+    request = {"x": [102, 61]}
+    assert nearest(contract, request, budget=1).change == nearest(contract, request).change
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [
+        ({"x": [1, 3]}, {}, "rank 2"),
+        ({"x": [1, 3, 5, 5]}, {"hold": ["x:7"]}, "it has 4 axes"),
+        ({"x": [1, 3, 5, 5]}, {"hold": ["z:0"]}, "no input tensor z"),
+        ({"x": [1, 3, 5, 5]}, {"mode": "grow"}, "either, pad or crop"),
+    ],
+)
+def test_bad_questions(inputs, options, message):
+    with pytest.raises(InputError, match=message):
+        nearest(from_trace(), inputs, **options)
