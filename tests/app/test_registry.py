@@ -186,11 +186,12 @@ def test_checks_of_one_request_or_a_batch(stocked):
         ("/v1/contracts/a%00/check?version=1", json.dumps(request(8)), 404),
         ("/v1/contracts/other/sample", "", 404),
         (f"{URL}/sample", '{"cuont": 3}', 400),
+        (f"{URL}/sample", '{"ranges": {"x:2": [3]}}', 400),
         (f"{URL}/diff", "", 400),
         (f"{URL}/diff?new=audio@3", "", 404),
         (f"{URL}/compose", "", 400),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_bad_questions(stocked, target, body, status):
     answer = stocked.post(target, content=body)
