@@ -3,7 +3,9 @@
 import ipaddress
 import logging.config
 import os
+import signal
 import socket
+import sys
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -44,6 +46,7 @@ def run(create_app: Callable[..., Any], settings: ServerSettings) -> None:
         "server_header": False,
         "date_header": False,  # the gate passes on the model server's own
     }
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again after a graceful shutdown
     try:
         if settings.workers == 1:
             uvicorn.run(app, **options)

@@ -244,7 +244,7 @@ def test_an_upstream_that_comes_late_and_a_graceful_shutdown(flags):
             eventually(lambda: len(upstream.seen) == 2)
             server.process.send_signal(signal.SIGTERM)
             assert pending.result().status == 200
-        assert server.process.wait(10) in (0, -signal.SIGTERM)
+        assert server.process.wait(10) == 0
         assert "error" not in [event["level"] for event in server.events()]
 
 
