@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ..frontends import parse, read
+from ..frontends import parse, parse_all, read, read_all
 from ..frontends.model_options import ModelOptions
 from ..frontends.sources import Format
-from ..guards import Trace
+from ..guards import Result, Trace, assume, minimize
 from ..guards.contracts import Contract, make_contract
 
 
@@ -24,5 +25,19 @@ class SourceOptions:
             return read(source, self.format, self.model)
         return parse(source, self.format, self.model)
 
+    def minimized(self, source: bytes | Path) -> list[tuple[Trace, Result]]:
+        """One pair, or one for each compilation of a PyTorch log."""
+        if isinstance(source, Path):
+            traces = read_all(source, self.format, self.model)
+        else:
+            traces = parse_all(source, self.format, self.model)
+        narrowed = [assume(trace, self.assume) for trace in traces]
+        return [(trace, minimize(trace, z3=self.z3)) for trace in narrowed]
+
     def contract(self, source: bytes | Path) -> Contract:
         return make_contract(self.trace(source), self.assume, strided=self.strided, source=source, z3=self.z3)
+
+
+def results_json(minimized: list[tuple[Trace, Result]]) -> dict[str, Any]:
+    documents = [result.to_json() for _, result in minimized]
+    return documents[0] if len(documents) == 1 else {"compilations": documents}

@@ -4,7 +4,7 @@ from .expressions import parse_expression
 from .model_options import ModelOptions
 from .python_traces import parse_condition
 from .reasoner import Reasoner
-from .sources import parse, read
+from .sources import parse, parse_all, read, read_all
 from .sympy_reading import from_sympy, trace_from_sympy
 from .sympy_writing import to_sympy
 
@@ -13,9 +13,11 @@ __all__ = [
     "Reasoner",
     "from_sympy",
     "parse",
+    "parse_all",
     "parse_condition",
     "parse_expression",
     "read",
+    "read_all",
     "to_sympy",
     "trace_from_sympy",
 ]

@@ -31,6 +31,7 @@ _BINARY: dict[type, Callable[[Value, Value], Value]] = {
     ast.BitOr: partial(values.bitwise, "|"),
     ast.BitXor: partial(values.bitwise, "^"),
 }
+_BITWISE: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _CONSTANTS = {"math.inf": math.inf, "math.nan": math.nan, "math.pi": math.pi, "math.e": math.e}
 _MAX_REFERENCE_NODES = 64
@@ -46,7 +47,7 @@ def parse_expression(
     """The term that has the value of a Python expression, and is undefined where Python would raise.
 
     `sort="bool"` takes the value's truth. `sort="int"` refuses a float, and leaves `2 ** n` undefined where it is one.
-    `functions` adds to the built-in ones, by dotted name; the name "~" gives that operator a meaning.
+    `functions` adds to the built-in ones, by dotted name; "~", "&", "|" and "^" name those operators.
     """
     reader = _Reader(text, resolve, FUNCTIONS | dict(functions) if functions else FUNCTIONS)
     value = reader.read(as_condition=sort == "bool")
@@ -135,7 +136,8 @@ class _Reader:
                 left = yield self._value(a, depth)
                 right = yield self._value(b, depth)
                 self._at = node
-                value = _BINARY[type(op)](left, right)
+                own = self._functions.get(_BITWISE.get(type(op), ""))
+                value = (_BINARY[type(op)] if own is None else own.build)(left, right)
             case ast.UnaryOp(ast.Not(), operand):
                 value = not_((yield self._condition(operand, depth)))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):

@@ -24,7 +24,7 @@ from .reading import UNDEFINED, Descent, descend, excerpt, iff, strict_and, xor
 from .reals import Real
 
 Expression = Any  # a `sympy.Basic`, or a Python int or bool
-_Value = Term | Mixed | Real
+SympyValue = Term | Mixed | Real
 
 
 def from_sympy(expression: Expression, resolve: Callable[[Expression], Term] | None = None) -> Term:
@@ -67,7 +67,7 @@ class SympyReader:
 
     def __init__(self, resolve: Callable[[Expression], Term]) -> None:
         self._resolve = resolve
-        self._done: dict[int, tuple[Expression, _Value]] = {}  # by identity: hashing an expression recurses
+        self._done: dict[int, tuple[Expression, SympyValue]] = {}  # by identity: hashing an expression recurses
         self._symbols: dict[str, tuple[Expression, Term]] = {}
 
     def term(self, expression: Expression) -> Term:
@@ -79,19 +79,19 @@ class SympyReader:
             raise InputError("the expression is not always an integer; round it with floor or ceiling")
         return value
 
-    def _value(self, node: Expression) -> Descent[_Value]:
+    def _value(self, node: Expression) -> Descent[SympyValue]:
         if id(node) not in self._done:
             value = self._leaf(node)
             if value is None:
                 kind = type(node).__name__
-                if kind not in _NODES and not hasattr(node, "term_operation"):
+                if kind not in NODES and not hasattr(node, "term_operation"):
                     raise InputError(f"SymPy's {excerpt(kind)} is not supported")
                 args = []
                 for arg in [part for pair in node.args for part in pair.args] if kind == "Piecewise" else node.args:
                     args.append((yield self._value(arg)))
                 if kind == "Pow" and node.exp.is_nonnegative and args[0].sort == args[1].sort == "int":
                     kind = "PowByNatural"
-                value = _NODES[kind](*args) if kind in _NODES else node.term_operation(*map(_python, args))
+                value = NODES[kind](*args) if kind in NODES else node.term_operation(*map(_python, args))
             if isinstance(value, Real) and value.integer is not None:
                 value = value.integer
             if isinstance(value, Term):
@@ -99,7 +99,7 @@ class SympyReader:
             self._done[id(node)] = node, value
         return self._done[id(node)][1]
 
-    def _leaf(self, node: Expression) -> _Value | None:
+    def _leaf(self, node: Expression) -> SympyValue | None:
         if isinstance(node, int | float):
             return const(node)
         if not hasattr(node, "is_Symbol"):
@@ -121,7 +121,7 @@ class SympyReader:
         return term
 
 
-def _python(value: _Value) -> values.Value:
+def _python(value: SympyValue) -> values.Value:
     """The value where a float or a whole number is wanted: a fraction becomes the nearest float."""
     if not isinstance(value, Real):
         return value
@@ -130,14 +130,14 @@ def _python(value: _Value) -> values.Value:
     return apply("truediv", value.whole, value.denominator)
 
 
-def _exact(value: _Value) -> Real:
+def _exact(value: SympyValue) -> Real:
     return value if isinstance(value, Real) else Real(values.to_index(value))
 
 
 def _numeric(on_python: Callable[..., Any], on_reals: Callable[..., Any]) -> Callable[..., Any]:
     """An operation that is exact on fractions and roots, and Python's own on integers and floats."""
 
-    def operate(*args: _Value) -> Any:
+    def operate(*args: SympyValue) -> Any:
         sorts = {arg.sort for arg in args}
         if "real" in sorts and not sorts & {"float", "mixed"}:
             return on_reals(*map(_exact, args))
@@ -146,15 +146,15 @@ def _numeric(on_python: Callable[..., Any], on_reals: Callable[..., Any]) -> Cal
     return operate
 
 
-def _folded(on_python: Callable[..., Any], on_reals: Callable[..., Any]) -> Callable[..., _Value]:
+def _folded(on_python: Callable[..., Any], on_reals: Callable[..., Any]) -> Callable[..., SympyValue]:
     return lambda *args: reduce(_numeric(on_python, on_reals), args)
 
 
-def _on_python(function: Callable[..., Any]) -> Callable[..., _Value]:
+def _on_python(function: Callable[..., Any]) -> Callable[..., SympyValue]:
     return lambda *args: function(*map(_python, args))
 
 
-def _power(base: _Value, exponent: _Value) -> _Value:
+def _power(base: SympyValue, exponent: SympyValue) -> SympyValue:
     if {base.sort, exponent.sort} & {"float", "mixed"}:
         return values.power(_python(base), _python(exponent))
     return reals.power(_exact(base), _exact(exponent))
@@ -169,19 +169,19 @@ def _real_mod(x: Real, y: Real) -> Real:
     return reals.subtract(x, reals.multiply(y, Real(reals.floor(reals.divide(x, y)))))
 
 
-def _extreme(op: str, comparison: str) -> Callable[..., _Value]:
+def _extreme(op: str, comparison: str) -> Callable[..., SympyValue]:
     return _folded(partial(values.extreme, op), lambda x, y: reals.choose(reals.compare(comparison, x, y), x, y))
 
 
-def _choose(condition: _Value, then: _Value, otherwise: _Value) -> _Value:
+def _choose(condition: SympyValue, then: SympyValue, otherwise: SympyValue) -> SympyValue:
     test = _truth(condition)
     return _numeric(partial(values.choose, test), partial(reals.choose, test))(then, otherwise)
 
 
-def _piecewise(*parts: _Value) -> _Value:
+def _piecewise(*parts: SympyValue) -> SympyValue:
     """Values and their conditions in turn. Where no condition holds, it is undefined."""
     zero = const(0.0 if parts[-2].sort == "float" else 0)
-    result: _Value = apply("eq", zero // zero, 0) if parts[-2].sort == "bool" else zero // zero
+    result: SympyValue = apply("eq", zero // zero, 0) if parts[-2].sort == "bool" else zero // zero
     for index in reversed(range(0, len(parts), 2)):
         condition = _truth(parts[index + 1])
         if condition.op != "const":
@@ -195,7 +195,7 @@ def _compare(op: str) -> Callable[..., Term]:
     return _numeric(partial(values.compare, op), partial(reals.compare, op))
 
 
-def _truth(value: _Value) -> Term:
+def _truth(value: SympyValue) -> Term:
     return reals.compare("ne", value, Real(reals.ZERO)) if isinstance(value, Real) else values.truth(value)
 
 
@@ -209,7 +209,7 @@ def _any(conditions: Iterable[Term], negated: bool) -> Term:
     return or_(*total, *(and_(definedness(condition), condition) for condition in rest[1:]), *rest)
 
 
-def _rounding(op: str) -> Callable[..., _Value]:
+def _rounding(op: str) -> Callable[..., SympyValue]:
     return _on_python(partial(values.to_integer, op))
 
 
@@ -218,7 +218,7 @@ _MOD = _numeric(partial(values.arithmetic, "mod"), _real_mod)
 _FLOOR = _numeric(partial(values.to_integer, "floor"), reals.floor)
 _CEILING = _numeric(partial(values.to_integer, "ceil"), reals.ceil)
 
-_NODES: dict[str, Callable[..., _Value]] = {
+NODES: dict[str, Callable[..., SympyValue]] = {
     "Add": _folded(partial(values.arithmetic, "add"), reals.add),
     "Mul": _folded(partial(values.arithmetic, "mul"), reals.multiply),
     "Pow": _power,

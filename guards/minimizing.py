@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..solver import FALSE, Evaluator, Point, Term, TooLargeError
 from ..solver.reducing import Reduced, Reducer
+from .diagnosing import diagnose
 from .result import Guard, Result, Stats
 from .shrinking import smallest_sufficient
 from .trace import Origin, Tensor, Trace, tensor_part
@@ -35,7 +36,10 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
         outputs = _simplified_outputs(trace, reducer)
     stats = Stats(len(trace.assertions), z3_calls, time.perf_counter() - started)
     result = Result(guards, outputs, trace.symbols, trace.basis, stats, trusted, reduced.point, conflict, warnings)
-    return replace(result, assumptions=trace.assumptions.copy())
+    if trace.compilation is not None:
+        result = replace(result, compilation=trace.compilation, inputs=trace.inputs, deferred=trace.deferred)
+    diagnosis = None if trace.complaint is None else diagnose(trace.complaint, z3=z3)
+    return replace(result, assumptions=trace.assumptions.copy(), diagnosis=diagnosis)
 
 
 def _reducer(trace: Trace, numbers: Sequence[int], z3: bool) -> Reducer:

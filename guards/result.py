@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from ..solver import Point, Term, to_python
-from .trace import Basis, Origin, Symbol, Tensor
+from .diagnosing import Diagnosis
+from .dtypes import in_order
+from .trace import Assertion, Basis, Origin, Symbol, Tensor
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Result:
     conflict: tuple[Origin, ...] | None = None  # assertions that contradict each other; the only guard is `False`
     warnings: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # those that narrowed the trace
+    compilation: str | None = None
+    inputs: dict[str, Tensor] = field(default_factory=dict)  # of a compilation, whose static sizes are in no guard
+    deferred: list[Assertion] = field(default_factory=list)  # checks on data-dependent sizes
+    diagnosis: Diagnosis | None = None  # of a constraint-violation error
 
     @property
     def minimal(self) -> bool:
@@ -60,6 +66,10 @@ class Result:
             "stats": vars(self.stats).copy(),
         }
         optional = {
+            "compilation": self.compilation,
+            "inputs": {name: _input(tensor) for name, tensor in self.inputs.items()},
+            "deferred": [{"expr": to_python(c.term), "from": [c.origin._asdict()]} for c in self.deferred],
+            "diagnosis": self.diagnosis and self.diagnosis.to_json(),
             "layouts": {name: layout for name, tensor in self.outputs.items() if (layout := _layout(tensor))},
             "conflict": [origin._asdict() for origin in self.conflict or ()],
             "renamed": {symbol.name: symbol.label for symbol in self.symbols.values() if symbol.label is not None},
@@ -67,6 +77,11 @@ class Result:
             "warnings": self.warnings,
         }
         return document | {key: value for key, value in optional.items() if value}
+
+
+def _input(tensor: Tensor) -> dict[str, Any]:
+    dtypes = None if tensor.dtypes is None else in_order(tensor.dtypes)
+    return {"shape": [to_python(size) for size in tensor.shape], "dtypes": dtypes} | _layout(tensor)
 
 
 def _layout(tensor: Tensor) -> dict[str, Any]:

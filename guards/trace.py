@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..solver import Term, symbol
+from .diagnosing import Complaint
 from .dtypes import DTypes
 
 # "trace": one traced path, so its guards are sufficient and often not necessary.
@@ -97,6 +98,8 @@ class Trace:
     not_understood: list[Origin] = field(default_factory=list)  # why the basis is "partial"
     known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
     assumptions: list[str] = field(default_factory=list)  # those that have been applied to it
+    compilation: str | None = None  # which of a PyTorch source's compilations or programs this is
+    complaint: Complaint | None = None  # guards that PyTorch could not prove on the declared ranges
 
     @property
     def example(self) -> dict[str, int]:

@@ -41,10 +41,11 @@ async def _source_options(
     strided: Annotated[bool, Query(description="Do not assume contiguous: requests carry strides.")] = False,
     z3: Z3Query = True,
     allow_empty: Annotated[bool, Query(description="ONNX: let dynamic axes be 0.")] = False,
-    rank: Annotated[list[str] | None, Query(description="ONNX: a rank that the model omits, as x=4.")] = None,
-    dtype: Annotated[list[str] | None, Query(description="ONNX: a dtype that the model omits, as x=int64.")] = None,
+    rank: Annotated[list[str] | None, Query(description="A rank that the source omits, as x=4.")] = None,
+    dtype: Annotated[list[str] | None, Query(description="A dtype that the source omits, as x=int64.")] = None,
+    compilation: Annotated[str | None, Query(description="PyTorch: one such as 0/1, several to unite, or all.")] = None,
 ) -> SourceOptions:
-    model = ModelOptions.parse(allow_empty, rank, dtype)
+    model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
     return SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3, model=model)
 
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from ...guards import assume, minimize
 from ...guards.trace import Basis
-from ..sources import SourceOptions
+from ..sources import SourceOptions, results_json
 from .common import ERROR_RESPONSES, RawBody, SourceQuery, WorkerPool, file_body, json_response
 
 router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)
@@ -39,8 +38,7 @@ class StatsBody(BaseModel):
     seconds: float
 
 
-class ResultBody(BaseModel):
-    source: str
+class TraceResultBody(BaseModel):
     guards: list[GuardBody]
     outputs: dict[str, Any] = Field(description="Each output's dimensions, as Python expressions")
     minimal: bool = Field(description="Whether every guard has a witness")
@@ -49,11 +47,26 @@ class ResultBody(BaseModel):
     conflict: list[OriginBody] | None = Field(default=None, description="Assertions that contradict each other")
     assumptions: list[str] | None = None
     warnings: list[str] | None = None
+    compilation: str | None = Field(default=None, description="PyTorch: which compilation this is")
+    inputs: dict[str, Any] | None = Field(default=None, description="PyTorch: each input's shape and dtypes")
+    deferred: list[dict[str, Any]] | None = Field(default=None, description="PyTorch: checks on data-dependent sizes")
+    diagnosis: dict[str, Any] | None = Field(default=None, description="Which guards of a PyTorch error always hold")
+
+
+class ResultBody(TraceResultBody):
+    source: str
+
+
+class CompilationsBody(BaseModel):
+    """The answer for a PyTorch log with several compilations, unless `compilation` chooses or unites them."""
+
+    source: str
+    compilations: list[TraceResultBody]
 
 
 @router.post(
     "/minimize",
-    response_model=ResultBody,
+    response_model=ResultBody | CompilationsBody,
     openapi_extra=file_body("A trace file, in any format. The Content-Type is ignored.", TRACE_EXAMPLES),
 )
 async def minimize_trace(
@@ -67,4 +80,4 @@ async def minimize_trace(
 
 
 def _minimize(data: bytes, options: SourceOptions) -> dict[str, Any]:
-    return minimize(assume(options.trace(data), options.assume), z3=options.z3).to_json()
+    return results_json(options.minimized(data))

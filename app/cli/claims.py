@@ -10,6 +10,7 @@ from ..claims import parse_claim
 from ..errors import Exit
 from .common import (
     AllowEmptyOption,
+    CompilationOption,
     DtypeOption,
     FormatOption,
     JsonOption,
@@ -40,12 +41,13 @@ def entails_claim(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
 ) -> None:
     """Say whether a claim holds wherever a trace does.
 
     The exit status is 0 if it is implied, 1 if not, and 3 if that is unknown.
     """
-    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype, compilation))
     answer = entails(trace, parse_claim(claim, trace), z3=z3)
     if as_json:
         show_json(answer.to_json())

@@ -28,10 +28,13 @@ AssumeOption = Annotated[
 ]
 AllowEmptyOption = Annotated[bool, typer.Option("--allow-empty", help="ONNX: let dynamic axes be 0.")]
 RankOption = Annotated[
-    list[str] | None, typer.Option(metavar="INPUT=RANK", help="ONNX: a rank that the model omits. Repeatable.")
+    list[str] | None, typer.Option(metavar="INPUT=RANK", help="A rank that the model or log omits. Repeatable.")
 ]
 DtypeOption = Annotated[
-    list[str] | None, typer.Option(metavar="INPUT=DTYPE", help="ONNX: a dtype that the model omits. Repeatable.")
+    list[str] | None, typer.Option(metavar="INPUT=DTYPE", help="A dtype that the model or log omits. Repeatable.")
+]
+CompilationOption = Annotated[
+    str | None, typer.Option(metavar="ID[,ID...]", help="PyTorch: a compilation such as 0/1, several to unite, or all.")
 ]
 RangeOption = Annotated[
     list[str] | None, typer.Option("--range", metavar="AXES=LOW..HIGH", help="Such as x:2,3=360..1080. Repeatable.")

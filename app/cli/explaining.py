@@ -10,6 +10,7 @@ from ...guards.explaining import AssertionExplanation, GuardExplanation
 from ...solver import to_python
 from .common import (
     AllowEmptyOption,
+    CompilationOption,
     DtypeOption,
     FormatOption,
     JsonOption,
@@ -40,12 +41,13 @@ def explain_trace(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
 ) -> None:
     """Show the assertions and the witness behind a guard, or the guards that imply an assertion.
 
     The options that choose what to explain can be repeated. Without any, every guard is explained.
     """
-    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype, compilation))
     assertions = [each for name in assertion or () for each in _assertions(trace, "name", name)]
     assertions += [each for number in line or () for each in _assertions(trace, "line", number)]
     result = minimize(trace, z3=z3)

@@ -5,26 +5,28 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
 
 from ...frontends import ModelOptions
-from ...frontends.sources import Format
-from ...guards import InputError, assume, minimize
+from ...guards import InputError
 from ..errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
 from ..jsontext import json_text
 from ..memory import relax_collector
+from ..sources import SourceOptions, results_json
 from .common import (
     AllowEmptyOption,
     AssumeOption,
+    CompilationOption,
     DtypeOption,
     FormatOption,
     JsonOption,
     RankOption,
     Z3Option,
     complain,
-    read_trace,
+    read_bytes,
     show,
 )
 from .reports import result_lines
@@ -35,10 +37,7 @@ commands = typer.Typer()
 @dataclass(frozen=True)
 class _Options:
     as_json: bool
-    z3: bool
-    format: Format | None
-    assumptions: list[str]
-    model: ModelOptions
+    source: SourceOptions
 
 
 class _Report(NamedTuple):
@@ -57,12 +56,14 @@ def minimize_files(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=0, help="Files to work on at once; 0 is one a core.")] = 1,
 ) -> None:
     """Print the few guards that admit exactly the inputs that a trace admits."""
     if files.count("-") > 1:
         raise InputError("standard input (-) can be read only once")
-    options = _Options(as_json, z3, format, assume or [], ModelOptions.parse(allow_empty, rank, dtype))
+    model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
+    options = _Options(as_json, SourceOptions(format, tuple(assume or ()), z3=z3, model=model))
     jobs = min(jobs or os.cpu_count() or 1, len(files))
     reports = map(partial(_report, options=options), files) if jobs == 1 else _in_parallel(files, options, jobs)
 
@@ -80,11 +81,12 @@ def minimize_files(
 
 def _report(source: str, options: _Options) -> _Report:
     try:
-        trace = assume(read_trace(source, options.format, options.model), options.assumptions)
-        result = minimize(trace, z3=options.z3)
+        minimized = options.source.minimized(read_bytes(source) if source == "-" else Path(source))
         if options.as_json:
-            return _Report(source, json_text({"source": source} | result.to_json()))
-        return _Report(source, "\n".join(result_lines(trace, result)))
+            return _Report(source, json_text({"source": source} | results_json(minimized)))
+        headed = len(minimized) > 1
+        texts = ([f"-- compilation {t.compilation}"] * headed + result_lines(t, result) for t, result in minimized)
+        return _Report(source, "\n\n".join(map("\n".join, texts)))
     except Exception as error:  # not even a bug may cost the other files their answers
         return _failure(source, error, options)
 

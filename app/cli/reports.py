@@ -1,12 +1,15 @@
 """Results as text for people."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from ...guards import AssumptionEffect, Guard, Origin, Result, Trace
 from ...guards.contracts.checking import request_text
+from ...guards.dtypes import describe_dtypes
 from ...guards.trace import Basis, tensor_part
 from ...solver import Entailment, Term, to_python
 from ...solver.terms import symbols_of
+from .diagnoses import diagnosis_lines
 
 BASIS_NOTES: dict[Basis, str] = {
     "trace": "one traced path. The guards are sufficient, and the model may accept more",
@@ -38,6 +41,9 @@ def point_text(point: Mapping[str, int]) -> str:
 
 def result_lines(trace: Trace, result: Result) -> list[str]:
     lines = _guard_lines(trace, result) if result.conflict is None else _conflict_lines(trace, result.conflict)
+    lines[:0] = _input_lines(result) if result.diagnosis is None else diagnosis_lines(result.diagnosis)
+    if result.deferred:
+        lines += ["Checked at run time", *(f"  {to_python(c.term)}  # {c.name}" for c in result.deferred)]
     if result.outputs and result.conflict is None:
         lines.append("Outputs")
         for name, tensor in result.outputs.items():
@@ -81,9 +87,26 @@ def _shape_text(shape: Iterable[Term]) -> str:
     return f"[{', '.join(map(to_python, shape))}]"
 
 
+def _input_lines(result: Result) -> list[str]:
+    lines = ["Inputs"] if result.inputs else []
+    for name, tensor in result.inputs.items():
+        dtype = "" if tensor.dtypes is None else f"{describe_dtypes(tensor.dtypes)} "
+        strides = f", strides {_shape_text(tensor.strides)}" if tensor.strides else ""
+        lines.append(f"  {name}: {dtype}{_shape_text(tensor.shape)}{strides}")
+    return lines
+
+
+def _remark(guard: Guard, trace: Trace) -> str:
+    """Only PyTorch's guards come from places in the user's code."""
+    places = [origin.name.partition(" in ")[0] for origin in guard.origins if re.match(r"\S+:\d+ in ", origin.name)]
+    shown = list(dict.fromkeys(places))[:3] if trace.compilation is not None else []
+    remarks = shown + ["not shown to be needed"] * (guard.witness is None)
+    return f"  # {', '.join(remarks)}" if remarks else ""
+
+
 def _guard_lines(trace: Trace, result: Result) -> list[str]:
     if not result.guards:
-        return ["No guards: every input is admitted."]
+        return [f"No guards: every input {'of these shapes ' * bool(result.inputs)}is admitted."]
     owners = _owners(trace)
     rank = {tensor: position for position, tensor in enumerate(dict.fromkeys(owners.values()))}
     groups: dict[tuple[str, ...], list[Guard]] = {}
@@ -96,7 +119,7 @@ def _guard_lines(trace: Trace, result: Result) -> list[str]:
         heading = ", ".join(tensors[:_MAX_LISTED]) + ", ..." * (len(tensors) > _MAX_LISTED)
         lines.append(f"Guards on {heading}" if tensors else "Other guards" if len(groups) > 1 else "Guards")
         for guard in groups[tensors]:
-            lines.append(f"  {guard.expr}{'  # not shown to be needed' if guard.witness is None else ''}")
+            lines.append(f"  {guard.expr}{_remark(guard, trace)}")
     return lines
 
 

@@ -13,6 +13,7 @@ from ...guards.verification import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verif
 from ..errors import Exit
 from .common import (
     AllowEmptyOption,
+    CompilationOption,
     DtypeOption,
     FormatOption,
     JsonOption,
@@ -50,6 +51,7 @@ def verify_result(
     allow_empty: AllowEmptyOption = False,
     rank: RankOption = None,
     dtype: DtypeOption = None,
+    compilation: CompilationOption = None,
 ) -> None:
     """Recheck a result of `minimize` by evaluation and z3, without the minimizer's rules.
 
@@ -57,7 +59,7 @@ def verify_result(
     """
     if source == result_file == "-":
         raise InputError("standard input (-) can be read only once")
-    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype))
+    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype, compilation))
     report = find_report(read_bytes(result_file), source)
     trace = assumed_trace(report, trace)
     result = read_result(report, trace)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from shapegate.app.cli import minimizing
+from shapegate.app import sources
 
 COMMAND = [sys.executable, "-m", "shapegate.app.cli"]
 TRACE = {
@@ -98,8 +98,8 @@ def test_standard_input_among_files(shapegate, write, monkeypatch, jobs):
 
 
 def test_a_bug_is_reported_for_its_file_alone(shapegate, write, monkeypatch):
-    calls, real = itertools.count(), minimizing.minimize
-    monkeypatch.setattr(minimizing, "minimize", lambda *a, **k: real(*a, **k) if next(calls) else 1 / 0)
+    calls, real = itertools.count(), sources.minimize
+    monkeypatch.setattr(sources, "minimize", lambda *a, **k: real(*a, **k) if next(calls) else 1 / 0)
     path = write("t.json", TRACE)
     status, out, _ = shapegate("minimize", "--json", path, path)
     first, second = lines_of(out)
