@@ -38,16 +38,34 @@ def all_by_hand(inputs: Mapping[str, Any]) -> bool:
     return 1 <= b <= 64 and c == 3 and 32 <= h < 2**63 and h % 16 == 0 and 32 <= w < 2**63 and w % 16 == 0
 
 
+def typed_by_hand(inputs: Mapping[str, Any]) -> bool:
+    """The same for a request that gives its dtype."""
+    entry = inputs.get("x")
+    if len(inputs) != 1 or type(entry) is not dict or entry.get("dtype") not in ("float32", "FP32"):
+        return False
+    shape = entry.get("shape")
+    if type(shape) is not list or len(shape) != 4:
+        return False
+    b, c, h, w = shape
+    if not (type(b) is int and type(c) is int and type(h) is int and type(w) is int):
+        return False
+    return 1 <= b <= 64 and c == 3 and 32 <= h < 2**63 and h % 16 == 0 and 32 <= w < 2**63 and w % 16 == 0
+
+
 def speed() -> None:
     contract, rng = make_contract(parse(IMAGE)), random.Random(0)
     valid = sample(contract, 200).requests
     invalid = [{"x": [rng.randint(1, 80), 3, 2 * rng.randint(0, 999) + 1, rng.randint(1, 2000)]} for _ in range(200)]
     mixed = [*valid, *invalid, *(edge.inputs for edge in edges(contract))]
     assert all(contract.admits(request) == all_by_hand(request) == rules_by_hand(request) for request in mixed)
+    typed = [{"x": {"shape": request["x"], "dtype": "FP32"}} for request in valid]
+    assert all(map(typed_by_hand, typed)) and all(map(contract.admits, typed))
     runs: dict[str, tuple[Callable[[Any], Any], list[Any], int]] = {
         "by hand, the same checks": (all_by_hand, valid, 100),
         "by hand, the rules alone": (rules_by_hand, valid, 100),
         "admits": (contract.admits, valid, 100),
+        "by hand, with a dtype": (typed_by_hand, typed, 100),
+        "admits, with a dtype": (contract.admits, typed, 100),
         "check, admitted": (contract.check, valid, 30),
         "check, refused, with the nearest": (contract.check, invalid, 1),
         "nearest": (lambda request: nearest(contract, request), invalid, 1),
@@ -112,7 +130,7 @@ def corpus(folder: Path) -> None:
         count(path, "samplings that gave 10, or all there are", len(samples.requests) == 10 or samples.complete)
         for request in samples.requests:
             count(path, "samples that satisfy the trace", satisfies(trace, request))
-        for request in [moved(request, rng) for request in samples.requests[:3]]:
+        for request in [moved(request, rng) for request in samples.requests[:3] if request]:
             count(path, "verdicts that are the trace's", contract.admits(request) == satisfies(trace, request))
             if not contract.admits(request):
                 verdict = timed("check a refused request", contract.check, request)
@@ -148,7 +166,7 @@ def assumptions(folder: Path) -> None:
                 row.update(fewer=effect.saves > 0, more=effect.saves < 0, **{effect.status: 1})
     columns = {
         "traces": "Traces", "impossible": "No valid input left", "before": "Guards before", "after": "Guards after",
-        "fewer": "Fewer guards", "more": "More guards", "found": "Gives up inputs", "none": "Free", "unknown": "Unknown",
+        "fewer": "Fewer guards", "more": "More guards", "found": "Costs inputs", "none": "Free", "unknown": "Unknown",
     }  # fmt: skip
     print(f"| Assumption | {' | '.join(columns.values())} |\n|---|{'---|' * len(columns)}")
     for name, row in rows.items():

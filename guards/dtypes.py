@@ -41,6 +41,7 @@ _OTHER_SPELLINGS = {
 }
 DTYPES = tuple(_OTHER_SPELLINGS)
 SPELLINGS = {spelling: name for name, others in _OTHER_SPELLINGS.items() for spelling in (name, *others.split())}
+SPELLINGS |= {spelling.upper(): name for spelling, name in SPELLINGS.items()}  # so that FP32 takes one look-up
 PREFIXES = ("torch.", "numpy.", "np.", "jnp.", "tf.", "type_", "tensor(")
 
 

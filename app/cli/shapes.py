@@ -1,10 +1,9 @@
 """Shapes, ranges and request lines, as people type and save them."""
 
 import re
+import sys
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
-
-import typer
 
 from ...guards import InputError
 from ...guards.slots import shown_name
@@ -69,7 +68,7 @@ def named_ranges(arguments: Iterable[str]) -> dict[str, tuple[int | None, int | 
 def numbered_lines(path: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, as they arrive."""
     try:
-        with typer.open_file(path, encoding="utf-8-sig") as lines:
+        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as lines:
             yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save the file as UTF-8") from None

@@ -44,7 +44,7 @@ def compose(
     for name, stage in named.items():
         links = [(source, target) for source, target in unused if source in pipeline.made and target in stage.inputs]
         unused = [pair for pair in unused if pair not in links]
-        if len(dict(map(reversed, links))) < len(set(links)):
+        if len({target for _, target in links}) < len(set(links)):
             raise InputError(f"two outputs are connected to one input of {name}")
         pipeline.add(name, stage, {target: source for source, target in links})
     for source, target in unused:

@@ -4,7 +4,7 @@ import math
 import operator
 from typing import Any
 
-from ..dtypes import find_dtype
+from ..dtypes import SPELLINGS, find_dtype
 
 
 def _integer(value: Any) -> int:
@@ -29,6 +29,10 @@ def _described(entry: Any) -> tuple[Any, Any]:
 
 
 def _shape_and_dtype(entry: Any) -> tuple[Any, Any]:
+    if type(entry) is dict:  # the usual case, quickly
+        shape, spelling = entry.get("shape"), entry.get("dtype")
+        if type(shape) is list and type(spelling) is str and spelling in SPELLINGS:
+            return shape, SPELLINGS[spelling]
     shape, spelling = _described(entry)
     dtype = None if spelling is None else find_dtype(str(spelling))
     if not isinstance(shape, (list, tuple)) or (dtype is None and spelling is not None):

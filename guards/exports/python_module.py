@@ -1,7 +1,7 @@
 """A module that needs only the standard library. Its functions are those that `check` itself runs."""
 
 import inspect
-import pprint
+import textwrap
 
 from .. import dtypes
 from ..contracts import Contract
@@ -33,6 +33,11 @@ def python_module(contract: Contract) -> Export:
         function_source(contract, "refusal", ascii, "None"),
         function_source(contract, "output_shapes", lambda _: "None", None),
         *map(inspect.getsource, (*HELPERS, dtypes.find_dtype)),
-        f"PREFIXES = {dtypes.PREFIXES!a}\nSPELLINGS = {pprint.pformat(dtypes.SPELLINGS)}\n",
+        f"PREFIXES = {dtypes.PREFIXES!a}\nSPELLINGS = {_wrapped(dtypes.SPELLINGS)}\n",
     ]
     return Export("\n\n".join(blocks), "shape_check.py", [], [])
+
+
+def _wrapped(table: dict[str, str]) -> str:
+    items = ", ".join(f"{key!a}:{value!a}" for key, value in table.items())
+    return "{\n" + textwrap.fill(items, 120, initial_indent="    ", subsequent_indent="    ") + "\n}"
