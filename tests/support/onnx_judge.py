@@ -1,6 +1,11 @@
 """Judges an ONNX trace by evaluating it at concrete shapes, and runs onnxruntime for the truth."""
 
+import faulthandler
 import json
+import multiprocessing
+import signal
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from needs import need_module
@@ -93,3 +98,46 @@ class Runtime:
     def shapes(self, shapes, **given):
         outputs = self.outputs(shapes, **given)
         return outputs and {name: list(np.shape(value)) for name, value in outputs.items() if hasattr(value, "shape")}
+
+
+class Truth(NamedTuple):
+    loads: bool = True
+    shapes: dict | None = None
+    dtypes: dict | None = None
+    error: str = "onnxruntime crashed"
+
+
+def run_apart(trials):
+    """The truth for each pair of a model and input shapes. A kernel that takes its process down counts as failing."""
+    need_module("onnxruntime")
+    context, truths = multiprocessing.get_context("fork"), []
+    while len(truths) < len(trials):
+        receiver, sender = context.Pipe(duplex=False)
+        process = context.Process(target=_run_all, args=(trials[len(truths) :], sender))
+        process.start()
+        sender.close()
+        with suppress(EOFError), receiver:
+            while True:
+                truths.append(receiver.recv())
+        process.join()
+        truths += [Truth()] if len(truths) < len(trials) else []
+    return truths
+
+
+def _run_all(trials, sender):
+    faulthandler.disable()
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    loaded = runtime = None
+    for model, shapes in trials:
+        signal.setitimer(signal.ITIMER_PROF, 5)  # a kernel that never ends is stopped
+        try:
+            loaded, runtime = model, runtime if model is loaded else Runtime(model)
+        except Exception as error:  # onnxruntime's errors share no other base class
+            sender.send(Truth(loads=False, error=str(error)))
+            continue
+        outputs = runtime.outputs(shapes)
+        if outputs is None:
+            sender.send(Truth(error=runtime.error[-170:]))
+        else:
+            dtypes = {name: onnx.helper.np_dtype_to_tensor_dtype(value.dtype) for name, value in outputs.items()}
+            sender.send(Truth(True, {name: list(value.shape) for name, value in outputs.items()}, dtypes, ""))

@@ -54,9 +54,9 @@ def conv_transpose(node: Node) -> Value:
     node.expect(len(extras) == len(moves) and len(wanted) in (0, len(moves)), "its attributes do not fit its rank")
     dims = []
     for axis, (size, window, extra) in enumerate(zip(x[2:], moves, extras, strict=True)):
-        node.require(size >= 1, "its input is empty")
         full = (size - 1) * window.stride + extra + window.reach
         if wanted:
+            node.require(size >= 1, "its input is empty")
             node.require(wanted[axis] < full - extra + window.stride, "its input is too small for its output shape")
             dims.append(const(wanted[axis]))
         elif pads_to_same(node):

@@ -132,10 +132,5 @@ def tensor_scatter(node: Node) -> Value:
     node.require_shape(2, cache.shape[0])
     if starts := node.optional(2):
         circular = node.attribute("mode", str, "linear") == "circular"
-        require_each(
-            node,
-            starts,
-            lambda start: and_(start >= 0, or_(circular, start + steps <= room)),
-            eq(product(update.shape), 0),
-        )
+        require_each(node, starts, lambda start: and_(start >= 0, or_(circular, start + steps <= room)))
     return Value(cache.shape, cache.dtype)

@@ -1,7 +1,7 @@
 """Operators that give the same elements another shape or order."""
 
-from ....solver import Term, and_, eq, ite, ne, or_
-from ..arithmetic import ONE, ZERO, Shape, fixed, flat_index, product, same, total, unflatten_index
+from ....solver import Term, and_, eq, ite, ne, not_, or_
+from ..arithmetic import ONE, ZERO, Shape, fixed, flat_index, is_empty, product, same, total, unflatten_index
 from ..node import Node
 from ..registry import rule
 from ..signals import NeverRunsError
@@ -71,9 +71,16 @@ def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | Non
     reason = "the number of elements never matches"
     if inferred is None:
         node.require(eq(count, given), reason)
-    else:
+    elif node.known(given >= 1) or not node.flag("allowzero"):
         node.require(and_(given >= 1, eq(count % given, 0)), reason)
         dims[inferred] = count // given
+    else:
+        # Where a size is 0 on both sides, onnxruntime infers from the sizes that are not.
+        count, given = (product(ite(eq(dim, 0), 1, dim) for dim in side) for side in (before, after))
+        emptied = and_(is_empty(before), not_(is_empty(after)))
+        node.require(or_(is_empty(before), not_(is_empty(after))), reason)
+        node.require(or_(emptied, eq(count % given, 0)), reason)
+        dims[inferred] = ite(emptied, 0, count // given)
 
 
 def _sizes_from_data(node: Node, shape: Shape, target: list[Term]) -> list[Term]:

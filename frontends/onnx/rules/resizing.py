@@ -90,6 +90,7 @@ def affine_grid(node: Node) -> Value:
     node.shape(1, 1)
     size = sizes_from(node, 1)
     node.expect(len(size) in (4, 5), "its size needs four or five numbers")
+    node.require(and_(*[dim >= 1 for dim in size[2:]]), "its grid is empty")
     node.require_shape(0, size[0], len(size) - 2, len(size) - 1)
     return Value((size[0], *size[2:], len(size) - 2), node.input(0).dtype)
 
