@@ -64,16 +64,18 @@ class BodyBudget:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        held = 0
+        held, patience = 0, self._seconds
         deadline: float | None = None  # while more of the body is to come
 
         async def receive_within_budget() -> Message:
-            nonlocal held, deadline
+            nonlocal held, patience, deadline
             if deadline is None:
                 message = await receive()
             else:
                 if held > _SMALL and self._used > self._capacity:
-                    await self._wait_for_room(receive, deadline)
+                    # Only the sender's own time counts against it.
+                    waited = await self._wait_for_room(receive, patience)
+                    deadline, patience = deadline + waited, patience - waited
                 message = await self._receive_by(receive, deadline)
             size = len(message.get("body", b""))
             held += size
@@ -101,16 +103,18 @@ class BodyBudget:
         except TimeoutError:
             raise SlowBodyError(f"the body did not arrive within the limit of {self._seconds:g} seconds") from None
 
-    async def _wait_for_room(self, holder: object, deadline: float) -> None:
-        busy = UnavailableError("too many large requests are in progress; try again shortly")
+    async def _wait_for_room(self, holder: object, patience: float) -> float:
+        """Returns how long it waited."""
+        started = asyncio.get_running_loop().time()
         self._waiting += 1
         try:
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(patience):
                 while self._used > self._capacity and next(iter(self._holders)) is not holder:
                     if self._waiting > MAX_WAITING:
-                        raise busy
+                        raise TimeoutError
                     await self._released.wait()
         except TimeoutError:
-            raise busy from None
+            raise UnavailableError("too many large requests are in progress; try again shortly") from None
         finally:
             self._waiting -= 1
+        return asyncio.get_running_loop().time() - started

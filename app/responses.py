@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from .errors import error_json, failure_of
 from .jsontext import json_text
+from .memory import drop_tracebacks
 
 
 def json_response(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -14,5 +15,6 @@ def json_response(document: Any, status: int = 200, headers: Mapping[str, str] |
 
 
 def error_response(error: Exception) -> Response:
+    drop_tracebacks(error)
     failure = failure_of(error)
     return json_response(error_json(error), failure.http_status, failure.http_headers)

@@ -15,6 +15,7 @@ import uvicorn
 from ..guards import InputError
 from .errors import UnavailableError
 from .logs import log_config
+from .memory import restore_collector
 from .settings import ServerSettings
 
 # Longer than load balancers keep an idle connection (60 s is common), so that none closes under a request.
@@ -33,6 +34,7 @@ def run(create_app: Callable[..., Any], settings: ServerSettings) -> None:
     """`create_app` takes the settings, or else reads them from the environment."""
     logging.config.dictConfig(log_config(settings.log_level))
     app = create_app(settings)  # so that a mistake is reported once, before any process starts
+    restore_collector()
     options: dict[str, Any] = {
         "host": settings.host,
         "port": settings.port,

@@ -34,12 +34,15 @@ class Workers:
         in_process: Any = process  # its annotations misname `context`
         self._start = in_process(timeout=settings.job_seconds, context=context)(_confined)
 
+    def require_room(self) -> None:
+        if self.pending >= self._settings.jobs + self._settings.queue:
+            JOBS.labels("queue_full").inc()
+            raise UnavailableError("the work queue is full; try again shortly")
+
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in a worker. Its arguments and result are pickled, so use bytes and JSON."""
         settings = self._settings
-        if self.pending >= settings.jobs + settings.queue:
-            JOBS.labels("queue_full").inc()
-            raise UnavailableError("the work queue is full; try again shortly")
+        self.require_room()
         self.pending += 1
         JOBS_PENDING.inc()
         outcome = "finished"

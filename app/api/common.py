@@ -14,6 +14,7 @@ from ..workers import Workers
 
 
 async def _body(request: Request) -> bytes:
+    request.app.state.workers.require_room()  # it is a job's input, and an upload should not wait to be refused
     return await request.body()
 
 

@@ -33,8 +33,13 @@ class _Response(aiohttp.ClientResponse):
     """Servers often drop the connection after a 5xx without saying so. The next request must not find it pooled."""
 
     async def start(self, connection: Connection) -> Self:
-        protocol = connection.protocol
-        await super().start(connection)
+        protocol, transport = connection.protocol, connection.transport
+        try:
+            await super().start(connection)
+        except BaseException:
+            if transport is not None:
+                transport.abort()  # closing it would keep the body until a stalled server has taken all of it
+            raise
         if self.status >= 500 and protocol is not None:
             protocol.force_close()
             if connection.closed:  # the whole response was here already, and the pool has it back

@@ -7,6 +7,7 @@ import socket
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import recording_upstream
 from recording_upstream import RecordingUpstream
@@ -246,6 +247,19 @@ def test_an_upstream_that_comes_late_and_a_graceful_shutdown(flags):
             assert pending.result().status == 200
         assert server.process.wait(10) == 0
         assert "error" not in [event["level"] for event in server.events()]
+
+
+@pytest.mark.parametrize("status", [502, 504])
+def test_bodies_that_the_upstream_did_not_take_are_not_kept(flags, status):
+    body, headers = binary_request(1, 2, 5 << 19)  # 20 MB
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        if status == 504:
+            deaf.listen()
+        with gate(f"127.0.0.1:{deaf.getsockname()[1]}", *flags[:2], "--upstream-seconds", 0.1) as server:
+            before = psutil.Process(server.process.pid).memory_info().rss
+            assert [send(server, body, headers).status for _ in range(10)] == [status] * 10
+            assert psutil.Process(server.process.pid).memory_info().rss < before + 4 * len(body)
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,38 @@ def test_large_bodies_take_turns_within_the_budget(monkeypatch, max_waiting):
     assert max(peaks) <= capacity + (chunks + clients) * len(chunk)  # unbounded, it would be 30 MB
 
 
+def test_waiting_for_room_is_not_held_against_the_sender(monkeypatch):
+    async def app(scope, receive, send):
+        while (await receive())["more_body"]:
+            pass
+        await scope["released"].wait()
+
+    def sender(*messages):
+        async def receive():
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            return next(remaining)
+
+        remaining = ({"body": bytes(100_000), "more_body": more} for more in messages)
+        return receive
+
+    async def scenario():
+        loop, scope = asyncio.get_running_loop(), {"type": "http", "released": asyncio.Event()}
+        budget, now = bodies.BodyBudget(app, 1, 30), [0]
+        monkeypatch.setattr(loop, "time", lambda: now[0])
+        uploads = asyncio.gather(*(budget(scope, sender(True, True, False), None) for _ in range(2)))
+        for _ in range(20):
+            await asyncio.sleep(0)
+        now[0] = 29
+        scope["released"].set()
+        for _ in range(3):
+            await asyncio.sleep(0)
+        now[0] = 31
+        return await uploads
+
+    assert asyncio.run(scenario()) == [None, None]
+
+
 def test_a_counter_has_a_bounded_number_of_series(monkeypatch):
     monkeypatch.setattr(metrics, "MAX_SERIES", 3)
     counter = metrics.BoundedCounter("shapegate_test", "", ("model", "verdict"), closed=("verdict",))

@@ -92,6 +92,9 @@ def test_checks_are_answered_while_jobs_fill_the_workers(tmp_path):
             eventually(lambda: metric(server, "shapegate_jobs_pending") == 2)
             full = server.http.post("/v1/minimize", content="n > 1")
             assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
+            with socket.create_connection(("127.0.0.1", server.port), timeout=20) as upload:  # before it is sent
+                upload.sendall(b"POST /v1/minimize HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n\r\n")
+                assert upload.recv(99).startswith(b"HTTP/1.1 503")
             assert all(check(server, 4).json()["admitted"] for _ in range(10))
             assert not jobs[0].done() or not jobs[1].done()
             server.process.send_signal(signal.SIGTERM)  # those that it has accepted are still answered
