@@ -47,6 +47,7 @@ class Facts:
         self.equations: dict[Atom, tuple[Poly, ...]] = {}  # relations with one value, by their leading atom
         self.conflict: Origins | None = None  # set by the assertion that leaves no point
         self.changed: set[Atom] = set()  # symbols whose relations and clauses may simplify further
+        self.in_use: list[Poly] = []  # the equations that are being applied just now
         self.forget()
 
     def forget(self) -> None:

@@ -44,15 +44,24 @@ def replace_atoms(facts: Facts, poly: Poly) -> Poly | None:
 @POLYNOMIALS.add
 def use_equations(facts: Facts, poly: Poly) -> Poly | None:
     """p == p - q*e where e == 0, with q chosen to cancel the leading monomial of e."""
-    if not facts.equations:
+    if not facts.equations or len(facts.in_use) >= MAX_DEPTH:
         return None
     for monomial, coefficient in poly.terms:
         for atom in monomial:
             for body in facts.equations.get(atom, ()):
-                lead, lead_coefficient = body.terms[-1]
-                if coefficient % lead_coefficient == 0 and divide_monomial(monomial, lead) is not None:
-                    return simplify(facts, divide(poly, body - facts.relations[body].values.lo)[1])
+                lead, size = body.terms[-1]
+                if coefficient % size == 0 and divide_monomial(monomial, lead) is not None and body not in facts.in_use:
+                    return _reduced(facts, poly, body)
     return None
+
+
+def _reduced(facts: Facts, poly: Poly, body: Poly) -> Poly:
+    """Simplifying the remainder can bring the leading monomial back, so the equation is not used within that."""
+    facts.in_use.append(body)
+    try:
+        return simplify(facts, divide(poly, body - facts.relations[body].values.lo)[1])
+    finally:
+        facts.in_use.pop()
 
 
 def _simplify_atom(facts: Facts, atom: Atom) -> Poly:

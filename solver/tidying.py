@@ -12,6 +12,7 @@ from .deciding import Decision, components, symbols_in
 from .facts import Facts, Origins
 from .formulas import Formula, Junction, Member, all_of, any_of, atoms_within, conjuncts, member, negate
 from .intset import INF, NEG_INF, IntSet, Segment, between
+from .operations import TooLargeError
 from .polynomials import Atom, Poly
 from .proving import Proof
 from .searching import Assignment
@@ -107,8 +108,11 @@ class Tidier:
             return False
         group = _connected(self._facts.constraints(), formulas)
         case = self._facts.restricted(group, symbols_in([*group, *formulas]))
-        for formula in formulas:
-            assume(case, formula)
+        try:
+            for formula in formulas:
+                assume(case, formula)
+        except TooLargeError:
+            return False
         decision = Decision(self._start, _EFFORT)
         outcome = decision.decide(case, ())
         self._effort -= _EFFORT - decision.effort + len(group) + 1

@@ -1,0 +1,29 @@
+"""Traces on which fuzzing found a fault."""
+
+import pytest
+from random_traces import random_trace
+from trace_judge import judge_minimize, judge_solver
+
+ANY = {"min": None}
+TRACES = {
+    "an equation rewrites to itself, ever larger": (
+        {"a": ANY, "b": ANY},
+        ["0 <= a <= 3", "(a * b) % 2 <= a", "(b * b + a * a + a) % 2 == b % 2"],
+    ),
+}
+SEEDS = {"a witness leans on an undefined power": 1231}
+
+
+def judge(document, centre):
+    assert judge_minimize(document, centre)["valid_points"] + judge_solver(document, centre).total() > 0
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_trace(name):
+    symbols, assertions = TRACES[name]
+    judge({"symbols": symbols, "asserts": assertions, "outputs": {"out": ["1"]}}, dict.fromkeys(symbols, 1))
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_seed(name):
+    judge(*random_trace(SEEDS[name]))
