@@ -91,15 +91,15 @@ class TokensToImage(nn.Module):
 
 
 class CachedDecoder(nn.Module):
-    """Takes one layer's cache as plain tensors."""
+    """Takes one layer's cache as a plain tensor: keys and values, stacked."""
 
     def __init__(self, decoder: nn.Module) -> None:
         super().__init__()
         self.decoder = decoder
 
-    def forward(self, input_ids: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def forward(self, input_ids: Tensor, past: Tensor) -> Tensor:
         cache = _transformers().DynamicCache()
-        cache.update(keys, values, 0)
+        cache.update(past[0], past[1], 0)
         return self.decoder(input_ids, past_key_values=cache, use_cache=True).last_hidden_state
 
 
@@ -161,8 +161,7 @@ def bert() -> Example:
 def gpt2() -> Example:
     sizes = {"vocab_size": 50, "n_positions": 64, "n_embd": 8, "n_layer": 1, "n_head": 2}
     model = CachedDecoder(_configured("GPT2", bos_token_id=0, eos_token_id=0, **sizes))
-    cache = {"keys": torch.randn(3, 2, 7, 4), "values": torch.randn(3, 2, 7, 4)}
-    return model, {"input_ids": torch.randint(50, (3, 5))} | cache
+    return model, {"input_ids": torch.randint(50, (3, 5)), "past": torch.randn(2, 3, 2, 7, 4)}
 
 
 def wav2vec2() -> Example:

@@ -19,11 +19,6 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def any_is_empty(tensors: list[torch.Tensor]) -> bool:
-    """It tests every size, so that the path says which of them are 0."""
-    return sum(bool(size == 0) for tensor in tensors for size in tensor.shape if hint_of(size) is not None) > 0
-
-
 def _hinted_shapes(tree: Any) -> list[list[int | None]]:
     return [[hint_of(size) for size in tensor.shape] for tensor in tensors_in(tree)]
 

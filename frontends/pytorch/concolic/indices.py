@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import sym_max, sym_min
 
-from .nodes import hint_of
+from .nodes import hint_of, is_same
 from .path import TracingLimit
 
 
@@ -120,6 +120,8 @@ class Spans:
             from_sizes |= plain in ("cumsum", "sum") and not tensors[0].is_floating_point()
         if plain == "embedding":
             from_sizes = False
+        if plain == "slice" and all(map(is_same, args[0].shape, tensors[0].shape)):
+            plain = name = "alias"
         span = Span() if tensors[0].is_floating_point() else self._rule(plain, args, kwargs)
         span = span._replace(from_sizes=from_sizes)
         if name != plain:
@@ -200,8 +202,13 @@ class Spans:
             for index in args[1]:
                 is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
                 if index is not None and not is_mask and axis < args[0].dim():
-                    self._within(index, args[0].shape[axis], negative=True, others=args[1])
+                    self._within(index, args[0].shape[axis], negative=True, others=(args[0], *args[1]))
                 axis += index.dim() if is_mask else 1
+
+    def scalar(self, tensor: torch.Tensor) -> Any:
+        """What `item()` returns, if the sizes decide it."""
+        span = self.of(tensor)
+        return span.low if span.tight and _is_single(span) else NotImplemented
 
     def _within(self, index: torch.Tensor, size: Any, negative: bool, others: Any = ()) -> None:
         for each in (index, *others):

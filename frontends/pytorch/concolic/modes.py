@@ -10,11 +10,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from ....solver import Term
-from .empty import any_is_empty, compare_with_real, tensors_in
+from .empty import compare_with_real, tensors_in
+from .functions import FUNCTIONS
 from .indices import Spans
 from .nodes import Environment, hint_of
-from .path import Path, TracingLimit
-from .rules import FUNCTIONS, OPERATORS
+from .operators import OPERATORS
+from .path import Call, Path, Test, TracingLimit, steer
 from .views import splits_only
 
 # Where one of these succeeds, its results' sizes follow one formula, whichever way its own tests came out.
@@ -23,11 +24,15 @@ _ONE_FORMULA = frozenset(
     group_norm instance_norm rms_norm softmax log_softmax dropout relu relu_ gelu silu tanh sigmoid leaky_relu view
     reshape flatten unflatten contiguous clone permute transpose t unsqueeze to float type_as mean sum pad interpolate
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d bmm mm addmm stack roll zeros ones full empty new_zeros
-    new_ones zeros_like ones_like lstm gru pow sqrt rsqrt neg exp""".split()  # noqa: SIM905
+    new_ones zeros_like ones_like grid_sample pixel_unshuffle lstm gru pow sqrt rsqrt neg exp""".split()  # noqa: SIM905
 )
 _BROADCASTING = frozenset(
     """add add_ sub mul mul_ div __add__ __radd__ __iadd__ __sub__ __rsub__ __mul__ __rmul__ __imul__
     __truediv__""".split()  # noqa: SIM905
+)
+_TAKING_SHORTCUTS = frozenset(
+    """matmul __matmul__ linear einsum scaled_dot_product_attention expand expand_as __getitem__ cat
+    contiguous layer_norm""".split()  # noqa: SIM905
 )
 _POOLING = frozenset(f"{kind}_pool{rank}d" for kind in ("max", "avg") for rank in (1, 2, 3))
 _READING_LAYOUT = frozenset({"is_contiguous", "stride", "storage_offset", "as_strided"})
@@ -53,6 +58,8 @@ class Functions(TorchFunctionMode):
         self._path, self._deadline = path, deadline
         self._dense: dict[int, torch.Tensor] = {}  # contiguous on every path
         self.raised: BaseException | None = None
+        self.nonzero: list[Test] = []  # that sizes in the last call are not 0
+        self._zero: list[Test] = []  # that the others are
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         path, name, kwargs = self._path, getattr(func, "__name__", ""), kwargs or {}
@@ -62,36 +69,46 @@ class Functions(TorchFunctionMode):
             return func(*args, **kwargs)
         # After an error that the module caught, or a look at strides, no test is known to be harmless.
         sees_all = self.raised is not None or name in _READING_LAYOUT
-        outer, tests = path.in_call, []
-        path.in_call = tests
+        outer, call = path.call, Call(name in _BROADCASTING or name in _TAKING_SHORTCUTS)
+        path.call, made = call, []
         try:
             result = FUNCTIONS[func](*args, **kwargs) if func in FUNCTIONS else NotImplemented
             if result is NotImplemented:
                 result = func(*args, **kwargs)
-            steering = len(tests) if tests and not self._has_one_formula(name, args, kwargs, result) else 0
             made = tensors_in(result)
-            if made and any_is_empty([*tensors_in((args, kwargs)), *made]):
+            if made and self._any_is_empty([*tensors_in((args, kwargs)), *made]):
                 compare_with_real(func, args, kwargs, result)
-            del tests[steering:]
+            if call.tests and not self._has_one_formula(name, args, kwargs, result):
+                steer(call.tests)
             self._follow_layout(name, args, kwargs, made)
             return result
-        except Exception as error:
-            any_is_empty(tensors_in((args, kwargs)))
+        except (Exception, TracingLimit) as error:
+            if not made:
+                self._any_is_empty(tensors_in((args, kwargs)))
+            steer([*call.not_ones, *call.tests, *self._zero])
             self.raised = error
             sees_all |= "stride" in str(error)
             raise
         finally:
-            path.in_call = outer
-            for test in tests:
-                test.steers = True
+            path.call = outer
             if sees_all:
-                path.depend_on_everything(steers=True)
+                steer(path.tests.values())
+
+    def _any_is_empty(self, tensors: list[torch.Tensor]) -> bool:
+        """It tests every size, so that the path says which of them are 0."""
+        nonzero, zero = Call(), Call()
+        count = 0
+        for size in (size for tensor in tensors for size in tensor.shape if hint_of(size) is not None):
+            self._path.call = nonzero if hint_of(size) else zero
+            count += bool(size == 0)
+        self.nonzero, self._zero = nonzero.tests, zero.tests
+        return count > 0
 
     def _follow_layout(self, name: str, args: Any, kwargs: Any, made: list[torch.Tensor]) -> None:
         """A view that merges axes works with some strides only, so whatever chose them matters."""
         is_dense = bool(args) and id(args[0]) in self._dense
         if name in _VIEWS and not is_dense and not splits_only(args[0].shape, made[0].shape):
-            self._path.depend_on_everything(steers=False)
+            self._path.depend_on_layout()
         elif (name in _VIEWS and is_dense) or (name == "contiguous" and len(args) == 1 and not kwargs):
             self._dense[id(made[0])] = made[0]
         elif is_dense and name.endswith("_"):
@@ -142,7 +159,8 @@ class Operators(TorchDispatchMode):
         name = func.overloadpacket.__name__
         self.spans.check(name, args)
         with self.fake_mode:
-            result = OPERATORS[name](*args, **kwargs) if name in OPERATORS else NotImplemented
+            rule = self.spans.scalar if name == "_local_scalar_dense" else OPERATORS.get(name)
+            result = NotImplemented if rule is None else rule(*args, **kwargs)
             if result is NotImplemented:
                 result = func(*args, **kwargs)
         self.spans.follow(name, args, kwargs, leaves, result)

@@ -92,6 +92,7 @@ class Node(SymNode):
         self._hint = hint if self.constant is None else self.constant
         self.fx_node = None
         self._stand_in: Any = None
+        self._says_not_one = False  # it compares with 1 a size that is not 1
 
     @property
     def expr(self) -> Any:
@@ -119,7 +120,12 @@ class Node(SymNode):
         if op in ("sqrt", "isqrt") and not self.apply("ge", self.lift(0)).expect_true("", 0):
             raise ValueError("math domain error")
         hint = None if None in hints else OPERATIONS[op].function(*hints)
-        return Node(self.environment, self.environment.path.terms.apply(op, *[node.term for node in operands]), hint)
+        result = Node(self.environment, self.environment.path.terms.apply(op, *[node.term for node in operands]), hint)
+        if op in ("eq", "ne"):
+            result._says_not_one = hints[0] != hints[1] and 1 in (self.constant, others[0].constant)
+        elif op in ("not", "and", "or"):
+            result._says_not_one = all(node._says_not_one or node.constant is not None for node in operands)
+        return result
 
     def decide(self, fallback: bool | None = None) -> Any:
         """Its value. From here on the path holds only where it has that value."""
@@ -135,7 +141,7 @@ class Node(SymNode):
                         return outcome
             raise TracingLimit(_DEPENDS_ON_DATA)
         if self.pytype is bool:
-            path.note(self.term, bool(self._hint))
+            path.note(self.term, bool(self._hint), self._says_not_one)
         else:
             path.note(self.apply("eq", self.lift(self._hint)).term, True)
             if frame := user_frame():

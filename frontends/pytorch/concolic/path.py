@@ -2,7 +2,8 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -13,15 +14,16 @@ from ....solver.terms import rebuild
 
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
-# PyTorch's functions that only choose strides, and ours.
+# PyTorch's functions that only choose strides or indices, and ours.
 _LAYOUT_FUNCTIONS = frozenset(
     """is_contiguous is_contiguous_or_false check_contiguous_sizes_strides is_channels_last_contiguous_2d
     is_channels_last_contiguous_3d are_strides_like_channels_last_or_false suggest_memory_format
     compute_elementwise_output_logical_to_physical_perm compute_elementwise_output_strides make_contiguous_strides_for
     is_non_overlapping_and_dense_or_false _is_non_overlapping_and_dense_or_false _layout_test
-    strides_of_view""".split()  # noqa: SIM905
+    _compute_upsample_nearest_indices strides_of_view""".split()  # noqa: SIM905
 )
-_LAYOUT_DEPTH = 9
+_BROADCASTING_FUNCTIONS = frozenset({"infer_size", "_broadcast_shapes", "should_expand", "_broadcast_in_dim_meta"})
+_DEPTH = 9  # frames from a test to the function that makes it
 
 
 class TracingLimit(BaseException):
@@ -45,7 +47,7 @@ class Test:
     """A condition that held on the path."""
 
     term: Term
-    place: Place | None
+    place: Place | None = None
     steers: bool = False  # False: had it come out otherwise, the run would have failed, or gone on with the same sizes
     matters: bool = False  # False: it only chose strides, on which nothing has depended since
 
@@ -77,6 +79,11 @@ class Terms:
             self._built[key] = const(value)
         return self._built[key]
 
+    def is_just_below(self, term: Term, bound: Term) -> bool:
+        """Whether it is never above the bound, and never far from it."""
+        low, high = self._solver.bounds(self.apply("sub", bound, term))
+        return low is not None and low >= 0 and high is not None
+
     def apply(self, op: str, *args: Term) -> Term:
         key = (op, *args)
         if key not in self._built:
@@ -91,40 +98,60 @@ class Terms:
         return self._built[key]
 
 
+@dataclass
+class Call:
+    """One of PyTorch's functions, while it runs."""
+
+    broadcasts: bool = False  # it asks whether a size is 1 only to broadcast it, or to take a shortcut
+    tests: list[Test] = field(default_factory=list)  # those that are not about layout
+    not_ones: list[Test] = field(default_factory=list)  # if it succeeds, it also would with 1 for these sizes
+
+
 class Path:
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
         self.tests: dict[Term, Test] = {}
         self.pinned_in: list[FrameType] = []  # the user's frames that made a plain number of a size
-        self.in_call: list[Test] | None = None  # within a PyTorch function: its tests that are not about layout
+        self.call: Call | None = None
 
-    def note(self, condition: Term, outcome: bool) -> None:
+    def note(self, condition: Term, outcome: bool, says_not_one: bool = False) -> None:
         term = condition if outcome else self.terms.apply("not", condition)
         if term.op == "const":
             return
-        test = self.tests.get(term)
-        if test is None:
-            test = self.tests[term] = Test(term, None)
-        if test.steers or (self.in_call is not None and _is_choosing_layout()):
+        test = self.tests.get(term) or self.tests.setdefault(term, Test(term))
+        if test.steers:
             return
-        if not test.matters and (frame := user_frame()):
-            test.place = Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
-        test.matters = True
-        if self.in_call is None:
-            test.steers = True
+        if self.call is not None and _is_within(_LAYOUT_FUNCTIONS):
+            return
+        if not test.matters:
+            test.place = _user_place()
+        if self.call is None:
+            steer([test])
+        elif says_not_one and (self.call.broadcasts or _is_within(_BROADCASTING_FUNCTIONS)):
+            self.call.not_ones.append(test)
         else:
-            self.in_call.append(test)
+            test.matters = True
+            self.call.tests.append(test)
 
-    def depend_on_everything(self, steers: bool) -> None:
+    def depend_on_layout(self) -> None:
         for test in self.tests.values():
             test.matters = True
-            test.steers |= steers
 
 
-def _is_choosing_layout() -> bool:
+def steer(tests: Iterable[Test]) -> None:
+    for test in tests:
+        test.steers = test.matters = True
+
+
+def _user_place() -> Place | None:
+    frame = user_frame()
+    return frame and Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+def _is_within(functions: frozenset[str]) -> bool:
     frame = sys._getframe(2)
-    for _ in range(_LAYOUT_DEPTH):
-        if frame is None or frame.f_code.co_name in _LAYOUT_FUNCTIONS:
+    for _ in range(_DEPTH):
+        if frame is None or frame.f_code.co_name in functions:
             return frame is not None
         frame = frame.f_back
     return False

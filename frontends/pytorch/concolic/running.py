@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from ....solver import Point, Term
 from .conversions import Conversions
 from .modes import Functions, Operators, size_term
 from .nodes import Environment, hint_of
-from .path import Path, Terms, Test, TracingLimit
+from .path import Call, Path, Terms, Test, TracingLimit, steer
 from .subject import Failure, Subject, dtypes_of, output_tensors
 
 _LIMITS = (
@@ -39,6 +40,7 @@ class Run:
     outputs: dict[str, Tensor] = field(default_factory=dict)
     failure: Failure | None = None
     hit_limit: bool = False  # the failure is certainly the tracer's, not the module's
+    nonzero: list[Test] = field(default_factory=list)  # that sizes in the call that failed are not 0
     indexes_with_data: bool = False
 
 
@@ -60,13 +62,13 @@ class Tracer:
         functions, operators = Functions(path, deadline), Operators(environment)
         sizes = {name: environment.size(name, value) for name, value in point.items()}
         tensors = {}
-        path.in_call = []
+        path.call = Call()
         for name, shape in self._subject.shapes_at(sizes).items():
             example = self._subject.tensors[name]
             with operators.fake_mode:
                 tensors[name] = torch.empty(shape, dtype=example.dtype, device=example.device)
             operators.shapes[tuple(size_term(path, size) for size in shape)] = None
-        path.in_call = None
+        path.call = None
         module, arguments = self._subject.fresh(tensors)
 
         run = Run([], [])
@@ -76,12 +78,20 @@ class Tracer:
                     result = module(**arguments)
                 run.outputs = {name: _described(path, tensor) for name, tensor in output_tensors(result).items()}
         except (Exception, TracingLimit) as error:
-            run.failure, run.hit_limit = Failure.of(error), isinstance(error, _LIMITS)
-            if functions.raised not in (None, error):
-                path.depend_on_everything(steers=True)
+            run.failure = Failure.of(error)
+            run.hit_limit = isinstance(error, _LIMITS) or _is_about_tracing(error)
+            if functions.raised is error:
+                run.nonzero = functions.nonzero
+            elif functions.raised is not None:
+                steer(path.tests.values())
         run.tests, run.shapes = [test for test in path.tests.values() if test.matters], list(operators.shapes)
         run.indexes_with_data = operators.spans.indexes_with_data
         return run
+
+
+def _is_about_tracing(error: BaseException) -> bool:
+    """Code that cannot take a symbolic size or a fake tensor says so with errors of any class."""
+    return re.search(r"Sym(Int|Float|Bool)|symbolic|FakeTensor|tensor subclass|\bmeta\b", str(error)) is not None
 
 
 def _described(path: Path, tensor: torch.Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from torch._prims_common import make_contiguous_strides_for
 
 from .nodes import hint_of, is_same
 
+_MISFIT = "the shape does not fit the number of elements"
+
 
 def require(condition: Any, message: str) -> None:
     if not condition:
@@ -22,22 +24,37 @@ def _inferred(shape: Sequence[Any], x: torch.Tensor) -> list[Any]:
     for axis in open_axes:
         rest = math.prod(shape[:axis] + shape[axis + 1 :])
         require(rest != 0, "the size -1 is ambiguous")
-        require(count % rest == 0, "the shape does not fit the number of elements")
+        require(count % rest == 0, _MISFIT)
         shape[axis] = count // rest
-    require(bool(open_axes) or math.prod(shape) == count, "the shape does not fit the number of elements")
+    if not open_axes:
+        # Axis by axis where that says the same: `h % 4 == 0` and `w % 4 == 0` are plainer than one equation.
+        pairs = _parts_of_axes(x.shape, shape) or [(count, math.prod(shape))]
+        require(all(old == new for old, new in pairs) or count == 0 == math.prod(shape), _MISFIT)
     return shape
+
+
+def _is_just_below(part: Any, whole: Any) -> bool:
+    if not isinstance(part, torch.SymInt) or not isinstance(whole, torch.SymInt):
+        return is_same(part, whole)
+    return whole.node.environment.path.terms.is_just_below(part.node.term, whole.node.term)
+
+
+def _parts_of_axes(old: Sequence[Any], new: Sequence[Any]) -> list[Any] | None:
+    """Each old size, with the product of the next few new ones that is at most a little below it."""
+    parts, pairs = iter(new), []
+    for size in old:
+        product = 1
+        while not _is_just_below(product, size):
+            if (part := next(parts, None)) is None:
+                return None
+            product = product * part
+        pairs.append((size, product))
+    return pairs if all(is_same(part, 1) for part in parts) else None
 
 
 def splits_only(old: Sequence[Any], new: Sequence[Any]) -> bool:
     """Whether each old axis becomes some new ones, which any strides allow."""
-    parts = iter(new)
-    for size in old:
-        product = 1
-        while not is_same(product, size):
-            if (part := next(parts, None)) is None:
-                return False
-            product = product * part
-    return True
+    return _parts_of_axes(old, new) is not None
 
 
 def strides_of_view(x: torch.Tensor, shape: list[Any]) -> Sequence[Any] | None:

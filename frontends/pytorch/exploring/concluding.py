@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ....guards import Assertion, InputError, Symbol, Trace
+from ....guards.assumptions import assume as assuming
 from ....guards.contracts import Contract, edges, make_contract
 from ....solver import Point, Solver, Term, and_, eq, holds, or_, symbol
 from ..concolic.subject import Axes, Failure, Subject
@@ -47,14 +48,16 @@ def explore(
     *,
     dynamic: Axes | None = None,
     max_dim: int | None = None,
+    assume: Iterable[str] = (),
     budget: float = DEFAULT_BUDGET,
     max_regions: int | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Exploration:
     """Finds the input shapes on which `module(**examples)` runs. It calls copies of the module, many times.
 
-    `dynamic` maps inputs to the axes that vary (all by default), and `max_dim` bounds those. The search stops short
-    after most of `budget` seconds, or at `max_regions`; the contract then admits only what was shown to run.
+    `dynamic` maps inputs to the axes that vary (all by default), `max_dim` bounds those, and `assume` confines
+    the search further. It stops short after most of `budget` seconds, or at `max_regions`; the contract then admits
+    only what was shown to run.
     """
     for name, limit in (("max_dim", max_dim), ("budget", budget), ("max_regions", max_regions)):
         if limit is not None and not limit > 0:
@@ -64,7 +67,10 @@ def explore(
     judge = Judge(subject)
     if isinstance(failure := judge.outcome(subject.example), Failure):
         raise InputError(f"the module fails on its example inputs: {failure}")
-    search = Search(subject, judge, max_dim)
+    symbols = {name: Symbol(name, 0, max_dim, size) for name, size in subject.example.items()}
+    bounded = [] if max_dim is None else [f"max-dim:{max_dim}"]
+    start = assuming(Trace(symbols, [], inputs=subject.inputs(), assumptions=bounded), assume)
+    search = Search(subject, judge, max_dim, [each.term for each in start.assertions])
     deadline = started + budget * _SEARCHING_SHARE
 
     def progress() -> Progress:
@@ -78,7 +84,7 @@ def explore(
         return time.monotonic() < deadline and (max_regions is None or sum(now[:3]) < max_regions)
 
     search.advance(goes_on, deadline)
-    conclusion = _Conclusion(subject, judge, search, max_dim, started + budget)
+    conclusion = _Conclusion(subject, judge, search, start, started + budget)
     contract = conclusion.confirmed_contract()
     return Exploration(contract, progress(), tuple(judge.disagreements))
 
@@ -88,7 +94,7 @@ class _Conclusion:
     subject: Subject
     judge: Judge
     search: Search
-    max_dim: int | None
+    start: Trace  # the inputs, and what is assumed of them
     deadline: float
 
     def confirmed_contract(self) -> Contract:
@@ -110,7 +116,7 @@ class _Conclusion:
         """Both sides of each guard's edge, and far along each axis."""
         for edge in edges(contract):
             point = self.subject.point_of(edge.inputs)
-            if holds(and_(*self.search.ranges()), point):
+            if holds(and_(*self.search.bounds()), point):
                 yield point
         for region, solver in self._valid()[:1]:
             yield from self.judge.far_probes(region.run, solver) if region.run else ()
@@ -130,34 +136,32 @@ class _Conclusion:
         unknown = merged(search.domain(*map(not_all_of, () if doubted else failing)), unknown, samples, self.deadline)
         assertions = [*map(assertion, failing), *(assertion(each, "unexplored beyond ") for each in unknown)]
         admitted = search.domain(*(each.term for each in assertions))
-        example = self.subject.example
-        trace = Trace(
-            {name: Symbol(name, 0, search.maxima[name], size) for name, size in example.items()},
-            assertions if valid else self._example_alone(),
-            outputs(valid, admitted, self.deadline),
-            "explored" if unknown else "model",
-            inputs=self.subject.inputs(),
+        trace = replace(
+            self.start,
+            symbols={name: each._replace(max=search.maxima[name]) for name, each in self.start.symbols.items()},
+            assertions=[*self.start.assertions, *(assertions if valid else self._example_alone())],
+            outputs=outputs(valid, admitted, self.deadline),
+            basis="explored" if unknown else "model",
             notes=list(self._notes(valid)),
-            assumptions=[] if self.max_dim is None else [f"max-dim:{self.max_dim}"],
         )
         if not unknown:
             return trace
-        certain: Term = and_(*search.ranges()[len(example) :], *map(not_all_of, doubted), or_(*map(all_of, failing)))
+        certain: Term = and_(*search.bounds(), *map(not_all_of, doubted), or_(*map(all_of, failing)))
         return replace(trace, known_to_fail=certain, warnings=list(self._warnings()))
 
     def _example_alone(self) -> list[Assertion]:
         """With no region shown valid, the example is all that is known to run."""
         example = self.subject.example
-        if self.max_dim is not None and max(example.values(), default=0) > self.max_dim:
+        if not holds(and_(*self.search.bounds()), example):
             raise InputError(
-                f"no input with sizes up to {self.max_dim} was found to run; the example is "
-                f"{self.subject.describe(example)}. Raise the bound, or leave the larger axes out of the dynamic ones"
+                f"no input was found to run under {', '.join(self.start.assumptions)}, which leaves out the example "
+                f"{self.subject.describe(example)}. Loosen that, or make fewer axes dynamic"
             )
         return [Assertion(eq(symbol(name), size), "the example") for name, size in example.items()]
 
     def _notes(self, valid: list[tuple[Region, Solver]]) -> Iterator[str]:
         search = self.search
-        if self.max_dim is None and (floated := [name for name, high in search.maxima.items() if high is not None]):
+        if floated := [name for name, each in self.start.symbols.items() if each.max != search.maxima[name]]:
             yield f"{', '.join(floated)}: explored up to {MAX_FLOATED}, since the module computes with it in floats"
         if any(region.run and region.run.indexes_with_data for region, _ in valid):
             yield "values in the inputs are used as indices, and are taken to be in range"

@@ -4,12 +4,13 @@ import math
 import random
 from collections.abc import Iterator
 
-from ....solver import Evaluator, Point, Solver
+from ....solver import Evaluator, Point, Solver, Term, not_
 from ..concolic.empty import MAX_ELEMENTS
 from ..concolic.running import Run
 from ..concolic.subject import Failure, Shapes, Subject
 
 _SMALL = 1 << 22  # elements in any one tensor of a run that is only an extra check
+_MAX_CASES = 600
 _FAR = (131, 1031, 8209, 66_000)  # just past the sizes that tables tend to have
 
 
@@ -37,6 +38,27 @@ class Judge:
         aims = [dict.fromkeys(names, 0), dict.fromkeys(names, 1)]
         aims += [{name: self._random.randint(2, top) for name in names} for top in (7, 19)]
         return self._near(run, region, aims)
+
+    def fails_throughout(self, run: Run, region: Solver, cases: list[Term]) -> bool:
+        """Whether real runs fail at the probes, and for every way in which the cases can come out."""
+        if any(self.objection(run, probe) for probe in self.probes(run, region)):
+            return False
+        parts, left = [(region, cases)] if cases else [], _MAX_CASES
+        while parts and (left := left - 1):
+            part, rest = parts.pop()
+            found = part.find(near=self._subject.example)
+            if found.status == "none":
+                continue
+            if found.point is None or not self.can_run(run, found.point) or self.objection(run, found.point):
+                return False
+            same, evaluator = part.copy(), Evaluator(found.point)
+            for number, case in enumerate(rest):
+                taken = case if evaluator.holds(case) else not_(case)
+                other = same.copy()
+                other.assume(not_(taken))
+                parts.append((other, rest[number + 1 :]))
+                same.assume(taken)
+        return not parts
 
     def far_probes(self, run: Run, region: Solver) -> Iterator[Point]:
         """Points that are long on one axis, where a limit that tracing missed would show."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ....guards import Assertion, Tensor
 from ....guards.shrinking import smallest_sufficient
-from ....solver import Evaluator, Point, Solver, Term, eq, ite, not_, or_
+from ....solver import Evaluator, Point, Solver, Term, eq, ite, not_, or_, to_python
 from ....solver.terms import postorder
 from .regions import Condition, Region, all_of, not_all_of
 
@@ -53,7 +53,28 @@ def merged(domain: Solver, refused: list[Conditions], samples: Sequence[Point], 
             kept.append(widener.widened(conditions))
             covered.assume(not_all_of(kept[-1]))
             rest.assume(not_all_of(kept[-1]))
-    return kept
+    return _joined(domain, kept)
+
+
+def _joined(domain: Solver, regions: list[Conditions]) -> list[Conditions]:
+    """Makes one region of two that differ in one condition, if one comparison can stand for both."""
+    result: list[Conditions] = []
+    for region in regions:
+        for other in result:
+            own, theirs = (_missing(a, b) for a, b in ((region, other), (other, region)))
+            if len(own) == len(theirs) == 1 and not all_of([*region, *other]).partial:
+                either = domain.simplify(or_(own[0].term, theirs[0].term))
+                if either.op != "or":
+                    other[other.index(theirs[0])] = theirs[0]._replace(term=either)
+                    break
+        else:
+            result.append(region.copy())
+    return result
+
+
+def _missing(conditions: Conditions, others: Conditions) -> Conditions:
+    texts = {to_python(other.term) for other in others}
+    return [condition for condition in conditions if to_python(condition.term) not in texts]
 
 
 def assertion(conditions: Conditions, prefix: str = "") -> Assertion:
@@ -97,6 +118,6 @@ def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitte
         elsewhere = admitted.copy()
         elsewhere.assume(not_(or_(*map(all_of, same))))
         widener = Widener(elsewhere, [], deadline)
-        cases = {repr(term): term for term in (all_of(widener.widened(conditions)) for conditions in regions)}
+        cases = {to_python(term): term for term in (all_of(widener.widened(conditions)) for conditions in regions)}
         result = ite(or_(*cases.values()), size, result)
     return result

@@ -16,7 +16,7 @@ from ..concolic.path import Test
 from ..concolic.running import Run, Tracer
 from ..concolic.subject import Subject
 from .confirming import Judge
-from .regions import Condition, Region, all_of, not_all_of
+from .regions import Condition, Region, not_all_of
 
 MAX_FLOATED = (1 << 31) - 1  # up to here, most float steps on a size are exact, and so can be reasoned about
 
@@ -31,23 +31,24 @@ class Cell(NamedTuple):
 
 
 class Search:
-    def __init__(self, subject: Subject, judge: Judge, max_dim: int | None) -> None:
+    def __init__(self, subject: Subject, judge: Judge, max_dim: int | None, assumed: list[Term]) -> None:
         self._subject, self._judge, self._tracer = subject, judge, Tracer(subject)
         self._numbers = itertools.count()
         self.maxima: dict[str, int | None] = dict.fromkeys(subject.example, max_dim)
+        self.assumed = assumed
         self.cells = [Cell(0, next(self._numbers), [], subject.example)]
         self.failures: list[Region] = []  # in the order in which they were ruled out
         self.paths: list[Region] = []
         self.unconfirmed = 0  # regions that are too large for a real run
         self._standing = self.domain()  # what has not been ruled out
-        self._limits = self.ranges()  # the same, as terms
+        self._limits = self.bounds()  # the same, as terms
 
-    def ranges(self) -> list[Term]:
-        lows = [symbol(name) >= 0 for name in self.maxima]
-        return lows + [symbol(name) <= high for name, high in self.maxima.items() if high is not None]
+    def bounds(self) -> list[Term]:
+        """What confines the search."""
+        return [symbol(name) <= high for name, high in self.maxima.items() if high is not None] + self.assumed
 
     def domain(self, *conditions: Term) -> Solver:
-        return _assuming(Solver(), *self.ranges(), *conditions)
+        return _assuming(Solver(), *(symbol(name) >= 0 for name in self.maxima), *self.bounds(), *conditions)
 
     def within(self, conditions: list[Condition]) -> Solver:
         return _assuming(self._standing, *(condition.term for condition in conditions))
@@ -74,7 +75,7 @@ class Search:
 
     def _bounds_floats(self, run: Run, point: Point) -> bool:
         """Returns whether that leaves the point out."""
-        floats = [term for term in postorder(test.term for test in run.tests) if term.op == "float"]
+        floats = [term for term in postorder(test.term for test in run.tests) if term.sort == "float"]
         names = [name for name in symbols_of(*floats) if self.maxima[name] is None]
         if names and any(_has_floats(self._standing.simplify(test.term)) for test in run.tests):
             for name in names:
@@ -90,19 +91,21 @@ class Search:
         can_run = self._judge.can_run(run, point)
         if can_run and self._judge.objection(run, point, same_path=True):
             return False
-        for tests in ([test for test in run.tests if test.steers], run.tests):
+        steering = [test for test in run.tests if test.steers]
+        nonzero = [test for test in dict.fromkeys(run.nonzero) if not test.steers]
+        widest = steering, [test.term for test in nonzero]
+        for tests, cases in (widest, (steering + nonzero, []), (run.tests, [])):
             solver, conditions = self._standing.copy(), []
             for condition in _news(solver, tests):
                 solver.assume(condition.term)
                 conditions.append(condition)
             region = Region("failing", conditions, point, run)
-            if any(path.kind == "valid" and path.point and region.contains(path.point) for path in self.paths):
-                continue
-            if not any(self._judge.objection(run, probe) for probe in self._judge.probes(run, solver)):
-                self.failures.append(region)
-                self.unconfirmed += not can_run
-                self._restrict(not_all_of(conditions))
-                return True
+            if not any(path.kind == "valid" and path.point and region.contains(path.point) for path in self.paths):
+                if self._judge.fails_throughout(run, solver, cases):
+                    self.failures.append(region)
+                    self.unconfirmed += not can_run
+                    self._restrict(not_all_of(conditions))
+                    return True
         return False
 
     def _follow(self, cell: Cell, run: Run, point: Point) -> None:
@@ -131,9 +134,6 @@ class Search:
         region.kind, region.reason = "unknown", "tracing and real runs disagree"
         if objection is not None and objection not in self._judge.disagreements:
             self._judge.disagreements.append(objection)
-
-    def is_empty(self, cell: Cell) -> bool:
-        return self._standing.simplify(all_of(cell.conditions)).value is False
 
 
 def _assuming(solver: Solver, *conditions: Term) -> Solver:

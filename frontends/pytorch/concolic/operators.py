@@ -1,4 +1,4 @@
-"""Where PyTorch's fake kernels differ from the real ones: checks that they lack, and needless tests that they make."""
+"""Shape rules for ATen operators whose fake kernels lack a check, or make many needless tests."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch._prims_common import suggest_memory_format
 
-from .views import flatten, require, reshape, view
+from .path import TracingLimit
+from .views import require, view
 
 
 def _each(values: Sequence[Any], count: int) -> Sequence[Any]:
@@ -28,36 +29,28 @@ def _convolution(x: Any, weight: Any, bias: Any, *settings: Any) -> Any:
         reach = spread * (kernel - 1) + 1
         if transposed:
             sizes.append((size - 1) * stride - 2 * pad + reach + more)
-            require(sizes[-1] > 0 or (x.shape[0] == 0 and sizes[-1] == 0), "the output is empty")
+            require(sizes[-1] >= 0, "the padding is larger than the output")
         else:
             require(size + 2 * pad >= reach, "the kernel is larger than the padded input")
             sizes.append((size + 2 * pad - reach) // stride + 1)
     layouts = [each for each in map(suggest_memory_format, (x, weight)) if each != torch.contiguous_format]
-    return torch.empty([x.shape[0], filters, *sizes], dtype=x.dtype, memory_format=next(iter(layouts), None))
+    shape = [x.shape[0], filters, *sizes]
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=next(iter(layouts), None))
+
+
+def _flash_attention(query: Any, key: Any, value: Any, *_: Any, attn_mask: Any = None, **__: Any) -> Any:
+    """The real kernel takes the length from the values, and never compares it with the keys'."""
+    if attn_mask is not None:
+        require(attn_mask.shape[-1] == value.shape[2] or attn_mask.shape[-1] == 1, "the mask has the wrong length")
+    if value.shape[2] > key.shape[2]:
+        raise TracingLimit("attention has more values than keys, and PyTorch would read past the keys' end")
+    return NotImplemented
 
 
 # By ATen operator, on fake tensors. Each runs in place of the fake kernel, which follows if it returns NotImplemented.
-OPERATORS: dict[str, Callable[..., Any]] = {"convolution": _convolution, "view": view, "_unsafe_view": view}
-
-
-def _recurrent(x: Any, state: Any, *rest: Any) -> Any:
-    """The modules check the sizes of inputs and states themselves. A packed sequence has no rule."""
-    if not isinstance(rest[1], bool):
-        return NotImplemented
-    *_, bidirectional, batch_first = rest
-    states = state if isinstance(state, list | tuple) else [state]
-    require(x.shape[1 if batch_first else 0] > 0, "the sequence is empty")
-    width = states[0].shape[2] * (2 if bidirectional else 1)
-    if batch_first:
-        output = x.new_empty((x.shape[1], x.shape[0], width)).transpose(0, 1)
-    else:
-        output = x.new_empty((x.shape[0], x.shape[1], width))
-    return output, *(x.new_empty(each.shape) for each in states)
-
-
-# Likewise by PyTorch function.
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys((torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu), _recurrent),
-    **dict.fromkeys((torch.reshape, torch.Tensor.reshape), reshape),
-    **dict.fromkeys((torch.flatten, torch.Tensor.flatten), flatten),
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "convolution": _convolution,
+    "view": view,
+    "_unsafe_view": view,
+    "_scaled_dot_product_flash_attention_for_cpu": _flash_attention,
 }
