@@ -1,4 +1,4 @@
-"""Runs in an environment that has only the wheel. The argument lists the source files that it must ship."""
+"""Runs in an environment that has the package without its extras. The argument lists the files that it must ship."""
 
 import json
 import subprocess
@@ -6,6 +6,10 @@ import sys
 from importlib.metadata import files
 from importlib.resources import files as resources
 from pathlib import Path
+
+from shapegate.app.api import create_app
+from shapegate.app.gate.application import Gate
+from shapegate.app.settings import GateSettings, ServiceSettings
 
 shipped = {str(path) for path in files("shapegate") or ()}
 missing = [name for name in Path(sys.argv[1]).read_text().splitlines() if f"shapegate/{name}" not in shipped]
@@ -19,6 +23,9 @@ guards, asserts = len(result["guards"]), result["stats"]["asserts"]
 if not 0 < guards < asserts / 5:
     sys.exit(f"{asserts} assertions became {guards} guards")
 
-# Without the extras, the servers must still have all that they import.
-subprocess.check_call([sys.executable, "-c", "from shapegate.app.api import create_app; create_app().openapi()"])
-print(f"The wheel ships {len(shipped)} files, and turns {asserts} assertions into {guards} guards.")
+# The servers must have all that they import, and the registry its migrations.
+Gate(GateSettings(upstream="127.0.0.1", shadow=True))
+service = create_app(ServiceSettings.from_flags(database="contracts.db"))
+service.openapi()
+service.state.catalog.store.revision()
+print(f"The package ships {len(shipped)} files, and turns {asserts} assertions into {guards} guards.")
