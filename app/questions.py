@@ -53,7 +53,7 @@ class CheckQuestion(Question):
     inputs: Inputs
 
     def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
-        return contract.check(self.inputs).to_json()
+        return contract.check(self.inputs, budget=DEFAULT_BUDGET).to_json()
 
 
 class NearestQuestion(Question):

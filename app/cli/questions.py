@@ -48,7 +48,7 @@ def check(
     if requests is not None and shapes:
         raise InputError("give shapes or --requests, not both")
     if requests is None:
-        verdict = contract.check(named_shapes(shapes or (), contract.integers))
+        verdict = contract.check(named_shapes(shapes or (), contract.integers), budget=DEFAULT_BUDGET)
         show_json(verdict.to_json()) if as_json else show("\n".join(_verdict_lines(verdict)))
         status = Exit.YES if verdict.admitted else Exit.NO
     else:
@@ -75,7 +75,7 @@ def _check_line(contract: Contract, number: int, line: str, as_json: bool) -> Ex
         if as_json:
             show_json({"admitted": False, "outputs": {}, "violations": [], "nearest": None} | error_json(error))
         return failure_of(error).exit
-    verdict = contract.check(request["inputs"])
+    verdict = contract.check(request["inputs"], budget=DEFAULT_BUDGET)
     if as_json:
         show_json(verdict.to_json())
     else:

@@ -9,9 +9,10 @@ from ...solver.terms import symbols_of
 from ..slots import shown_name
 from ..trace import Basis
 from .compiling import compiled, function_source
+from .parts import Budget
 from .requests import MAX_VIOLATIONS, Reading, Violation, read_request
 from .runtime import _shape_and_dtype
-from .searching import Budget, Problem, Status
+from .searching import Problem, Status
 from .space import Request, Rule, conjuncts, dtype_groups
 from .wording import complaint, narrows_on_purpose, origins_text
 
@@ -102,17 +103,17 @@ class Checker:
     def problem(self) -> Problem:
         return Problem.of(self._space)
 
-    def check(self, inputs: Mapping[str, Any], nearest: bool) -> Verdict:
+    def check(self, inputs: Mapping[str, Any], nearest: bool, budget: int) -> Verdict:
         outputs = self._outputs(inputs)
         if outputs is None:
-            return self._refusal(inputs, nearest)
+            return self._refusal(inputs, nearest, budget)
         dtypes = self._dtypes.copy()
         for name, sources in self._dtype_sources.items():
             given = (_shape_and_dtype(inputs[source])[1] for source in sources if source in inputs)
             dtypes[name] = next(filter(None, given), None)
         return _verdict((True, outputs, dtypes, (), None, "not-asked", self._basis, self._admission_is_certain))
 
-    def _refusal(self, inputs: Mapping[str, Any], wants_nearest: bool) -> Verdict:
+    def _refusal(self, inputs: Mapping[str, Any], wants_nearest: bool, budget: int) -> Verdict:
         reading = read_request(self._space, inputs)
         certain = self._basis in ("model", "partial") and not narrows_on_purpose(self._contract)
         if not reading.is_complete:
@@ -120,7 +121,7 @@ class Checker:
         status, target, nearest = "not-asked", None, None
         if wants_nearest:
             limits = self.problem.limits(reading.point, "either", self.omitted(reading))
-            found = self.problem.nearest(reading.point, Budget(CHECK_BUDGET), limits)
+            found = self.problem.nearest(reading.point, Budget(budget), limits)
             status, target = found.status, found.point
             nearest = None if target is None else self.answer(target, reading)
         evaluator, failing = Evaluator(reading.point), self._contract.known_to_fail

@@ -10,7 +10,7 @@ from typing import Any
 from ...solver import Term
 from ..errors import InputError
 from ..trace import Basis, DataSymbol, Origin, Symbol, Tensor
-from .checking import Checker, Verdict
+from .checking import CHECK_BUDGET, Checker, Verdict
 from .space import Rule, Space
 
 
@@ -42,9 +42,12 @@ class Contract:
         """`contract.admits(inputs)` is the verdict alone, from compiled code."""
         return self.checker.admits
 
-    def check(self, inputs: Mapping[str, Any], *, nearest: bool = True) -> Verdict:
-        """The verdict, with the output shapes or else the reasons and the nearest valid shapes."""
-        return self.checker.check(inputs, nearest)
+    def check(self, inputs: Mapping[str, Any], *, nearest: bool = True, budget: int = CHECK_BUDGET) -> Verdict:
+        """The verdict, with the output shapes or else the reasons and the nearest valid shapes.
+
+        `budget` counts the steps of the search for those. The default suits a server.
+        """
+        return self.checker.check(inputs, nearest, budget)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Contract":

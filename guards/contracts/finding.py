@@ -9,8 +9,9 @@ from ...solver.partial import definedness
 from ..errors import InputError
 from .contract import Contract
 from .intervals import Box
+from .parts import Budget
 from .requests import read_request
-from .searching import Budget, Found, Mode, Problem, Status
+from .searching import Found, Mode, Problem, Status
 from .space import Request, Space
 
 DEFAULT_BUDGET = 1_000_000  # about a second

@@ -14,7 +14,7 @@ from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
 from .checking import CHECK_BUDGET
 from .contract import Contract
-from .searching import Budget
+from .parts import Budget
 from .space import Rule, with_dtypes_narrowed
 from .wording import origins_text
 

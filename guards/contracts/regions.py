@@ -9,7 +9,8 @@ from ..errors import InputError
 from .contract import Contract
 from .finding import QUICK_BUDGET, Finder, listed, within
 from .intervals import Box
-from .searching import Budget, Found, OutOfBudgetError, Part, Problem
+from .parts import Budget, OutOfBudgetError, Part
+from .searching import Found, Problem
 from .space import Space
 
 _MODEST_SIZE = 8192
@@ -68,7 +69,7 @@ class Scope:
         box = self.box()
         for part in self.problem.parts:
             for name in part.free:
-                low, high = box[name]
+                low, high = part.within(box)[name]
                 reach = max(4 * abs(reference[name]), _MODEST_COUNT)
                 if name not in self._closed:
                     high = _modest_end(part, name, reference[name], high, reach)

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from ...solver import Point, eq, symbol
 from ..errors import InputError, LimitError
+from .closest import Closest
 from .contract import Contract
 from .finding import DEFAULT_BUDGET, QUICK_BUDGET, fails
 from .intervals import Box
+from .parts import Budget, Condition, OutOfBudgetError, Part
 from .regions import Region, Scope
-from .searching import Budget, Condition, OutOfBudgetError, Part, Status
+from .searching import Status
 from .space import Request
 
 MAX_COUNT = 100_000
@@ -119,7 +121,7 @@ def _spread_over(part: Part, box: Box, count: int, rng: random.Random) -> Iterat
             for name, order in orders.items():
                 aim[name] = box[name][0] + _in_slice(order[number], count, box[name][1] - box[name][0] + 1, rng)
             try:
-                yield next(part.points(box.copy(), Budget(QUICK_BUDGET + 20 * part.size), rng, aim), {})
+                yield next(part.points(box, Budget(QUICK_BUDGET + 20 * part.size), rng, aim), {})
             except OutOfBudgetError:
                 failures += 1
                 if failures > 10 + number // 2:
@@ -133,7 +135,7 @@ def _in_slice(number: int, slices: int, length: int, rng: random.Random) -> int:
 
 def _all_if_few(part: Part, box: Box, limit: int) -> list[Point] | None:
     try:
-        found = list(itertools.islice(part.points(box.copy(), Budget(QUICK_BUDGET + 100 * limit)), limit + 1))
+        found = list(itertools.islice(part.points(box, Budget(QUICK_BUDGET + 100 * limit)), limit + 1))
     except OutOfBudgetError:
         return None
     return found if len(found) <= limit else None
@@ -147,7 +149,7 @@ def _every(scope: Scope, box: Box, reference: Point, count: int) -> Iterator[Poi
         found: list[Point] = []
         try:
             budget = Budget(DEFAULT_BUDGET + 50 * count * part.size)
-            found.extend(itertools.islice(part.points(part.within(box), budget), count))
+            found.extend(itertools.islice(part.points(box, budget), count))
         except OutOfBudgetError:
             gave_up = True
         choices.append(found or [{}])
@@ -188,7 +190,7 @@ def _rising(scope: Scope, name: str, reference: Point, z3: bool) -> Iterator[Poi
     while low <= high:
         try:
             budget = Budget(QUICK_BUDGET + 20 * part.size)
-            point = part.nearest(reference | {name: low}, box | {name: (low, high)}, budget, name.__eq__)
+            point = Closest(reference | {name: low}, box | {name: (low, high)}, budget, name.__eq__).point(part)
             if point is None:
                 return
         except OutOfBudgetError:
@@ -231,7 +233,7 @@ def _edge_points(contract: Contract, scope: Scope, reference: Point) -> Iterator
             # Once by moving anything, and once by moving each of its free variables alone.
             movers = [name for name in condition.names if name in part.free][:4] if len(condition.names) > 1 else []
             for held in ([], *([name for name in movers if name != mover] for mover in movers)):
-                limits = negated.within(box) | {name: (reference[name], reference[name]) for name in held}
+                limits = box | {name: (reference[name], reference[name]) for name in held}
                 if (outside := _nearest_in(negated, reference, limits)) is not None:
                     yield reference | outside, "a valid request"
                     if (inside := _nearest_in(part, outside, part.within(box))) is not None:
@@ -242,6 +244,6 @@ def _edge_points(contract: Contract, scope: Scope, reference: Point) -> Iterator
 
 def _nearest_in(part: Part, wanted: Point, box: Box) -> Point | None:
     try:
-        return part.nearest(wanted, box, Budget(QUICK_BUDGET + 20 * part.size), lambda _: True)
+        return Closest(wanted, box, Budget(QUICK_BUDGET + 20 * part.size), lambda _: True).point(part)
     except OutOfBudgetError:
         return None

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ...solver import Point, Solver, Term, eq, ne, symbol
 from ..contracts import Contract, Region
+from ..contracts.closest import Closest
 from ..contracts.finding import QUICK_BUDGET, fails, within
+from ..contracts.parts import Budget, OutOfBudgetError, Part
 from ..contracts.regions import Scope
-from ..contracts.searching import Budget, OutOfBudgetError, Part
 from ..contracts.space import conjuncts
 from ..errors import InputError
 
@@ -147,7 +148,7 @@ class _Survey:
             end = end if proved is None else proved
             try:
                 budget = Budget(QUICK_BUDGET // 4 + 20 * self._part.size)
-                point = self._part.nearest(self._points[0] | {name: end}, self._box.copy(), budget, name.__eq__)
+                point = Closest(self._points[0] | {name: end}, self._box, budget, name.__eq__).point(self._part)
             except OutOfBudgetError:
                 point = None
             ends.append(end if point is None else point[name])

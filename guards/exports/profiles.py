@@ -6,7 +6,7 @@ from ...solver import Point, Term, eq, evaluate, symbol
 from ...solver.terms import symbols_of
 from ..contracts.finding import DEFAULT_BUDGET, within
 from ..contracts.intervals import Box
-from ..contracts.searching import Budget
+from ..contracts.parts import Budget
 from ..dtypes import describe_dtypes
 from ..slots import shown_name
 from ..trace import Tensor

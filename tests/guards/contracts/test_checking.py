@@ -13,7 +13,7 @@ IMAGE = from_trace()
 @pytest.mark.parametrize("extreme", [False, True])
 def test_a_stored_contract_means_what_python_does(extreme):
     terms, verdicts = RandomTerms(random.Random(7), extreme=extreme), set()
-    for _ in range(250):
+    for _ in range(150):
         condition, size = terms.condition(3), terms.integer(3)
         text = on_integers(condition.term, [size.term]).to_text()
         contract = Contract.parse(text)

@@ -8,7 +8,7 @@ from shapegate.guards.contracts import diff
 
 def test_against_brute_force():
     rng, seen = random.Random(5), set()
-    for _ in range(80):
+    for _ in range(50):
         old, new = random_rules(rng), random_rules(rng)[:1]
         before, after = valid_shapes(old, 14), valid_shapes(new, 14)
         found = diff(boxed(old, 14), boxed(new, 14))

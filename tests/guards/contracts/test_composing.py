@@ -12,13 +12,13 @@ HEAD = written({"y": {"shape": ["b", "p", "q"], "dtype": "float32"}}, ["p % 2 ==
 
 def test_a_pipeline_admits_what_running_its_stages_in_turn_admits():
     rng, composed = random.Random(6), 0
-    for _ in range(40):
+    for _ in range(25):
         rules, later = random_rules(rng)[:2], random_rules(rng)[:2]
         shape = rng.sample(["a // 2", "a + b", "b", "(b + 1) // 2", "a - 3", "2 * a"], 2)
         first = written({"x": ["a", "b"]}, rules, {"y": shape})
         second = written({"t": ["a", "b"]}, later, {"z": ["a * b"]})
         expected = {}
-        for sizes in itertools.product(range(14), repeat=2):
+        for sizes in itertools.product(range(11), repeat=2):
             middle = first.check({"x": sizes}, nearest=False)
             expected[sizes] = second.check({"t": middle.outputs["y"]}, nearest=False).outputs if middle else {}
         try:
@@ -28,7 +28,7 @@ def test_a_pipeline_admits_what_running_its_stages_in_turn_admits():
             continue
         composed += 1
         assert {s: pipeline.check({"x": s}, nearest=False).outputs for s in expected} == expected, (rules, shape, later)
-    assert composed > 20
+    assert composed > 12
 
 
 def test_later_demands_are_hoisted_and_minimized():

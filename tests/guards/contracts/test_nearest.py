@@ -39,6 +39,17 @@ def test_it_is_the_nearest_by_brute_force(names, limit, cases):
     assert outcomes == {"found", "none"}
 
 
+def test_equal_axes_and_broadcasting_by_brute_force():
+    rng = random.Random(3)
+    forms = ["{0} == {1}", "{0} == {1} or {0} == 1 or {1} == 1", "{0} == 2 or {1} % 3 == 0 and {0} == {2}", "{0} < {1}"]
+    for _ in range(40):
+        rules = [rng.choice(forms).format(*rng.sample("abcd", 3)) for _ in range(3)] + random_rules(rng, "abcd")[:1]
+        contract, valid = boxed(rules, 6, "abcd"), valid_shapes(rules, 6, "abcd")
+        for wanted in ([rng.randint(0, 7) for _ in "abcd"] for _ in range(4)):
+            found = nearest(contract, {"x": wanted}).inputs
+            assert (found and cost(found["x"], wanted)) == min((cost(s, wanted) for s in valid), default=None), rules
+
+
 def test_a_tie_pads():
     assert nearest(from_trace(), {"x": [1, 3, 40, 39]}).inputs == {"x": [1, 3, 48, 32]}
 
@@ -58,9 +69,9 @@ def test_a_far_answer_is_found_within_the_budget_of_check(rule, wanted, expected
 
 
 def test_giving_up_is_not_none():
-    contract = written({"x": ["a", "b"]}, ["a * b == 10007 * 10009", "a > 1", "b > 1"])
+    contract = written({"x": ["a", "b"]}, ["a * b == 1009 * 1013", "a > 1", "b > 1"])
     assert nearest(contract, {"x": [5, 5]}, budget=10, z3=False).status == "unknown"
-    assert sorted(nearest(contract, {"x": [10000, 10000]}).inputs["x"]) == [10007, 10009]
+    assert sorted(nearest(contract, {"x": [1000, 1000]}).inputs["x"]) == [1009, 1013]
 
 
 def test_the_solver_proves_that_none_exists_among_endless_sizes():

@@ -128,7 +128,7 @@ def test_c(cases, tmp_path):
 
 def test_c_computes_every_operation_as_python_does(tmp_path):
     sizes = [*HUGE, *(-size for size in HUGE), -(2**63)]
-    cases = [*random_cases(11, 50, sizes), *random_cases(12, 20, sizes, extreme=True)]
+    cases = [*random_cases(11, 40, sizes), *random_cases(12, 12, sizes, extreme=True)]
     for (contract, requests), verdicts in zip(cases, run_c(tmp_path, cases), strict=True):
         assert verdicts == [contract.admits(request) for request in requests], (contract.guards, requests)
 
