@@ -75,8 +75,7 @@ class Carried:
         return isinstance(a, Value) and isinstance(b, Value) and a.formula is b.formula
 
     def _fail(self, place: Place, *terms: Term) -> None:
-        kinds = {unknown.kind for term in terms for unknown in self._scope.pool.mentioned(term)}
-        self._failed[place] = Kind.UNKNOWN if Kind.UNKNOWN in kinds else Kind.DATA if Kind.DATA in kinds else Kind.LOST
+        self._failed[place] = KINDS[max(map(self._scope.source_of, terms))]
 
     @property
     def lost_a_shape(self) -> bool:

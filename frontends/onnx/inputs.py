@@ -28,9 +28,10 @@ class Inputs:
 
 def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> Inputs:
     smallest, ranks, dtypes = 0 if options.allow_empty else 1, options.ranks, options.dtypes
-    # An input with an initializer is a weight that older files also list as an input.
-    constants = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
-    declared = [info for info in graph.input if info.name not in constants]
+    defaults = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+    defaults |= {sparse.values.name: tuple(sparse.dims) for sparse in graph.sparse_initializer}
+    # Some files list every weight as an input too. One with a dynamic axis is a real input, which has a default.
+    declared = [info for info in graph.input if info.name not in defaults or _is_dynamic(info)]
     names = [info.name for info in declared]
     for name in (*ranks, *dtypes):
         if name not in names:
@@ -58,10 +59,17 @@ def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> 
                 inputs.named.setdefault(dim, []).append(shape[-1])
         dim_names = tuple(dim if isinstance(dim, str) else None for dim in dims)
         inputs.tensors[info.name] = Tensor(
-            tuple(shape), dtypes=frozenset([dtype]) if dtype else None, dim_names=dim_names
+            tuple(shape),
+            dtypes=frozenset([dtype]) if dtype else None,
+            dim_names=dim_names,
+            default_shape=defaults.get(info.name),
         )
         inputs.values[info.name] = _value(info.name, tuple(shape), dtype, scope)
     return inputs
+
+
+def _is_dynamic(info: onnx.ValueInfoProto) -> bool:
+    return any(not isinstance(dim, int) for dim in declared_dims(info.type) or ())
 
 
 def _dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | None]:

@@ -19,14 +19,12 @@ from .node import Node
 from .registry import NEWEST_OPSET, OLDEST_OPSET, Operator, all_rules, standard_domain
 from .scope import Scope
 from .signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
-from .unknowns import Kind
 from .values import Item, Source, Value, source_of, unknown_value
 
 MAX_NESTING = 40
 MAX_NODES = 1_000_000  # counting a function's body at each call
 _MAX_SPLITS = 24
 _FUEL = 200_000
-_SOURCES = {Kind.DATA: Source.DATA, Kind.UNKNOWN: Source.UNKNOWN}
 
 # What to do where the two sides of a branch give different ranks.
 OtherRanks = Literal["note", "gap", "split"]
@@ -75,7 +73,8 @@ def run_graph(graph: onnx.GraphProto, frame: Frame, scope: Scope) -> list[Item]:
     found = [(tensor.name, constants.from_tensor(tensor, frame.model.folder)) for tensor in graph.initializer]
     found += [(sparse.values.name, constants.from_sparse(sparse)) for sparse in graph.sparse_initializer]
     for name, value in found:
-        frame.values[name] = record(value, scope, f"{name} (initializer)", name, Source.SHAPES, 0)
+        if name not in frame.values.maps[0]:  # an input, whose default this is
+            frame.values[name] = record(value, scope, f"{name} (initializer)", name, Source.SHAPES, 0)
     body = _Body(
         in_running_order(graph.node), [output.name for output in graph.output], [*graph.value_info, *graph.output]
     )
@@ -106,7 +105,6 @@ def branches(
             sides.append(run(inner, taken))
         except DeadPathError:
             continue
-    unknowns = scope.pool.mentioned(condition)
     if len(sides) == 2 and not all(map(same_form, *sides)):
         if on_other_ranks == "note":
             scope.findings.notes[f"The rank of an output depends on the request, at {node}."] = None
@@ -120,7 +118,7 @@ def branches(
         scope.fail(node, f"neither case runs ({inners[0][0].failure}; {inners[1][0].failure})")
     if len(sides) == 1:
         return sides[0]
-    source = max((_SOURCES.get(unknown.kind, Source.SHAPES) for unknown in unknowns), default=Source.SHAPES)
+    source = scope.source_of(condition)
     merged = [merge(condition, a, b, source) for a, b in zip(*sides, strict=False)]
     depth = max(map(depth_of, sides[0] + sides[1]), default=0)
     return [record(item, scope, node, "either", source, depth) for item in merged]

@@ -229,12 +229,19 @@ class Node:
             return [self.constant(element) for element in self.integers(position)]
         return self.attribute(attribute, list, None)
 
-    def fresh_size(self, low: Dim | None = 0, high: Dim | None = None, *, decided_by: Value | None = None) -> Term:
-        """A size that depends on the elements of an input, or by default on those of any of them."""
+    def fresh_size(
+        self, low: Dim | None = 0, high: Dim | None = None, *, decided_by: Value | Term | None = None
+    ) -> Term:
+        """A size that depends on a term or on the elements of an input: by default, on those of any of them."""
         ends = [None if end is None else self.simplify(end) for end in (low, high)]
         if ends[0] is not None and ends[1] is not None and self.known(eq(ends[0], ends[1])):
             return ends[0]
-        source = max(map(source_of, [decided_by] if decided_by else self.inputs), default=Source.DATA)
+        if isinstance(decided_by, Term):
+            source = self.scope.source_of(decided_by)
+        else:
+            items = [decided_by] if decided_by else self.inputs
+            dims = [dim for item in items if isinstance(item, Value) for dim in item.dims or ()]
+            source = max([*map(source_of, items), *map(self.scope.source_of, dims)], default=Source.DATA)
         stem = identifier(next((name for name in self.proto.output if name), self.op))
         return self.scope.pool.create(f"{stem}_count", KINDS[source], self.name, *ends).term
 

@@ -11,6 +11,7 @@ from . import floats
 from .arithmetic import fixed, maximum, same
 from .signals import DeadPathError
 from .unknowns import Kind, Pool, Unknown
+from .values import Source
 
 
 @dataclass
@@ -64,6 +65,10 @@ class Scope:
     def known(self, condition: Term) -> bool | None:
         simple = self.simplify(condition)
         return simple.value if simple.op == "const" else None
+
+    def source_of(self, term: Term) -> Source:
+        kinds = {unknown.kind for unknown in self.pool.mentioned(term)}
+        return Source.UNKNOWN if Kind.UNKNOWN in kinds else Source.DATA if Kind.DATA in kinds else Source.SHAPES
 
     def settle(self, root: Term, node: str) -> Term:
         """A term made ready to be a size or a requirement of the node: floats lowered, unknowns on record."""

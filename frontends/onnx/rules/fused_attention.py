@@ -41,6 +41,7 @@ def packed_attention(node: Node) -> list[Value]:
         raise NotUnderstoodError("onnxruntime has no CPU kernel for these attributes")
     (batch, length, features), (rows, columns), heads = node.shape(0, 3), node.shape(1, 2), _heads(node)
     node.require(eq(rows, features), "its weights do not match its input")
+    node.require(or_(node.op == "Attention", batch >= 1), "its batch is empty")
     node.require_shape(2, columns)
     query, key, value = [const(size) for size in node.attribute("qkv_hidden_sizes", list, [])] or [columns // 3] * 3
     node.require(and_(eq(query, key), eq(query + key + value, columns)), "its weights do not divide into three")
@@ -95,7 +96,7 @@ def group_query_attention(node: Node) -> list[Value]:
     heads, groups = _heads(node), _heads(node, "kv_num_heads")
     node.expect(heads % groups == 0, "its query heads do not divide into groups")
     size = _head_size(node, hidden, heads if node.optional(1) else heads + 2 * groups)
-    node.require(eq(size % 8, 0), "its head size is not a multiple of 8")
+    node.require(and_(size >= 1, eq(size % 8, 0)), "its head size is not a multiple of 8")
     for position in (1, 2):
         node.require_shape(position, batch, length, groups * size)
     past = node.shape(3, 4)[2] if node.optional(3) else ZERO
@@ -143,5 +144,5 @@ def rotary_embedding(node: Node) -> Value:
         require_positions(node, 1, rows, is_empty(x))
     else:
         node.require_single(1)
-        require_positions(node, 1, rows - length + 1, is_empty(x))
+        require_positions(node, 1, rows - length + 1, FALSE)
     return Value(x, node.input(0).dtype)

@@ -113,17 +113,15 @@ class _Loop:
         except DeadPathError:
             node.require(not_(again), "its second iteration never runs")
             return self._results(first.state, ONE, first)
-        iteration = _iteration(node)
-        carried = Carried(node.scope, node.name, iteration, first.state, second.state)
+        iteration, gaps = _iteration(node), node.scope.findings.gaps.copy()
         reached = and_(again, iteration.term >= 1, self._limit is None or iteration.term < self._limit)
-        while True:  # each round gives up part of the guess, so this ends
-            body = node.scope.branch(reached)
-            try:
-                later = self._turn(body, iteration.term, carried.before(iteration.term))
-            except DeadPathError as error:
-                raise NotUnderstoodError("its iterations differ too much to be read as one") from error
-            if carried.confirm(body, later.state):
-                break
+        carried, body, later = self._any_later_turn(node, iteration, reached, first, second)
+        count = self._count(node, again, later.goes_on, iteration)
+        if not node.depends_on_data(count) and not body.known(iteration.term < count):
+            # Now that the last iteration is known, the body need not make sense beyond it.
+            node.scope.findings.gaps = gaps
+            reached = and_(reached, iteration.term < count)
+            carried, body, later = self._any_later_turn(node, iteration, reached, first, second)
         if carried.lost_a_shape and self._limit is not None and (fixed(self._limit) or _ENDLESS) <= _MAX_UNROLLED:
             with suppress(NotUnderstoodError):
                 return self._unrolled(node, first, self._limit.value)
@@ -131,13 +129,25 @@ class _Loop:
             if a.dims is not None and b.dims is not None:
                 with suppress(DeadPathError):
                     body.require(eq(product(a.dims), product(b.dims)), node.name, "its outputs change size")
-        count = self._count(node, first.goes_on, later.goes_on, iteration)
         _hoist(node, body, iteration, ONE, node.simplify(count - 1))
         carried.report()
         return self._results(carried.before(count), count, first)
 
-    def _count(self, node: Node, first: Term, later: Term, iteration: Unknown) -> Term:
-        """How many iterations there are, given the conditions after the first one and after a later one."""
+    def _any_later_turn(
+        self, node: Node, iteration: Unknown, reached: Term, first: _Turn, second: _Turn
+    ) -> tuple[Carried, Scope, _Turn]:
+        carried = Carried(node.scope, node.name, iteration, first.state, second.state)
+        while True:  # each round gives up part of the guess, so this ends
+            body = node.scope.branch(reached)
+            try:
+                later = self._turn(body, iteration.term, carried.before(iteration.term))
+            except DeadPathError as error:
+                raise NotUnderstoodError("its iterations differ too much to be read as one") from error
+            if carried.confirm(body, later.state):
+                return carried, body, later
+
+    def _count(self, node: Node, again: Term, later: Term, iteration: Unknown) -> Term:
+        """How many iterations there are, given when there is a second one and when a later one has a successor."""
         unknowns = node.scope.pool.mentioned(later)
         changing = [unknown for unknown in unknowns if unknown.serial > iteration.serial]
         stops = None if changing else self._stop(later, iteration)
@@ -145,7 +155,8 @@ class _Loop:
             kind = max((unknown.kind for unknown in changing), key=lambda kind: kind.value, default=Kind.LOST)
             stem = f"{identifier(node.proto.output[0])}_iterations"
             return node.scope.pool.create(stem, kind, node.name, ONE, self._limit).term
-        return node.simplify(ite(first, stops, 1))
+        stops = node.scope.branch(again).simplify(stops)
+        return stops if node.scope.branch(not_(again)).known(eq(stops, 1)) else node.simplify(ite(again, stops, 1))
 
     def _stop(self, condition: Term, iteration: Unknown) -> Term | None:
         counts = [] if self._limit is None else [self._limit]

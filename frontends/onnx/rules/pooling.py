@@ -61,14 +61,11 @@ def pool(node: Node) -> list[Value]:
     return [Value(shape, x.dtype), Value(shape, "int64", bounds=lambda: (None, product(x.shape) - 1))]
 
 
-def global_shape(node: Node, x: Shape) -> Shape:
-    _require_an_image(node, x)
-    return (*x[:2], *[ONE] * (len(x) - 2))
-
-
 @rule("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 def global_pool(node: Node) -> Value:
-    return Value(global_shape(node, node.shape(0, 3, 4, 5)), node.input(0).dtype)
+    x = node.shape(0, 3, 4, 5)
+    _require_an_image(node, x)
+    return Value((*x[:2], *[ONE] * (len(x) - 2)), node.input(0).dtype)
 
 
 @rule("MaxUnpool")

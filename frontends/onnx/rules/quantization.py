@@ -7,7 +7,7 @@ from ..registry import MICROSOFT, rule
 from ..values import Value
 from .convolution import convolved
 from .matrices import gemm_shape, product_shape
-from .pooling import global_shape, pooled
+from .pooling import pooled
 from .slicing import joined
 
 
@@ -57,6 +57,7 @@ def _require_per_column(node: Node, matrix: Shape, *positions: int) -> None:
 
 
 @rule("MatMulInteger")
+@rule("MatMulInteger16", domain=MICROSOFT)
 def matmul_integer(node: Node) -> Value:
     shape = product_shape(node, node.shape(0), node.shape(1))
     node.require_single(2)
@@ -87,7 +88,7 @@ def matmul_to_float(node: Node) -> Value:
     return Value(shape, node.input(scale).dtype)
 
 
-@rule("MatMulNBits", domain=MICROSOFT)
+@rule("MatMulNBits", "MatMulBnb4", domain=MICROSOFT)
 def matmul_n_bits(node: Node) -> Value:
     inner, columns = node.attribute("K", int), node.attribute("N", int)
     node.require_shape(5, columns)
@@ -140,7 +141,14 @@ def qlinear_conv(node: Node) -> Value:
 @rule("QLinearAveragePool", "QLinearGlobalAveragePool", domain=MICROSOFT)
 def qlinear_pool(node: Node) -> Value:
     node.require_single(1, 2, 3, 4)
-    shape = (global_shape if "Global" in node.op else pooled)(node, _channels_first(node, node.shape(0)))
+    x = _channels_first(node, node.shape(0))
+    if "Global" in node.op:
+        node.expect(len(x) >= 3, "its input needs at least three axes")
+        node.require(product(x[2:]) >= 1, "its input is empty")
+        shape = (*x[:2], *[ONE] * (len(x) - 2))
+    else:
+        shape = pooled(node, x)
+        node.require(or_(not node.flag("channels_last"), product(shape[2:]) >= 1), "its output is empty")
     return Value(_channels_back(node, shape), node.input(0).dtype)
 
 
@@ -162,3 +170,9 @@ def qlinear_unary(node: Node) -> Value:
 def qlinear_concat(node: Node) -> Value:
     parts = node.tensors()[2::3]
     return Value(joined(node, parts, node.axis(parts[0].rank, None)).shape, node.input(1).dtype)
+
+
+@rule("QLinearWhere", domain=MICROSOFT)
+def qlinear_where(node: Node) -> Value:
+    node.require_single(2, 3, 5, 6, 7, 8)
+    return Value(node.broadcast(node.shape(0), node.shape(1), node.shape(4)), node.input(1).dtype)

@@ -26,6 +26,8 @@ def recurrent(node: Node) -> list[Value]:
     node.require_shape(4, batch)
     if lengths := node.optional(4):
         require_each(node, lengths, lambda length: and_(length >= 0, length <= steps))
+    elif node.op != "RNN":  # onnxruntime does not refuse these, but takes its whole process down
+        node.require(and_(batch >= 1, node.op != "GRU" or steps >= 1), "its input is empty")
     state = (batch, directions, hidden) if batch_first else (directions, batch, hidden)
     node.require_shape(5, *state)
     node.require_shape(6, *state)

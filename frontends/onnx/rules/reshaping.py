@@ -86,7 +86,7 @@ def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | Non
 def _sizes_from_data(node: Node, shape: Shape, target: list[Term]) -> list[Term]:
     count = node.simplify(product(shape))
     low, high = (1, count) if node.known(count >= 1) else (0, None)
-    dims = [size if node.known(size >= 1) else node.fresh_size(low, high, decided_by=node.input(1)) for size in target]
+    dims = [size if node.known(size >= 1) else node.fresh_size(low, high, decided_by=total(target)) for size in target]
     node.require(eq(product(dims), count))
     node.require(or_(eq(count, 0), eq(count % product(size for size in target if node.known(size >= 1)), 0)))
     return dims

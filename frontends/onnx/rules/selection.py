@@ -1,6 +1,6 @@
 """Operators whose output sizes depend on the values of their inputs."""
 
-from ....solver import Term, and_, eq, ite, ne
+from ....solver import Term, and_, eq, ite, ne, or_
 from ..arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, total, unflatten_index, with_axis
 from ..indexing import everywhere
 from ..node import Node
@@ -63,6 +63,7 @@ def unique(node: Node) -> list[Value]:
     shape = x.shape if "axis" in node.attributes else (product(x.shape),)
     axis = node.axis(len(shape))
     size = shape[axis]
+    node.require(or_(eq(size, 0), product(shape[axis + 1 :]) >= 1), "it compares empty slices")
     count = node.fresh_size(minimum(size, 1), size)
     return [
         Value(with_axis(shape, axis, count), x.dtype),

@@ -50,7 +50,7 @@ def stft(node: Node) -> Value:
     batch, samples, *parts = node.shape(0, 2, 3)
     half = node.flag("onesided", True)
     for count in parts:
-        node.require(or_(eq(count, 1), and_(not half, eq(count, 2))), "its last axis has the wrong size")
+        node.require(or_(eq(count, 1), eq(count, 2)), "its last axis has the wrong size")
     step = node.integer(1)
     length = node.integer(3) if node.optional(3) else node.shape(2, 1)[0] if node.optional(2) else samples
     node.require_shape(2, length)

@@ -8,8 +8,8 @@ from .common import F32, an_axis, cases, dims, ints, maybe, scalar, sizes, stret
 
 @cases(
     *"""Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity
-    IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Size Softplus Softsign Sqrt
-    Swish Tan Tanh ThresholdedRelu RandomNormalLike RandomUniformLike""".split()  # noqa: SIM905
+    IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Size Softplus
+    Softsign Sqrt Swish Tan Tanh ThresholdedRelu RandomNormalLike RandomUniformLike""".split()  # noqa: SIM905
 )
 def unary(rng, op):
     return Case([Input(dims(rng))], opset=24 if op == "Swish" else 21)
@@ -109,3 +109,20 @@ def random_(rng, op):
 @cases("Multinomial")
 def multinomial(rng, op):
     return Case([Input(sizes(rng, 2))], {"sample_size": rng.randint(1, 3), "dtype": maybe(rng, 7)})
+
+
+@cases("StringSplit")
+def string_split(rng, op):
+    return Case([Input(dims(rng), "string")], {"maxsplit": maybe(rng, 2)}, 2)
+
+
+@cases("StringNormalizer")
+def string_normalizer(rng, op):
+    shape = [1] * rng.randint(0, 1) + sizes(rng, 1)
+    return Case([Input(shape, "string")], {"stopwords": maybe(rng, [rng.choice("ab")]), "locale": "C"})
+
+
+@cases("TfIdfVectorizer")
+def tf_idf_vectorizer(rng, op):
+    attributes = {"mode": "TF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0]}
+    return Case([Input(dims(rng, 1, 2), "int64")], attributes | {"pool_int64s": [0, 1], "ngram_indexes": [0, 3]})

@@ -112,7 +112,7 @@ def multi_head_attention(rng, op):
         cache,
         cache,
     ]
-    return Case(inputs, {"num_heads": heads}, 3 if cache else 1)
+    return Case(inputs, {"num_heads": heads}, 3 if cache else 1, smallest=int(bool(cache)))
 
 
 @cases("GroupQueryAttention", domain=MS)

@@ -54,7 +54,9 @@ def deform_conv(rng, op):
     groups, kernel, size = rng.randint(1, 2), sizes(rng, 2, 1, 2), sizes(rng, 2, 3, 5)
     out, taps = [s - k + 1 for s, k in zip(size, kernel, strict=True)], groups * math.prod(kernel)
     inputs = [Input([2, 4, *size]), Input([3, 4, *kernel]), Input([2, 2 * taps, *out])]
-    return Case([*inputs, maybe(rng, Input([3])), maybe(rng, Input([2, taps, *out]))], {"offset_group": groups})
+    return Case(
+        [*inputs, maybe(rng, Input([3])), maybe(rng, Input([2, taps, *out]))], {"offset_group": groups}, smallest=1
+    )
 
 
 @cases("Col2Im")

@@ -43,7 +43,7 @@ def recurrent(rng, op):
     state = Input([ways, batch, hidden])
     optional = [Input([ways, 2 * rows]), rng.choice([Input([batch], "int32"), np.full(batch, steps, "int32")]), state]
     optional += [state, Input([ways, 3 * hidden])] * (op == "LSTM")
-    inputs = [Input([steps, batch, features]), Input([ways, rows, features]), Input([ways, rows, hidden])]
+    inputs = [Input([steps, batch, features]), *[Input([ways, rows, n], nonempty=True) for n in (features, hidden)]]
     attributes = {"direction": direction, "hidden_size": hidden}
     return Case(inputs + [maybe(rng, each) for each in optional], attributes, 2 + (op == "LSTM"))
 

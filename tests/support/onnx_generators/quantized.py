@@ -45,7 +45,7 @@ def quantized_matmul(rng, op):
         np.zeros(each, "uint8"),
         maybe(rng, np.ones(b[-1:], F32)) if len(b) > 1 else None,
     )
-    weights = Input(b, "uint8", fixed=op in ("DynamicQuantizeMatMul", "MatMulIntegerToFloat"))
+    weights = Input(b, "uint8", nonempty=True, fixed=op in ("DynamicQuantizeMatMul", "MatMulIntegerToFloat"))
     inputs = {
         "MatMulInteger": [u8(a), weights, maybe(rng, ZERO), maybe(rng, zero)],
         "QLinearMatMul": [u8(a), ONE, ZERO, weights, scale, zero, ONE, ZERO],
@@ -137,3 +137,22 @@ def quantized_lstm(rng, op):
     state, scaling = maybe(rng, Input([1, batch, hidden])), [np.ones(1, F32), np.zeros(1, "uint8")] * 2
     inputs = [Input([steps, batch, features]), *weights, None, None, state, state, None, *scaling]
     return Case(inputs, {"hidden_size": hidden}, 3)
+
+
+@cases("MatMulInteger16", domain=MS)
+def matmul_int16(rng, op):
+    return Case([Input(shape, "int16") for shape in matmul_shapes(rng)])
+
+
+@cases("MatMulBnb4", domain=MS)
+def matmul_bnb4(rng, op):
+    columns = rng.randint(1, 3)
+    inputs = [Input([*dims(rng, 0, 2), 16]), np.zeros(8 * columns, "uint8"), np.ones(columns, F32)]
+    return Case(inputs, {"K": 16, "N": columns, "block_size": 16, "quant_type": 1})
+
+
+@cases("QLinearWhere", domain=MS)
+def quantized_where(rng, op):
+    shape = dims(rng, 1)
+    sides = [each for _ in range(2) for each in (u8(stretchable(rng, shape)), ONE, ZERO)]
+    return Case([Input(stretchable(rng, shape), "bool"), *sides, ONE, ZERO])

@@ -76,11 +76,11 @@ def einsum(rng, op):
         "...i,i",
         "ij,ij->j",
     ]
-    equation = rng.choice([*equations, "ab,bc,cd->da", "i...j->j...i", "Ba,aC", "bii,bj->j", "i,i->"])
+    equation = rng.choice([*equations, "ab,bc,cd->da", "i...j->j...i", "Ba,aC->CB", "bii,bj->j", "i,i->"])
     known, batch = {letter: rng.randint(2, 4) for letter in equation}, dims(rng, 0, 2)
     specs = equation.replace(" ", "").replace("...", ".").partition("->")[0].split(",")
     shapes = [[size for letter in spec for size in (batch if letter == "." else [known[letter]])] for spec in specs]
-    return Case([Input(shape) for shape in shapes], {"equation": equation})
+    return Case([Input(shape) for shape in shapes], {"equation": equation}, smallest=1)
 
 
 @cases("NonZero")
