@@ -1,7 +1,7 @@
 """Reasoning runs in a process of its own for each job, so that it can neither block nor kill the server."""
 
 import asyncio
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import sys
 from collections.abc import Callable
@@ -33,6 +33,11 @@ class Workers:
         context.set_forkserver_preload([f"{__package__}.api", f"{__package__}.cli", "z3"])
         in_process: Any = process  # its annotations misname `context`
         self._start = in_process(timeout=settings.job_seconds, context=context)(_confined)
+
+    def warm_up(self) -> None:
+        """Lets the modules load in the background, so that the first job is as quick as the rest."""
+        if sys.platform != "win32":
+            multiprocessing.forkserver.ensure_running()
 
     def require_room(self) -> None:
         if self.pending >= self._settings.jobs + self._settings.queue:

@@ -1,5 +1,7 @@
 """The HTTP service. Each module holds a group of routes; reasoning happens in `Workers`, never in the event loop."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -17,16 +19,22 @@ from .tokens import RequireToken, describe_tokens
 __all__ = ["create_app"]
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.workers.warm_up()
+    async with app.state.catalog.following():
+        yield
+
+
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     settings = settings or ServiceSettings()
-    catalog = Catalog(Store(settings.database_location))
     app = FastAPI(
         title="shapegate",
         summary="Minimal input-shape preconditions of deep-learning models",
         version=version("shapegate"),
-        lifespan=lambda _: catalog.following(),
+        lifespan=_lifespan,
     )
-    app.state.catalog = catalog
+    app.state.catalog = Catalog(Store(settings.database_location))
     app.state.workers = Workers(settings)
     app.add_middleware(stored.CheckShortcut)
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))

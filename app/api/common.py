@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from ...frontends import ModelOptions
 from ...frontends.sources import Format
+from ...guards import InputError
+from ..errors import UnsupportedEncodingError
 from ..responses import json_response as json_response
 from ..sources import SourceOptions
 from ..store.catalog import Catalog
@@ -14,6 +16,10 @@ from ..workers import Workers
 
 
 async def _body(request: Request) -> bytes:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError("send the file's bytes as the body, not in a form, as `curl --data-binary @FILE` does")
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise UnsupportedEncodingError("send the body uncompressed")
     request.app.state.workers.require_room()  # it is a job's input, and an upload should not wait to be refused
     return await request.body()
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from ...frontends import ModelOptions
 from ...guards import InputError
 from ...guards.contracts import Contract, diff
 from ...guards.contracts.checking import request_text
@@ -68,8 +69,8 @@ def contract_in(data: bytes, options: SourceOptions) -> Contract:
     """A body is a contract, or else a source to make one from."""
     if not _is_contract(data):
         return options.contract(data)
-    if options.assume or options.strided:
-        raise InputError("this is a contract already; assume and strided apply only to a source")
+    if options.assume or options.strided or options.model not in (None, ModelOptions()):
+        raise InputError("this is a contract already; options such as assume apply only to a source")
     return Contract.parse(data)
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -65,6 +66,18 @@ def test_bad_input_gets_a_placed_error(client, body, status, expected):
     assert response.status_code == status
     assert response.json()["error"]
     assert response.json().items() >= expected.items()
+
+
+def test_a_file_in_a_wrapping_is_told_of_it(client):
+    assert "--data-binary" in client.post("/v1/minimize", files={"file": b"n > 1"}).json()["error"]
+    packed = client.post("/v1/minimize", content=gzip.compress(b"n > 1"), headers={"Content-Encoding": "gzip"})
+    assert packed.status_code == 415
+
+
+def test_a_product_that_would_blow_up_stays_unexpanded(client):
+    product = " * ".join(f"(a{i} + b{i} + 1)" for i in range(40))
+    [guard] = client.post("/v1/minimize", content=f"{product} > 5").json()["guards"]
+    assert len(guard["expr"]) < 2 * len(product)
 
 
 def test_nothing_is_evaluated(client, tmp_path):
