@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple
@@ -18,6 +19,7 @@ log = logging.getLogger("shapegate.registry")
 POLL_SECONDS = 0.5
 MAX_OLDER_VERSIONS = 256
 _STARTUP_SECONDS = 10
+_SILENT_SECONDS = 5
 
 
 class Entry(NamedTuple):
@@ -39,7 +41,7 @@ class Catalog(Mapping[str, Contract]):
     def __init__(self, store: Store, on_load: Callable[[str, Contract], None] | None = None) -> None:
         self.store = store
         self.loaded = False
-        self.reachable = False  # at the last attempt
+        self._reachable_until = 0.0
         self._on_load = on_load
         self._revision: int | None = None
         # Both are replaced whole, so that readers need no lock.
@@ -47,6 +49,11 @@ class Catalog(Mapping[str, Contract]):
         self._older: dict[tuple[str, int], Entry] = {}
         self._refreshing = threading.Lock()
         self._last_failure: str | None = None
+
+    @property
+    def reachable(self) -> bool:
+        """Whether the last attempt succeeded, and lately: a frozen database neither answers nor fails."""
+        return time.monotonic() < self._reachable_until
 
     def __getitem__(self, name: str) -> Contract:
         self._require_loaded()
@@ -91,7 +98,8 @@ class Catalog(Mapping[str, Contract]):
                 return
             if self._last_failure is not None:
                 log.info("the database is available again")
-            self.loaded, self.reachable, self._last_failure = True, True, None
+            self.loaded, self._last_failure = True, None
+            self._reachable_until = time.monotonic() + _SILENT_SECONDS
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
@@ -156,7 +164,7 @@ class Catalog(Mapping[str, Contract]):
 
     def _note_failure(self, cause: str) -> None:
         DATABASE_FAILURES.inc()
-        self.reachable = False
+        self._reachable_until = 0.0
         if cause != self._last_failure:
             log.warning("the database is unavailable; checks go on from memory", extra={"cause": cause})
         self._last_failure = cause

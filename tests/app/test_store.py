@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -122,6 +123,15 @@ def test_the_catalog_follows_the_store(store):
     store.delete("m")
     catalog.refresh()
     assert "m" not in catalog
+
+
+def test_a_database_that_has_been_silent_counts_as_down(tmp_path, monkeypatch):
+    catalog = Catalog(Store(str(tmp_path / "db")))
+    catalog.refresh()
+    assert catalog.reachable
+    later = time.monotonic() + 60
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert catalog.loaded and not catalog.reachable
 
 
 def test_a_contract_from_a_later_release_is_unavailable_and_not_absent(store):
