@@ -29,7 +29,7 @@ _BACKSTOP_SECONDS_PER_EFFORT = 1e-5
 _WORD = re.compile(r"\w+")
 _SORTS = {"int": "Int", "bool": "Bool", "float": "Double"}
 _LOGICAL = {"not": "not", "and": "and", "or": "or", "ite": "ite"}
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": "(+ {0} {1})",
     "sub": "(- {0} {1})",
     "mul": "(* {0} {1})",
@@ -200,4 +200,4 @@ def _exact(term: Term, args: list[str]) -> str | None:
         return f"(* 1 1 {' '.join([args[0]] * max(last.value, 0))})"
     if op in ("floordiv", "mod") and last.op == "const" and last.value > 0:
         return f"({op.removeprefix('floor')} {args[0]} {args[1]})"
-    return _ARITHMETIC[op].format(*args) if op in _ARITHMETIC else None
+    return ARITHMETIC[op].format(*args) if op in ARITHMETIC else None

@@ -1,5 +1,6 @@
 """What routes share: the raw body, the workers, and pieces of the OpenAPI description."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
@@ -42,10 +43,9 @@ AssumeQuery = Annotated[
 ]
 
 
-async def _source_options(
+async def _trace_options(
     format: FormatQuery = None,
     assume: AssumeQuery = None,
-    strided: Annotated[bool, Query(description="Do not assume contiguous: requests carry strides.")] = False,
     z3: Z3Query = True,
     allow_empty: Annotated[bool, Query(description="ONNX: let dynamic axes be 0.")] = False,
     rank: Annotated[list[str] | None, Query(description="A rank that the source omits, as x=4.")] = None,
@@ -53,7 +53,17 @@ async def _source_options(
     compilation: Annotated[str | None, Query(description="PyTorch: one such as 0/1, several to unite, or all.")] = None,
 ) -> SourceOptions:
     model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
-    return SourceOptions(format=format, assume=tuple(assume or ()), strided=strided, z3=z3, model=model)
+    return SourceOptions(format=format, assume=tuple(assume or ()), z3=z3, model=model)
+
+
+TraceQuery = Annotated[SourceOptions, Depends(_trace_options)]
+
+
+async def _source_options(
+    options: TraceQuery,
+    strided: Annotated[bool, Query(description="Do not assume contiguous: requests carry strides.")] = False,
+) -> SourceOptions:
+    return replace(options, strided=strided)
 
 
 SourceQuery = Annotated[SourceOptions, Depends(_source_options)]

@@ -17,6 +17,7 @@ from .common import (
     ERROR_RESPONSES,
     RawBody,
     SourceQuery,
+    TraceQuery,
     WorkerPool,
     Z3Query,
     file_body,
@@ -88,7 +89,7 @@ async def contract_schema() -> Response:
 
 
 @router.post("/assumptions", openapi_extra=_SOURCE_BODY)
-async def assumptions(body: RawBody, workers: WorkerPool, options: SourceQuery) -> Response:
+async def assumptions(body: RawBody, workers: WorkerPool, options: TraceQuery) -> Response:
     """What each assumption saves in guards, and a valid input that it gives up. By default, the named ones."""
     return json_response(await workers.run(_weigh, body, options))
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from ...guards.trace import Basis
 from ..sources import SourceOptions, results_json
-from .common import ERROR_RESPONSES, RawBody, SourceQuery, WorkerPool, file_body, json_response
+from .common import ERROR_RESPONSES, RawBody, TraceQuery, WorkerPool, file_body, json_response
 
 router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)
 
@@ -72,7 +72,7 @@ class CompilationsBody(BaseModel):
 async def minimize_trace(
     body: RawBody,
     workers: WorkerPool,
-    options: SourceQuery,
+    options: TraceQuery,
     source: Annotated[str, Query(description="A name for the trace, which the answer repeats.")] = "-",
 ) -> Response:
     """The few guards that admit exactly the inputs that the trace admits."""

@@ -94,9 +94,8 @@ def weigh(
 
     Each counts on top of those before it. Without --assume, it weighs the named ones that apply.
     """
-    trace = SourceOptions(format=format, model=ModelOptions.parse(allow_empty, rank, dtype, compilation)).trace(
-        _source(source)
-    )
+    options = SourceOptions(format=format, model=ModelOptions.parse(allow_empty, rank, dtype, compilation))
+    trace = options.trace(_source(source))
     effects = weigh_assumptions(trace, assume or None, z3=z3)
     document = {"assumptions": [effect.to_json() for effect in effects]}
     show(json_text(document) if as_json else "\n".join(effect_lines(effects)))
@@ -144,7 +143,8 @@ def compare(
 
     The exit status is 0 if so, 1 if not, and 3 if that is unknown.
     """
-    difference = diff(read_contract(old), read_contract(new), z3=z3)
+    candidate = read_contract(new)
+    difference = diff(read_contract(old), candidate, z3=z3)
     if as_json:
         show_json(difference.to_json())
     elif difference.inputs is not None:
@@ -157,6 +157,7 @@ def compare(
         gained = [] if difference.gained is None else [f"only {new} admits {request_text(difference.gained)}"]
         for note in (*gained, *difference.notes):
             show(f"Note: {note}")
+        show(f"Basis of {new}: {basis_text(candidate)}.")
     raise typer.Exit(_DIFF_EXITS[difference.status])
 
 
@@ -179,7 +180,10 @@ def join(
     for path in paths:
         stages[fresh_name(Path(path).stem, stages)] = read_contract(path)
     pairs = [_connection(text, stages) for text in connect or ()]
-    deliver(compose(stages, pairs, named_shapes(declare or (), wildcards=True), z3=z3), output)
+    pipeline = compose(stages, pairs, named_shapes(declare or (), wildcards=True), z3=z3)
+    deliver(pipeline, output)
+    for note in pipeline.notes:
+        complain(f"note: {note}")
 
 
 def _connection(text: str, stages: dict[str, Contract]) -> tuple[str, str]:

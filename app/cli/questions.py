@@ -57,8 +57,12 @@ def check(
         if status is None:
             raise InputError(f"there are no requests in {requests}")
     if not as_json:
-        show(f"Basis: {basis_text(contract)}.")
+        show(_basis_line(contract))
     raise typer.Exit(status)
+
+
+def _basis_line(contract: Contract) -> str:
+    return f"Basis: {basis_text(contract)}."
 
 
 def _check_line(contract: Contract, number: int, line: str, as_json: bool) -> Exit:
@@ -121,6 +125,7 @@ def nearest(
         show_json(found.to_json())
     else:
         show(_FAILED_SEARCH[found.status] if found.inputs is None else request_text(found.inputs))
+        complain(_basis_line(contract))
     raise typer.Exit(_EXITS[found.status])
 
 
@@ -171,6 +176,8 @@ def sample(
                 complain(f"there are no more than these {number}")
     if status != "found":
         complain(f"gave up after {number}; there may be more" if number else _FAILED_SEARCH[status])
+    if not as_json:
+        complain(_basis_line(contract))
     raise typer.Exit(_EXITS[status])
 
 
@@ -194,7 +201,8 @@ def solve(
     """
     region = Region(named_ranges(ranges or ()), where or (), aspect, tolerance, aspect_axes)
     outputs = named_shapes(shapes, wildcards=True)
-    solution = contracts.solve(read_contract(path), outputs, count or 5, region, seed=seed, z3=z3)
+    contract = read_contract(path)
+    solution = contracts.solve(contract, outputs, count or 5, region, seed=seed, z3=z3)
     if as_json:
         show_json(solution.to_json())
     elif solution.status != "found":
@@ -206,4 +214,6 @@ def solve(
         if not solution.certain:
             lines.append("Note: an output's shape is known only at run time, so these may give another")
         show("\n".join(lines))
+    if not as_json:
+        complain(_basis_line(contract))
     raise typer.Exit(_EXITS[solution.status])

@@ -34,19 +34,26 @@ def compose(
     """The contract of running the stages in order. Each one's requirements become guards on the pipeline's inputs.
 
     An input is fed by the earlier output that `connect` pairs it with, as (output, input), or else by one of its name.
-    A stage with nothing connected and one input takes the last stage's only output. Other inputs are the pipeline's,
-    and stages share those of one name. `outputs` declares the pipeline's outputs, with None for a size that varies.
+    A stage with one input and nothing connected takes the only output of the stage before, if no other stage does.
+    Other inputs are the pipeline's, and stages share those of one name; a pair may start with such an input too.
+    `outputs` declares the pipeline's outputs, with None for a size that varies.
     """
     named = stages if isinstance(stages, Mapping) else {f"stage {n}": stage for n, stage in enumerate(stages, 1)}
     if len(named) < 2:
         raise InputError("a pipeline needs at least two contracts")
     pipeline, unused = _Pipeline(), list(connect)
-    for name, stage in named.items():
-        links = [(source, target) for source, target in unused if source in pipeline.made and target in stage.inputs]
+    shares: list[tuple[str, str]] = []  # a pair that starts with an input holds for every later stage
+    for number, (name, stage) in enumerate(named.items()):
+        known = {*pipeline.made, *pipeline.given}
+        links = [
+            (source, target) for source, target in (*unused, *shares) if source in known and target in stage.inputs
+        ]
         unused = [pair for pair in unused if pair not in links]
+        shares += [pair for pair in links if pair[0] not in pipeline.made and pair not in shares]
         if len({target for _, target in links}) < len(set(links)):
             raise InputError(f"two outputs are connected to one input of {name}")
-        pipeline.add(name, stage, {target: source for source, target in links})
+        awaited = {source for source, _ in unused}.union(*(later.inputs for later in [*named.values()][number + 1 :]))
+        pipeline.add(name, stage, {target: source for source, target in links}, awaited)
     for source, target in unused:
         raise InputError(f"no stage has an input {shown_name(target)} and comes after an output {shown_name(source)}")
     if not pipeline.is_joined:
@@ -104,17 +111,18 @@ class _Pipeline:
     joints: list[str] = field(default_factory=list)
     is_joined: bool = False
 
-    def add(self, title: str, stage: Contract, links: dict[str, str]) -> None:
+    def add(self, title: str, stage: Contract, links: dict[str, str], awaited: set[str]) -> None:
         links = {name: name for name in stage.inputs if name in self.made} | links
         required = [name for name, tensor in stage.inputs.items() if tensor.default_shape is None]
-        if not links and len(required) == len(self.latest) == 1 and required[0] not in self.given:
+        if not links and len(required) == len(self.latest) == 1 and self.latest[0] not in awaited:
             links = {required[0]: self.latest[0]}
         values: dict[Slot, Term] = {}
         dtypes: dict[str, _DType] = {}
         for name, tensor in stage.inputs.items():
-            value = self.made[links[name]] if name in links else self._pipeline_input(title, stage, name)
+            source = links.get(name, name)
+            value = self.made.get(source) or self._pipeline_input(title, stage, name, source)
             if value.stage != title:
-                self._join(title, name, tensor, links.get(name), value)
+                self._join(title, name, tensor, source, value)
             values |= _slot_values(name, value.tensor)
             dtypes[name] = value.dtype
         for name, held in stage.integers.items():
@@ -137,8 +145,8 @@ class _Pipeline:
                 )
             self.made[name] = _Value(replace(tensor, shape=tuple(substitute(tensor.shape, renaming))), dtype, title)
 
-    def _pipeline_input(self, title: str, stage: Contract, name: str) -> _Value:
-        tensor, known = stage.inputs[name], self.given.get(name)
+    def _pipeline_input(self, title: str, stage: Contract, name: str, source: str) -> _Value:
+        tensor, known = stage.inputs[name], self.given.get(source)
         if known is not None and (known.tensor.ranked or not tensor.ranked):
             if known.tensor.default_shape != tensor.default_shape:
                 known.tensor = replace(known.tensor, default_shape=None)
@@ -163,13 +171,13 @@ class _Pipeline:
         self.trace.symbols[name] = like._replace(name=name)
         return symbol(name)
 
-    def _join(self, title: str, name: str, wanted: Tensor, output: str | None, value: _Value) -> None:
-        source = f"the output {shown_name(output)} of {value.stage}" if output else f"the input {shown_name(name)}"
+    def _join(self, title: str, name: str, wanted: Tensor, fed_by: str, value: _Value) -> None:
+        output = fed_by in self.made
+        source = f"the {'output' if output else 'input'} {shown_name(fed_by)} of {value.stage}"
         target = f"the input {shown_name(name)} of {title}"
         value.is_consumed = self.is_joined = True
-        self.joints.append(
-            shown_name(name) if output in (None, name) else f"{shown_name(output)} -> {shown_name(name)}"
-        )
+        self.joints.append(shown_name(name) if fed_by == name else f"{shown_name(fed_by)} -> {shown_name(name)}")
+        self.trace.notes.append(f"{source} feeds {target}")
         before = value.dtype.root.allowed
         if not value.dtype.unify(_DType(wanted.dtypes)):
             needs = describe_dtypes(wanted.dtypes)

@@ -57,6 +57,8 @@ def describe(contract: Contract) -> str:
         if name not in values
         and (symbol.min or symbol.max is not None or (name in contract.integers.values() and symbol.min is not None))
     ]
+    if len(ranges) > 2 and all((s.min, s.max) == (1, None) for s in contract.symbols.values()):
+        ranges = ["every symbol >= 1"]
     guards = [rule for rule in contract.guards if rule not in pinned or not _is_in_a_tensor(contract, rule)]
     sections = {
         "Inputs": [tensor_line(name, tensor) for name, tensor in contract.inputs.items()]

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from ...solver import Term
 from ...solver.operations import Value
+from ...solver.smt import ARITHMETIC
 from ...solver.terms import postorder
 from ..contracts import Contract
 from ..contracts.compiling import code_names, data_dependent
@@ -17,18 +18,8 @@ from .lowering import Lowered
 
 _MAX_EXPONENT = 64
 _SORTS = {"int": "Int", "bool": "Bool", "float": "Float64"}
-_RELATIONS = {"eq": "=", "ne": "distinct", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-ON_INTEGERS = {op: f"({name} {{0}} {{1}})" for op, name in _RELATIONS.items()} | {
-    "add": "(+ {0} {1})",
-    "sub": "(- {0} {1})",
-    "mul": "(* {0} {1})",
-    "neg": "(- {0})",
-    "abs": "(abs {0})",
-    "min": "(ite (<= {0} {1}) {0} {1})",
-    "max": "(ite (>= {0} {1}) {0} {1})",
-    # SMT-LIB's division rounds down only for a positive divisor.
-    "floordiv": "(ite (< {1} 0) (div (- {0}) (- {1})) (div {0} {1}))",
-    "mod": "(ite (< {1} 0) (- (mod (- {0}) (- {1}))) (mod {0} {1}))",
+_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+ON_INTEGERS = ARITHMETIC | {
     "float": "((_ to_fp 11 53) RNE (to_real {0}))",
     "truediv": "((_ to_fp 11 53) RNE (/ (to_real {0}) (to_real {1})))",
 }

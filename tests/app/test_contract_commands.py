@@ -123,7 +123,7 @@ def test_sample(shapegate, folder):
     status, out, err = shapegate("sample", "C.json", *video)
     assert (status, len(out.splitlines())) == (0, 5) and "x=1x3x720x1280" in out and "no more" in err
     assert shapegate("sample", "C.json", "--sizes", "x:2", "--range", "h=..70").out == "32 48 64\n"
-    assert shapegate("sample", "C.json", "--where", "h == 33") == (1, "", "none exists\n")
+    assert shapegate("sample", "C.json", "--where", "h == 33", "--json") == (1, "", "none exists\n")
     cases = documents(shapegate("sample", "C.json", "--edges", "--json").out)
     assert {case["admitted"] for case in cases} == {True, False}
 

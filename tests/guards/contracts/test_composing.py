@@ -53,6 +53,16 @@ def test_an_ensemble_shares_inputs_of_one_name():
     assert [n for n in range(100) if pipeline.admits({"x": [n]})] == [0, 12, 24, 36, 48]
 
 
+def test_stages_that_call_their_input_alike_are_chained_unless_told_to_share_it():
+    halve = written({"x": ["n"]}, ["n % 2 == 0"], {"y": ["n // 2"]})
+    chain = compose([halve] * 3)
+    assert [n for n in range(17) if chain.admits({"x": [n]})] == [0, 8, 16]
+    assert "the output y of stage 1 feeds the input x of stage 2" in chain.notes
+    thirds, fifths = (written({"t": ["n"]}, [f"n % {m} == 0"], {f"y{m}": ["n"]}) for m in (3, 5))
+    heads = compose([halve, thirds, fifths], [("x", "t")])
+    assert [n for n in range(61) if heads.admits({"x": [n]})] == [0, 30, 60] and len(heads.outputs) == 3
+
+
 def test_demands_on_a_size_that_depends_on_data_are_deferred():
     data = {"u": {"min": 0, "max": "n", "from": {"name": "NonZero"}}}
     first = written({"x": ["n"]}, outputs={"y": ["u"]}, data_dependent=data)
