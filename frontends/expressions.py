@@ -65,7 +65,7 @@ def parse_value(text: str, resolve: Resolver) -> Value:
 
 class _Reader:
     def __init__(self, text: str, resolve: Resolver, functions: Mapping[str, Function]) -> None:
-        self._text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self._text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")  # as web pages give spaces
         self._source = self._text.strip()
         self._resolve = resolve
         self._functions = functions

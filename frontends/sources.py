@@ -93,7 +93,7 @@ def _parse(data: str | bytes, format: Format | None, options: ModelOptions | Non
         if options is not None and options.compilation is not None:
             raise InputError("compilation is an option for PyTorch's logs and archives, and this is an ONNX model")
         return [_read_onnx(data, options, folder)]
-    text = _text(data)
+    text = _without_fence(_text(data))
     format = format or detect_format(text)
     if format == "torch-log":
         from .pytorch.choosing import chosen_traces
@@ -138,6 +138,12 @@ def _is_outside_comments(mark: str, text: str) -> bool:
             return True
         position = text.find(mark, text.find("\n", position) + 1 or len(text))
     return False
+
+
+def _without_fence(text: str) -> str:
+    """Text that was copied with its Markdown fence. Line numbers stay the same."""
+    fenced = re.fullmatch(r"(\s*+)```[\w-]*+ *(\n.*\n) *```\s*", text, re.DOTALL)
+    return text if fenced is None else fenced[1] + fenced[2]
 
 
 def _text(data: str | bytes) -> str:

@@ -68,6 +68,8 @@ class Builder:
             self._terms[slot] = const(value)
 
     def term(self, slot: Slot) -> Term:
+        if slot.kind == "integer" and slot.input.endswith(".item()"):  # Dynamo guards on a scalar tensor's value
+            return self.data_symbol(slot.input.replace(".item()", "_item"), Origin(slot.input))
         if slot not in self._terms:
             suffix = "" if slot.kind == "integer" else f"_{slot.kind}{'' if slot.axis is None else slot.axis}"
             if slot not in self._names:
@@ -105,7 +107,7 @@ class Builder:
             self._attributes[slot] = value, origin
 
     def set_example(self, term: Term, value: int | None) -> None:
-        if term.op == "symbol" and value is not None:
+        if term.op == "symbol" and value is not None and term.value not in self.trace.data_symbols:
             self.trace.symbols[term.value] = self.trace.symbols[term.value]._replace(example=value)
 
     def data_symbol(self, name: str, origin: Origin, low: Term | None = None, high: Term | None = None) -> Term:
@@ -172,7 +174,7 @@ class Builder:
         if not re.search(r"\b[LG]\[", reference) or not re.match(r"[LG]\[|___from_numpy", reference):
             return None
         slot = self.slot(reference)
-        return None if slot.kind == "integer" and "(" in slot.input else self.term(slot)
+        return None if slot.kind == "integer" and "(" in slot.input.removesuffix(".item()") else self.term(slot)
 
     def leave_out(self, text: str, reason: str, origin: Origin) -> None:
         self.trace.basis = "partial"

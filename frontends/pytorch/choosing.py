@@ -99,8 +99,8 @@ def _united(traces: list[Trace]) -> Trace:
     united.symbols = {name: united.symbols[name]._replace(example=None) for name in order}
 
     paths = [_assertions(trace, layout, slots) for trace, layout in zip(traces, layouts, strict=True)]
-    common = [text for text in paths[0] if all(text in path for path in paths)]
-    united.assertions = [paths[0][text] for text in common]
+    common = {text: each for text, each in paths[0].items() if all(text in path for path in paths)}
+    united.assertions = list(common.values())
     cases = [_total(a.term for text, a in path.items() if text not in common) for path in paths]
     united.assertions.append(Assertion(or_(*cases), f"any of {', '.join(labels)}"))
     for trace, case in zip(traces, cases, strict=True):

@@ -40,6 +40,7 @@ _START = re.compile(
 _CUT_OFF = re.compile(
     r"symbolic_shapes\.py:\d+\](?: \[[^]]*\])? "
     r"(?:(?:eval|runtime_assert) (?!.*\[(?:trivial|statically known)\])|create_symbol (?:s\d+|$))|\[guard added\]"
+    r"|\[__guards\] \+-?(?: L[A-Z_]*:?)?$"
 )
 _FIX = re.compile(r"(?<![\w.])(?P<name>\w+) = (?P<text>Dim\(.*\)|[-\w*+ /()]+?)\s*(?:#.*)?$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -139,7 +140,7 @@ class _Log:
         if self._process.in_fixes and message is None and (fix := _FIX.search(line[:_MAX_PREFIX])):
             assert self._process.error is not None
             self._process.error.fixes.append(Message("fix", fix.groupdict(), number))
-        elif self._process.error is not None and self._process.error.fixes:
+        elif line and self._process.error is not None and self._process.error.fixes:
             self._process.in_fixes = False
         if message is None:
             if line.endswith("[__guards]") and (last := self._last()) and last.tree:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
@@ -66,10 +67,11 @@ def record(module: Any, inputs: Mapping[str, Any]) -> str:
         return torch.empty_strided(sizes, strides, dtype=tensor.dtype, device=tensor.device)
 
     module = copy.deepcopy(module)  # it may cache what it is given
-    with FakeTensorMode(shape_env=environment, allow_non_fake_inputs=True), torch.no_grad():
+    with FakeTensorMode(shape_env=environment, allow_non_fake_inputs=True), enable_python_dispatcher(), torch.no_grad():
         result = module(**pytree.tree_map_with_path(fake, dict(inputs)))
     script = _Script(example, symbols)
-    for question, answer in environment.answers:
+    # A few guards are added without a question.
+    for question, answer in [*environment.answers, *((guard.expr, True) for guard in environment.guards)]:
         script.add_answer(question, answer)
     for number, tensor in enumerate(leaf for leaf in pytree.tree_leaves(result) if isinstance(leaf, torch.Tensor)):
         script.add_output(f"output{number}", tensor)

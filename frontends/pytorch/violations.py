@@ -100,7 +100,7 @@ def _violation(message: Message, builder: Builder) -> Term | None:
 
 def _fix(name: str, size: Term, fixes: list[Message]) -> tuple[str | None, Term | None]:
     """PyTorch's suggestion for one `Dim`, and the sizes that it allows, unless it ties the size to another."""
-    texts = {fix.fields["name"]: fix.fields["text"] for fix in fixes}
+    texts = {fix.fields["name"]: fix.fields["text"] for fix in reversed(fixes)}
     if name not in texts:
         return None, None
     text = f"{name} = {texts[name]}"

@@ -17,14 +17,14 @@ def test_the_network_is_resnet18():
 @pytest.mark.parametrize("make", [lambda: read(example_path("resnet18.smt2")), lambda: record_again()])
 def test_an_admitted_input_runs_and_gives_the_traced_output(make):
     trace, x = make(), torch.zeros(2, 3, 33, 47)
-    layout = Evaluator(dict(zip(recording.EXAMPLE, [*x.shape, *x.stride()], strict=True)))
+    layout = Evaluator(dict(zip(trace.symbols, [*x.shape, *x.stride()], strict=True)))
     assert all(layout.holds(assertion.term) for assertion in trace.assertions)
     with torch.no_grad():
         assert [layout.value(size) for size in trace.outputs["output0"].shape] == list(recording.resnet18()(x).shape)
     for change in ({"x_size1": 1}, {"x_size2": 0}):
-        refused = Evaluator(recording.EXAMPLE | change)
+        refused = Evaluator(trace.example | change)
         assert not all(refused.holds(assertion.term) for assertion in trace.assertions)
 
 
 def record_again():
-    return parse(recording.to_smtlib(*recording.record()))
+    return parse(recording.record())

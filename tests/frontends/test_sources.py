@@ -120,3 +120,8 @@ def fuzz(seed, rounds):
 @pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
 def test_damaged_input_gives_a_trace_or_an_input_error():
     assert 100 < fuzz(seed=1, rounds=2500) < 2000
+
+
+@pytest.mark.parametrize("text", ['{"asserts": ["n\xa0> 1"]}', "n >\xa01", "(declare-const n Int) (assert (> n 1))"])
+def test_a_trace_copied_from_a_web_page(text):
+    assert [to_python(assertion.term) for assertion in parse(f"```text\n{text}\n```\n").assertions] == ["n > 1"]
