@@ -12,6 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+__all__ = [
+    "bert", "convnext", "fpn", "gpt2", "lstm", "masked_bert", "padded_unet", "resnet", "square_root", "unet", "vit",
+    "wav2vec2", "windows",
+]  # fmt: skip
+
 Example = tuple[nn.Module, dict[str, Tensor]]
 
 
@@ -155,7 +160,12 @@ def vit() -> Example:
 
 def bert() -> Example:
     model = _configured("Bert", vocab_size=50, max_position_embeddings=64, **_ENCODER)
-    return model, {"input_ids": torch.randint(50, (2, 7)), "attention_mask": torch.ones(2, 7, dtype=torch.int64)}
+    return model, {"input_ids": torch.randint(50, (2, 7))}
+
+
+def masked_bert() -> Example:
+    model, inputs = bert()
+    return model, inputs | {"attention_mask": torch.ones(2, 7, dtype=torch.int64)}
 
 
 def gpt2() -> Example:

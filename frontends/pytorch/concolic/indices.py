@@ -90,6 +90,7 @@ def _are_crossed(a: Any, b: Any) -> bool:
 class Spans:
     def __init__(self) -> None:
         self._known: dict[int, tuple[torch.Tensor, Span]] = {}  # holding the tensor keeps its id from being reused
+        self._ceilings: dict[int, tuple[torch.Tensor, Span]] = {}  # where a mask holds, a tensor is at most this
         self.indexes_with_data = False
 
     def of(self, value: Any) -> Span:
@@ -124,7 +125,10 @@ class Spans:
             plain = name = "alias"
         span = Span() if tensors[0].is_floating_point() else self._rule(plain, args, kwargs)
         span = span._replace(from_sizes=from_sizes)
+        if name in ("lt", "le") and isinstance(args[1], int):
+            self._ceilings[id(result)] = args[0], self.of(args[1] - (name == "lt"))
         if name != plain:
+            self._ceilings.clear()
             self._forget_aliases(tensors[0], span)
         for tensor in tensors:
             self._known[id(tensor)] = tensor, span
@@ -181,7 +185,8 @@ class Spans:
                 raised = first if low is None else _at_least(first, spans[1])
                 return raised if high is None else _at_most(raised, spans[2])
             case "where" if len(args) == 3:
-                return _hull(spans[1], spans[2])
+                capped, ceiling = self._ceilings.get(id(args[0]), (None, Span()))
+                return _hull(_at_most(spans[1], ceiling) if capped is args[1] else spans[1], spans[2])
             case "masked_fill":
                 return _hull(first, spans[2])
             case "cat" | "stack":

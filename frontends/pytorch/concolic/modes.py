@@ -1,6 +1,7 @@
 """The two places where a traced run is watched: PyTorch's Python functions, and the ATen operators under them."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -67,6 +68,8 @@ class Functions(TorchFunctionMode):
             raise TracingLimit("the budget ran out")
         if name in _READING_SIZES:
             return func(*args, **kwargs)
+        # PyTorch's C++ functions take no symbolic flag.
+        kwargs = {key: bool(value) if isinstance(value, torch.SymBool) else value for key, value in kwargs.items()}
         # After an error that the module caught, or a look at strides, no test is known to be harmless.
         sees_all = self.raised is not None or name in _READING_LAYOUT
         outer, call = path.call, Call(name in _BROADCASTING or name in _TAKING_SHORTCUTS)
@@ -165,8 +168,13 @@ class Operators(TorchDispatchMode):
                 result = func(*args, **kwargs)
         self.spans.follow(name, args, kwargs, leaves, result)
         for tensor in tensors_in(result):
-            self.shapes[tuple(size_term(self._path, size) for size in tensor.shape if hint_of(size) is not None)] = None
+            self.note_shape(tensor.shape)
+        if name.startswith("_scaled_dot_product"):  # a real run may hold all the scores at once
+            self.note_shape((*args[0].shape[:-1], args[1].shape[-2]))
         return written if isinstance(written, torch.Tensor) else result
+
+    def note_shape(self, shape: Sequence[Any]) -> None:
+        self.shapes[tuple(size_term(self._path, size) for size in shape if hint_of(size) is not None)] = None
 
     def _is_unknown(self, value: Any) -> bool:
         if isinstance(value, (FakeTensor, *_SYMBOLIC)):

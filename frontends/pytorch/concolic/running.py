@@ -67,7 +67,7 @@ class Tracer:
             example = self._subject.tensors[name]
             with operators.fake_mode:
                 tensors[name] = torch.empty(shape, dtype=example.dtype, device=example.device)
-            operators.shapes[tuple(size_term(path, size) for size in shape)] = None
+            operators.note_shape(shape)
         path.call = None
         module, arguments = self._subject.fresh(tensors)
 
@@ -91,7 +91,7 @@ class Tracer:
 
 def _is_about_tracing(error: BaseException) -> bool:
     """Code that cannot take a symbolic size or a fake tensor says so with errors of any class."""
-    return re.search(r"Sym(Int|Float|Bool)|symbolic|FakeTensor|tensor subclass|\bmeta\b", str(error)) is not None
+    return bool(re.search(r"Sym(Int|Float|Bool)|symbolic|[Ff]ake ?(Tensor|impl)|tensor subclass|\bmeta\b", str(error)))
 
 
 def _described(path: Path, tensor: torch.Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from ....guards import InputError, Tensor
 from ....guards.dtypes import find_dtype
 from ....solver import Point, const, symbol
 from ...names import safe_names
-from .path import Place, is_library
+from .path import Place, TracingLimit, is_library
 
 Axes = Mapping[str, Iterable[int]]
 Shapes = dict[str, tuple[int, ...]]
@@ -28,8 +28,14 @@ class Failure(NamedTuple):
     def of(cls, error: BaseException) -> "Failure":
         frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         stack = tuple(Place(code.co_filename, line, code.co_name) for code, line in frames)
-        message = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+        message = str(error).strip().partition("\n")[0][:200]
+        if not isinstance(error, TracingLimit):
+            message = f"{type(error).__name__}: {message}"
         return cls(message, tuple(place for place in stack if not is_library(place.file)))
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return "MemoryError" in self.message or "can't allocate memory" in self.message
 
     def __str__(self) -> str:
         return f"{self.message} ({self.stack[-1].name})" if self.stack else self.message
@@ -108,8 +114,12 @@ class Subject:
     def fresh(self, tensors: Mapping[str, torch.Tensor]) -> tuple[Any, dict[str, Any]]:
         """A copy of the module, since a call may change it, and its keyword arguments."""
         others = {name: leaf for name, leaf in self._leaves.items() if name not in tensors}
+        # deepcopy refuses tensors that autograd computed, such as those that `weight_norm` keeps.
+        layers = self._module.modules() if isinstance(self._module, torch.nn.Module) else ()
+        kept = [value for layer in layers for value in vars(layer).values() if isinstance(value, torch.Tensor)]
+        copies = {id(value): value.detach().clone() for value in kept if not value.is_leaf}
         try:
-            module, others = copy.deepcopy((self._module, others))
+            module, others = copy.deepcopy((self._module, others), copies)
         except Exception as error:
             raise InputError(f"each run needs a fresh copy of the module, but copying fails: {error}") from error
         return module, tree_unflatten([(others | dict(tensors))[name] for name in self._leaves], self._structure)

@@ -172,7 +172,9 @@ class _Conclusion:
         search = self.search
         yield "exploration is incomplete: some inputs that are refused may run"
         if search.cells:
-            yield f"the budget ran out; regions not explored: {len(search.cells)}"
+            places = Counter(cell.conditions[-1].place for cell in search.cells if cell.conditions)
+            where = "".join(f", most of them beyond {place.name}" for place, _ in places.most_common(1) if place)
+            yield f"the budget ran out; regions not explored: {len(search.cells)}{where}"
         reasons = Counter(each.reason for each in (*search.failures, *search.paths) if each.kind == "unknown")
         for reason, count in reasons.most_common(_SHOWN):
             yield f"regions left unknown: {count}, because {reason}"

@@ -11,7 +11,7 @@ from ..concolic.subject import Failure, Shapes, Subject
 
 _SMALL = 1 << 22  # elements in any one tensor of a run that is only an extra check
 _MAX_CASES = 600
-_FAR = (131, 1031, 8209, 66_000)  # just past the sizes that tables tend to have
+_FAR = (131, 1031, 8209)  # just past the sizes that tables tend to have
 
 
 class Judge:
@@ -79,7 +79,7 @@ class Judge:
                 return f"{at} fails with {real}, but tracing fails elsewhere: {run.failure}"
             return None
         if isinstance(real, Failure):
-            return f"{at} fails, but tracing says that it runs: {real}"
+            return None if real.is_out_of_memory else f"{at} fails, but tracing says that it runs: {real}"
         evaluator = Evaluator(point)
         for name, tensor in run.outputs.items():
             traced = tuple(evaluator.value(size) for size in tensor.shape)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ....guards import Assertion, Tensor
 from ....guards.shrinking import smallest_sufficient
-from ....solver import Evaluator, Point, Solver, Term, eq, ite, not_, or_, to_python
+from ....solver import Evaluator, Point, Solver, Term, apply, eq, ite, not_, or_, to_python
 from ....solver.terms import postorder
 from .regions import Condition, Region, all_of, not_all_of
 
@@ -108,9 +108,11 @@ def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitte
         for number, size in enumerate(sizes)
         if size is not general and valid[number][1].entails(eq(size, general)).verdict != "implied"
     ]
-    for size in dict.fromkeys(sizes[number] for number in odd):
-        if all(solver.entails(eq(size, own)).verdict == "implied" for own, (_, solver) in zip(sizes, valid, strict=True)):
-            return size
+    for other in dict.fromkeys(sizes[number] for number in odd):
+        for size in (other, apply("max", general, other), ite(eq(general, 1), other, general)):
+            answers = (solver.entails(eq(size, own)) for own, (_, solver) in zip(sizes, valid, strict=True))
+            if time.monotonic() < deadline and all(answer.verdict == "implied" for answer in answers):
+                return size
     result = general
     for size in dict.fromkeys(sizes[number] for number in odd):
         regions = [valid[number][0].conditions for number in odd if sizes[number] is size]
