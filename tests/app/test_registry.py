@@ -10,6 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 from needs import need_module
 from served_contracts import audio_contract
+from servers import eventually
 
 from shapegate.app.api import create_app
 from shapegate.app.api.stored import MAX_BATCH
@@ -103,6 +104,20 @@ def test_writes_at_the_same_time_lose_nothing(registry):
     assert sorted(versions.values()) == list(range(1, 9))
     for multiple, version in versions.items():
         assert registry.get(f"{URL}/versions/{version}").text == audio_contract(multiple).to_text()
+
+
+def test_questions_go_on_while_the_file_is_unreadable(tmp_path):
+    path = tmp_path / "db"
+    with TestClient(create_app(ServiceSettings(database=str(path)))) as registry:
+        put(registry, 4).raise_for_status()
+        whole = path.read_bytes()
+        path.write_bytes(b"?" * len(whole))
+        eventually(lambda: registry.get("/readyz").json() == {"ready": True, "database": "down"})
+        assert [registry.get(URL).status_code, put(registry, 8).status_code] == [503, 503]
+        assert registry.post(f"{URL}/check", json=request(4)).json()["admitted"]
+        assert registry.post(f"{URL}/nearest", json=request(7)).json()["nearest"] == {"x": [1, 2, 8]}
+        path.write_bytes(whole)
+        assert put(registry, 8).json()["version"] == 2
 
 
 def test_a_narrower_version_can_be_refused(registry):
