@@ -103,3 +103,10 @@ def test_a_graph_past_the_limit_is_not_unpacked(monkeypatch):
     monkeypatch.setattr(archives, "MAX_GRAPH_BYTES", 100)
     with pytest.raises(LimitError):
         parse(archive(model=PROGRAM))
+
+
+def test_the_command_and_the_service_make_the_same_contract(shapegate, client, tmp_path):
+    (path := tmp_path / "model.pt2").write_bytes(data := archive(model=PROGRAM))
+    assert json.loads(shapegate("contract", path).out) == client.post("/v1/contract", content=data).json()
+    assert client.put("/v1/contracts/exported", content=data).is_success
+    assert client.post("/v1/minimize", content=data[:-30]).status_code == 400

@@ -14,6 +14,7 @@ from shapegate.guards.contracts import make_contract
 from shapegate.solver import holds
 
 DYNAMIC = "I0102 03:04:05.678000 91 torch/fx/experimental/symbolic_shapes.py:100] "
+SIZE = "L['x'].size()[0]"
 GUARDS = "V0102 03:04:05.678000 91 torch/_dynamo/guards.py:200] "
 
 
@@ -36,7 +37,7 @@ def tree(id_, size, *guards, dtype="float32"):
         "| +- LAMBDA_GUARD: hooks ids == None  # c.py:1 in init",
         f"| | +- TENSOR_MATCH: check_tensor(L['x'], Tensor, DispatchKeySet(CPU), torch.{dtype}, device=None, "
         f"requires_grad=False, size=[{size}], stride=[1])  # y = f(x)  # net.py:1 in run",
-        *(f"+- LAMBDA_GUARD: {guard.replace('N', 'L[%r].size()[0]' % 'x')}  # net.py:2 in run" for guard in guards),
+        *(f"+- LAMBDA_GUARD: {guard.replace('N', SIZE)}  # net.py:2 in run" for guard in guards),
         "",
     ]
     return "".join(f"{GUARDS}[{id_}] [__guards] {line}\n" for line in lines)
