@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+import numpy
 import torch
 
 from .nodes import Node, on_node
@@ -55,10 +56,22 @@ _BUILTINS = {
     "int": _stand_in(int, torch.SymInt, torch.sym_int),
     "float": _stand_in(float, torch.SymFloat, torch.sym_float),
     "len": _len,
+    "divmod": lambda a, b: (a // b, a % b) if isinstance(a, _SYMBOLIC) or isinstance(b, _SYMBOLIC) else divmod(a, b),
 }
 _MATH = {"sqrt": _sqrt, "isqrt": _isqrt, "pow": _pow}
 _IMPORTED = {id(getattr(math, name)): function for name, function in _MATH.items()}
 _IMPORTED[id(math)] = SimpleNamespace(**vars(math) | _MATH)
+
+
+class _NumPy:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(numpy, name)
+
+    def sqrt(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        return _sqrt(value) if isinstance(value, _SYMBOLIC) else numpy.sqrt(value, *args, **kwargs)
+
+
+_IMPORTED[id(numpy)] = _NumPy()
 
 
 class Conversions:
@@ -66,7 +79,7 @@ class Conversions:
         self._shadowed: dict[tuple[int, str], tuple[dict[str, Any], Any]] = {}
 
     def learn(self, frames: Iterable[FrameType]) -> bool:
-        """Takes frames that made plain numbers of sizes. Returns whether another run could do better."""
+        """Takes frames that wanted plain numbers for sizes. Returns whether another run could do better."""
         before = len(self._shadowed)
         for frame in frames:
             scope = frame.f_globals

@@ -68,8 +68,6 @@ class Functions(TorchFunctionMode):
             raise TracingLimit("the budget ran out")
         if name in _READING_SIZES:
             return func(*args, **kwargs)
-        # PyTorch's C++ functions take no symbolic flag.
-        kwargs = {key: bool(value) if isinstance(value, torch.SymBool) else value for key, value in kwargs.items()}
         # After an error that the module caught, or a look at strides, no test is known to be harmless.
         sees_all = self.raised is not None or name in _READING_LAYOUT
         outer, call = path.call, Call(name in _BROADCASTING or name in _TAKING_SHORTCUTS)

@@ -121,6 +121,8 @@ class Node(SymNode):
             raise ValueError("math domain error")
         hint = None if None in hints else OPERATIONS[op].function(*hints)
         result = Node(self.environment, self.environment.path.terms.apply(op, *[node.term for node in operands]), hint)
+        if result.pytype is bool and hint is not None and self.environment.path.call is None:
+            return self.lift(result.decide())  # the module may pass it to a function that takes only a plain bool
         if op in ("eq", "ne"):
             result._says_not_one = hints[0] != hints[1] and 1 in (self.constant, others[0].constant)
         elif op in ("not", "and", "or"):
@@ -195,6 +197,8 @@ class Node(SymNode):
         exponent = float(other.decide())
         if not exponent.is_integer() and not self.apply("gt" if exponent < 0 else "ge", self.lift(0)).decide():
             return self.lift(self.decide() ** exponent)
+        if exponent == 0.5:  # the same but for the last bit, which changes no rounding of a size's root
+            return self.sym_sqrt()
         return self.sym_float().apply("float_pow", self.lift(exponent))
 
     def pow_by_natural(self, other: Any) -> "Node":

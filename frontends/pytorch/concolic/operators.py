@@ -47,9 +47,16 @@ def _flash_attention(query: Any, key: Any, value: Any, *_: Any, attn_mask: Any =
     return NotImplemented
 
 
+def _softmax(x: Any, axis: int, *_: Any) -> Any:
+    require(-max(x.dim(), 1) <= axis < max(x.dim(), 1), "there is no such axis")
+    return NotImplemented
+
+
 # By ATen operator, on fake tensors. Each runs in place of the fake kernel, which follows if it returns NotImplemented.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
+    "_softmax": _softmax,
+    "_log_softmax": _softmax,
     "view": view,
     "_unsafe_view": view,
     "_scaled_dot_product_flash_attention_for_cpu": _flash_attention,

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from ....solver import Point, Term
 from .conversions import Conversions
 from .modes import Functions, Operators, size_term
 from .nodes import Environment, hint_of
-from .path import Call, Path, Terms, Test, TracingLimit, steer
+from .path import Call, Path, Terms, Test, TracingLimit, is_library, steer
 from .subject import Failure, Subject, dtypes_of, output_tensors
 
 _LIMITS = (
@@ -80,6 +81,9 @@ class Tracer:
         except (Exception, TracingLimit) as error:
             run.failure = Failure.of(error)
             run.hit_limit = isinstance(error, _LIMITS) or _is_about_tracing(error)
+            if _is_about_tracing(error):
+                frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+                path.pinned_in += [frame for frame in frames if not is_library(frame.f_code.co_filename)][-1:]
             if functions.raised is error:
                 run.nonzero = functions.nonzero
             elif functions.raised is not None:

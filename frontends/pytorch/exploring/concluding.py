@@ -17,7 +17,8 @@ from .regions import Region, all_of, not_all_of
 from .searching import MAX_FLOATED, Search
 
 DEFAULT_BUDGET = 240.0
-_SEARCHING_SHARE = 0.8  # of the budget; merging and confirming get the rest
+_SEARCHING_ENDS, _MERGING_ENDS = 0.75, 0.9  # as shares of the budget; the rest is for confirming edges
+_FEW_EDGES = 24  # if time is short
 _SHOWN = 5
 
 
@@ -64,14 +65,14 @@ def explore(
             raise InputError(f"{name} must be above 0")
     started = time.monotonic()
     subject = Subject(module, examples, dynamic)
-    judge = Judge(subject)
+    deadline = started + budget * _SEARCHING_ENDS
+    judge = Judge(subject, deadline)
     if isinstance(failure := judge.outcome(subject.example), Failure):
         raise InputError(f"the module fails on its example inputs: {failure}")
     symbols = {name: Symbol(name, 0, max_dim, size) for name, size in subject.example.items()}
     bounded = [] if max_dim is None else [f"max-dim:{max_dim}"]
     start = assuming(Trace(symbols, [], inputs=subject.inputs(), assumptions=bounded), assume)
     search = Search(subject, judge, max_dim, [each.term for each in start.assertions])
-    deadline = started + budget * _SEARCHING_SHARE
 
     def progress() -> Progress:
         kinds = Counter(region.kind for region in (*search.failures, *search.paths))
@@ -84,7 +85,7 @@ def explore(
         return time.monotonic() < deadline and (max_regions is None or sum(now[:3]) < max_regions)
 
     search.advance(goes_on, deadline)
-    conclusion = _Conclusion(subject, judge, search, start, started + budget)
+    conclusion = _Conclusion(subject, judge, search, start, started + budget * _MERGING_ENDS)
     contract = conclusion.confirmed_contract()
     return Exploration(contract, progress(), tuple(judge.disagreements))
 
@@ -99,22 +100,24 @@ class _Conclusion:
 
     def confirmed_contract(self) -> Contract:
         """A region in which a real run contradicts the contract becomes unknown, and the contract is made anew."""
-        search = self.search
         while True:
-            contract, trusted = make_contract(self._trace()), True
-            for point in self._checkpoints(contract):
-                regions = (*search.failures, *search.paths)
-                region = next((each for each in regions if each.contains(point)), None)
-                if region and region.run and region.kind != "unknown" and self.judge.can_run(region.run, point):
-                    if objection := self.judge.objection(region.run, point):
-                        search.distrust(region, objection)
-                        trusted = False
-            if trusted:
+            contract = make_contract(self._trace())
+            confirmed = [self._is_confirmed(point) for point in self._checkpoints(contract)]
+            if all(confirmed):
                 return contract
+
+    def _is_confirmed(self, point: Point) -> bool:
+        region = next((each for each in (*self.search.failures, *self.search.paths) if each.contains(point)), None)
+        if region is None or region.run is None or region.kind == "unknown":
+            return True
+        objection = self.judge.can_run(region.run, point) and self.judge.objection(region.run, point)
+        if objection:
+            self.search.distrust(region, objection)
+        return not objection
 
     def _checkpoints(self, contract: Contract) -> Iterator[Point]:
         """Both sides of each guard's edge, and far along each axis."""
-        for edge in edges(contract):
+        for edge in edges(contract) if time.monotonic() < self.deadline else edges(contract, _FEW_EDGES):
             point = self.subject.point_of(edge.inputs)
             if holds(and_(*self.search.bounds()), point):
                 yield point

@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from collections.abc import Iterator
 
 from ....solver import Evaluator, Point, Solver, Term, not_
@@ -15,8 +16,8 @@ _FAR = (131, 1031, 8209)  # just past the sizes that tables tend to have
 
 
 class Judge:
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
+    def __init__(self, subject: Subject, deadline: float) -> None:
+        self._subject, self._deadline = subject, deadline
         self._random = random.Random(0)
         self.outcomes: dict[tuple[int, ...], Shapes | Failure] = {}
         self.disagreements: list[str] = []
@@ -44,7 +45,7 @@ class Judge:
         if any(self.objection(run, probe) for probe in self.probes(run, region)):
             return False
         parts, left = [(region, cases)] if cases else [], _MAX_CASES
-        while parts and (left := left - 1):
+        while parts and (left := left - 1) and time.monotonic() < self._deadline:
             part, rest = parts.pop()
             found = part.find(near=self._subject.example)
             if found.status == "none":

@@ -85,7 +85,10 @@ class Search:
         return False
 
     def _rules_out(self, run: Run, point: Point) -> bool:
-        """Takes a failure for a shape error if real runs bear it out: on the widest region first."""
+        """Takes a failure for a shape error if real runs bear it out: on the widest region first.
+
+        That region leaves open whether the failing call's sizes are 0, for which a real kernel may skip its checks.
+        """
         if run.failure is None or run.hit_limit:
             return False
         can_run = self._judge.can_run(run, point)
@@ -100,12 +103,12 @@ class Search:
                 solver.assume(condition.term)
                 conditions.append(condition)
             region = Region("failing", conditions, point, run)
-            if not any(path.kind == "valid" and path.point and region.contains(path.point) for path in self.paths):
-                if self._judge.fails_throughout(run, solver, cases):
-                    self.failures.append(region)
-                    self.unconfirmed += not can_run
-                    self._restrict(not_all_of(conditions))
-                    return True
+            overlaps = any(path.kind == "valid" and path.point and region.contains(path.point) for path in self.paths)
+            if not overlaps and self._judge.fails_throughout(run, solver, cases):
+                self.failures.append(region)
+                self.unconfirmed += not can_run
+                self._restrict(not_all_of(conditions))
+                return True
         return False
 
     def _follow(self, cell: Cell, run: Run, point: Point) -> None:

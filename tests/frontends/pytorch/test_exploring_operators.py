@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy
 import pytest
 from needs import need_module
 
@@ -51,6 +52,11 @@ CASES = {
     "reshape": (lambda x: x.t().reshape(-1, 4).flatten(), [(2, 4)], 2),
     "split axes": (lambda x: x.view(len(x) // 2, 2, x.shape[1] // 3, 3), [(2, 6)], 2),
     "ceiling": (lambda x: x.view(math.ceil(len(x) / 3), 3), [(6,)], 1),
+    "power": (lambda x: x.view(int(len(x) ** 0.5), int(len(x) ** 0.5)), [(4,)], 1),
+    "numpy's root": (lambda x: x.view(int(numpy.sqrt(len(x))), -1), [(4,)], 1),
+    "divmod": (lambda x: x.view(divmod(x.shape[0], 3)[0], 3), [(3,)], 1),
+    "squeeze": (lambda x: x.squeeze().softmax(1), [(2, 3)], 2),
+    "flag": (lambda x: x.sum(0, keepdim=x.shape[0] > 2 and x.shape[1] > 2).view(-1), [(2, 3)], 2),
     "unpacking": (unpacked, [(2, 4)], 2),
     "positions": (lambda x: functional.embedding(torch.arange(len(x)) + 2, TABLE), [(2,)], 1),
     "backward index": (lambda x: TABLE[-torch.arange(0, len(x), 2) * 2], [(2,)], 1),
