@@ -17,7 +17,7 @@ def declared_dims(declared: onnx.TypeProto) -> list[int | str | None] | None:
     if not declared.tensor_type.HasField("shape"):
         return None
     dims = declared.tensor_type.shape.dim
-    return [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None for d in dims]
+    return [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else str(d.dim_param) or None for d in dims]
 
 
 class Declarations:

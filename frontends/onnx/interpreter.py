@@ -9,7 +9,7 @@ from typing import Literal
 import onnx
 
 from ...guards import InputError, LimitError
-from ...solver import Term, not_
+from ...solver import Term, not_, or_
 from . import constants, schemas
 from .declarations import Declarations
 from .elements import depth_of, record
@@ -72,9 +72,11 @@ def run_graph(graph: onnx.GraphProto, frame: Frame, scope: Scope) -> list[Item]:
     """The frame already holds the graph's inputs."""
     found = [(tensor.name, constants.from_tensor(tensor, frame.model.folder)) for tensor in graph.initializer]
     found += [(sparse.values.name, constants.from_sparse(sparse)) for sparse in graph.sparse_initializer]
+    external = {tensor.name for tensor in graph.initializer if tensor.data_location == onnx.TensorProto.EXTERNAL}
     for name, value in found:
         if name not in frame.values.maps[0]:  # an input, whose default this is
-            frame.values[name] = record(value, scope, f"{name} (initializer)", name, Source.SHAPES, 0)
+            kind = "initializer in external data" if name in external else "initializer"
+            frame.values[name] = record(value, scope, f"{name} ({kind})", name, Source.SHAPES, 0)
     body = _Body(
         in_running_order(graph.node), [output.name for output in graph.output], [*graph.value_info, *graph.output]
     )
@@ -116,6 +118,8 @@ def branches(
         scope.adopt(inner, case)
     if not sides:
         scope.fail(node, f"neither case runs ({inners[0][0].failure}; {inners[1][0].failure})")
+    if scope.depends_on_data(condition):  # the shapes do not tell which side runs, but one of them must
+        scope.require(or_(*[inner.required_of_shapes() for inner, _ in inners]), node)
     if len(sides) == 1:
         return sides[0]
     source = scope.source_of(condition)
@@ -213,7 +217,7 @@ def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | Non
         return result if isinstance(result, Sequence) else [result]
     if schema and schemas.has_body(schema):
         return call_built_in(node)
-    raise NotUnderstoodError(f"there is no rule for {domain + '.' if domain else ''}{node.op}")
+    raise NotUnderstoodError(f"there is no rule for {domain}{'.' * bool(domain)}{node.op}")
 
 
 def call_built_in(node: Node) -> list[Item]:
@@ -239,7 +243,8 @@ def _call(
     frame = replace(
         node.frame.inside(node),
         opsets={**node.frame.opsets, **({} if built_in else opsets_of(function.opset_import))},
-        values=ChainMap(dict(zip(function.input, given, strict=False))),
+        # A standard operator's subgraph, as that of SequenceMap, can use the names around the node.
+        values=ChainMap(dict(zip(function.input, given, strict=False)), node.frame.values if built_in else {}),
         arguments={**{default.name: default for default in function.attribute_proto}, **arguments},
         built_in=node.name if built_in else node.frame.built_in,
     )

@@ -24,6 +24,8 @@ def parse_model(data: bytes) -> onnx.ModelProto:
 def check_model(model: onnx.ModelProto) -> None:
     if not model.HasField("graph") or not model.graph.output:
         raise InputError("this is not an ONNX model, or the file is cut short: it has no graph with outputs")
+    if not all(isinstance(info.name, str) for info in (*model.graph.input, *model.graph.output)):
+        raise InputError("the name of an input or output is not UTF-8; the file may be damaged")
     if not model.opset_import:
         raise InputError("the ONNX model names no opset; the file may be cut short")
 

@@ -246,7 +246,7 @@ class Node:
         return self.scope.pool.create(f"{stem}_count", KINDS[source], self.name, *ends).term
 
     def depends_on_data(self, term: Term) -> bool:
-        return any(unknown.kind is not Kind.ITERATION for unknown in self.scope.pool.mentioned(term))
+        return self.scope.depends_on_data(term)
 
     def stretched_index(self, index: Shape, shape: Shape, target: Shape) -> Shape:
         """Where the element at an index of a broadcast result comes from, in an operand of this shape."""

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ...guards import Assertion, InputError
-from ...solver import FALSE, Solver, Term, eq, ite, ne, not_, or_
+from ...solver import FALSE, Solver, Term, and_, eq, ite, ne, not_, or_
+from ...solver.partial import definedness
 from ...solver.terms import postorder, rebuild
 from . import floats
 from .arithmetic import fixed, maximum, same
@@ -66,6 +67,14 @@ class Scope:
         simple = self.simplify(condition)
         return simple.value if simple.op == "const" else None
 
+    def depends_on_data(self, term: Term) -> bool:
+        return any(unknown.kind is not Kind.ITERATION for unknown in self.pool.mentioned(term))
+
+    def required_of_shapes(self) -> Term:
+        """This path's requirements that mention no run-time value, as one condition that is defined everywhere."""
+        terms = [each.term for each in self.requirements if not self.depends_on_data(each.term)]
+        return and_(*[and_(definedness(term), term) for term in terms])
+
     def source_of(self, term: Term) -> Source:
         kinds = {unknown.kind for unknown in self.pool.mentioned(term)}
         return Source.UNKNOWN if Kind.UNKNOWN in kinds else Source.DATA if Kind.DATA in kinds else Source.SHAPES
@@ -121,7 +130,7 @@ class Scope:
             self._required.add(key)
             self.requirements.append(Assertion(term, node))
             # Assuming a run-time condition could hide what later nodes require of the inputs.
-            if all(unknown.kind is Kind.ITERATION for unknown in self.pool.mentioned(term)):
+            if not self.depends_on_data(term):
                 self.solver.assume(term)
 
     def fail(self, node: str, reason: str) -> None:

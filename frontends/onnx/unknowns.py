@@ -35,7 +35,7 @@ class Unknown:
 
 
 def identifier(text: str) -> str:
-    name = re.sub(r"[^0-9A-Za-z_]+", "_", text).strip("_")[-80:]
+    name = re.sub(r"[^0-9A-Za-z_]+", "_", str(text)).strip("_")[-80:]
     return name if name[:1].isalpha() else f"t{name}"
 
 

@@ -7,6 +7,7 @@ from ..arithmetic import ONE, ZERO, Shape, ceil_div, clamp, fixed, is_empty, max
 from ..indexing import require_each
 from ..node import Node
 from ..registry import rule
+from ..signals import NotUnderstoodError
 from ..values import Value, either
 from .creation import at_least, sizes_from
 
@@ -112,8 +113,10 @@ def concat(node: Node) -> Value:
 
 def joined(node: Node, parts: list[Value], axis: int) -> Value:
     """onnxruntime skips an empty tensor, whatever its other sizes, and follows the first one that is not."""
-    node.expect(all(part.rank == parts[0].rank for part in parts), "its inputs differ in rank")
     empty = [node.simplify(is_empty(part.shape)) for part in parts]
+    if any(part.rank != parts[0].rank for part in parts):
+        node.expect(any(fixed(each) is not False for each in empty), "its inputs differ in rank")
+        raise NotUnderstoodError("its inputs differ in rank, which onnxruntime lets pass for some empty ones")
     others = [with_axis(part.shape, axis) for part in parts]
     solid = next((shape for shape, skipped in zip(others, empty, strict=True) if fixed(skipped) is False), None)
     reference = solid or others[0]

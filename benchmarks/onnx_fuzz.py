@@ -1,0 +1,37 @@
+"""The ONNX rules against onnxruntime, on more random one-node models and random graphs than the tests run."""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
+
+from onnx_cases import compare
+from onnx_generators import GENERATORS
+from onnx_programs import judge_program
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--models", type=int, default=40, help="for each operator")
+    parser.add_argument("--graphs", type=int, default=1000)
+    arguments, single, graphs = parser.parse_args(), Counter[str](), Counter[str]()
+    for (domain, op), generate in GENERATORS.items():
+        tally = compare(domain, op, generate, range(arguments.seed, arguments.seed + arguments.models), 14)
+        single.update(valid=tally.valid, invalid=tally.invalid, wrong=len(tally.wrong))
+        for wrong in tally.wrong[:1]:
+            print(domain, op, *wrong, flush=True)
+    print(f"{len(GENERATORS)} operators: {dict(single)}", flush=True)
+    for seed in range(arguments.seed, arguments.seed + arguments.graphs):
+        counts, found = judge_program(seed)
+        graphs.update(counts, wrong=len(found))
+        for wrong in found[:1]:
+            print(*wrong, flush=True)
+    print(f"{arguments.graphs} graphs: {dict(graphs)}")
+    sys.exit(bool(single["wrong"] or graphs["wrong"]))
+
+
+if __name__ == "__main__":
+    main()

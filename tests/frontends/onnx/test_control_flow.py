@@ -1,0 +1,132 @@
+"""Functions, If, Loop, Scan, sequences and optionals: what their bodies require reaches the model's inputs."""
+
+import pytest
+from onnx_models import contract_of, exact_contract, guards
+
+from shapegate.guards import LimitError
+from shapegate.solver import to_python
+
+FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+LENGTH = "zero = Constant<value_int = 0>() shape = Shape(x) n = Gather(shape, zero)"
+TRUE = "yes = Constant<value = bool {1}>()"
+
+
+def output(contract, **shapes):
+    verdict = contract.check(shapes)
+    return verdict.outputs["y"], verdict.output_dtypes["y"]
+
+
+def test_a_call_keeps_the_shape_and_the_dtype_of_a_cast():
+    contract = exact_contract(f"""g (float[n] x) => (y) {{ half = local.Fold<kind = 6>(x) y = local.Outer(half) }}
+        {FUNCTION} Fold <kind> (a) => (b) {{
+            pairs = Constant<value_ints = [-1, 2]>() r = Reshape(a, pairs) b = Cast<to: int = @kind>(r)
+        }}
+        {FUNCTION} Outer (a) => (b) {{ t = Transpose(a) c = Add(t, t) b = Split<num_outputs = 1>(c) }}""")
+    assert guards(contract) == ["x_size0 % 2 == 0"]
+    assert contract.guards[0].origins[0].name == "half (Fold) > r (Reshape)"
+    assert output(contract, x=[6]) == ([2, 3], "int32")
+
+
+def test_a_function_that_calls_itself_is_refused():
+    with pytest.raises(LimitError, match="recurse"):
+        contract_of(f"g (float[n] x) => (y) {{ y = local.F(x) }} {FUNCTION} F (a) => (b) {{ b = local.F(a) }}")
+
+
+def test_each_branch_requires_only_under_its_condition():
+    contract = exact_contract(f"""g (float[n] x) => (y) {{
+        {LENGTH} six = Constant<value_int = 6>() long = Greater(n, six)
+        y = If(long) <
+            then_branch = t () => (a) {{ s = Constant<value_ints = [3, -1]>() r = Reshape(x, s) a = Cast<to = 7>(r) }},
+            else_branch = e () => (b) {{ s = Constant<value_ints = [2, -1]>() r = Reshape(x, s) b = Cast<to = 7>(r) }}
+        > }}""")
+    assert [n for n in range(1, 14) if contract.admits({"x": [n]})] == [2, 4, 6, 9, 12]
+    assert output(contract, x=[9]) == ([3, 3], "int64")
+
+
+def test_branches_of_different_rank_are_followed_apart():
+    exact_contract(
+        f"""g (float[n, m] x) => (y) {{
+        {LENGTH} one = Constant<value_int = 1>() single = Equal(n, one) first = Constant<value_ints = [0]>()
+        z = If(single) <then_branch = t () => (a) {{ a = Squeeze(x, first) }},
+                        else_branch = e () => (b) {{ b = Identity(x) }}>
+        three = Constant<value_int = 3>() row = Gather(z, three) y = Flatten<axis = 0>(row) }}""",
+        range(1, 7),
+    )
+
+
+def test_a_branch_on_data_refuses_only_what_fails_either_way():
+    contract = contract_of("""g (float[n] x, bool flag) => (y) {
+        y = If(flag) <
+            then_branch = t () => (a) { s = Constant<value_ints = [3, -1]>() a = Reshape(x, s) },
+            else_branch = e () => (b) { s = Constant<value_ints = [2, -1]>() b = Reshape(x, s) }
+        > }""")
+    assert [n for n in range(1, 10) if contract.admits({"x": [n], "flag": []})] == [2, 3, 4, 6, 8, 9]
+    assert contract.deferred
+    assert output(contract, x=[6], flag=[]) == ([None, None], "float32")
+
+
+def test_a_loop_carries_a_growing_value_and_its_dtype():
+    contract = exact_contract(
+        f"""g (float[n, 2] x, float[m, 2] gate) => (y, rows) {{
+        {LENGTH} {TRUE} start = Cast<to = 11>(x)
+        y, rows = Loop(n, yes, start) <body = b (int64 i, bool go, state) => (go_on, grown, row) {{
+            go_on = Identity(go) first = Constant<value_ints = [0]>() row = Gather(gate, i)
+            flat = Unsqueeze(row, first) wide = Cast<to = 11>(flat) grown = Concat<axis = 0>(state, wide)
+        }}> }}""",
+        range(1, 7),
+    )
+    assert len(contract.guards) == 1
+    assert output(contract, x=[3, 2], gate=[5, 2]) == ([6, 2], "float64")
+
+
+def test_a_while_loop_is_read_up_to_its_last_iteration():
+    contract = exact_contract(
+        f"""g (float[n] x, float[m] table) => (y) {{
+        {LENGTH} {TRUE} none = SequenceEmpty()
+        end, all = Loop("", yes, zero, none) <body = b (int64 i, bool go, k, found) => (go_on, next, more) {{
+            two = Constant<value_int = 2>() next = Add(k, two) go_on = Less(next, n)
+            item = Gather(table, k) more = SequenceInsert(found, item)
+        }}>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(all) }}""",
+        range(1, 8),
+    )
+    assert output(contract, x=[7], table=[7]) == ([4], "float32")
+
+
+def test_a_loop_that_stops_on_data_has_a_bounded_count():
+    contract = contract_of(f"""g (float[n] x) => (y) {{
+        {LENGTH} {TRUE}
+        y = Loop(n, yes) <body = b (int64 i, bool go) => (go_on, item) {{
+            item = Gather(x, i) limit = Constant<value_float = 1.0>() go_on = Less(item, limit)
+        }}> }}""")
+    assert (contract.basis, output(contract, x=[5])) == ("model", ([None], "float32"))
+    assert [to_python(data.max) for data in contract.data_symbols.values()] == ["x_size0"]
+
+
+def test_scan_requires_equal_lengths_and_a_steady_state():
+    contract = exact_contract(
+        """g (float[n, d] x, float[m, 1] w, float[e] h) => (last, y) {
+        last, y = Scan(h, x, w) <num_scan_inputs = 2, scan_output_axes = [1], body = b (s, a, c) => (t, out) {
+            p = Mul(a, c) t = Add(s, p) out = Cast<to = 6>(t)
+        }> }""",
+        range(1, 4),
+    )
+    assert output(contract, x=[3, 2], w=[3, 1], h=[2]) == ([2, 3], "int32")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = SplitToSequence(x, three) y = SequenceAt(s, two)",
+        "s = SplitToSequence(x, three) y = ConcatFromSequence<axis = 0, new_axis = 1>(s)",
+        "s = SplitToSequence<keepdims = 0>(x) t = SequenceErase(s, two) y = ConcatFromSequence<axis = 0>(t)",
+        "s = SequenceConstruct(x, x) t = SequenceInsert(s, z, two) y = ConcatFromSequence<axis = 1>(t)",
+        "s = SplitToSequence(x) n = SequenceLength(s) y = Gather(z, n)",
+        "s = SequenceConstruct(x, z) t = SequenceMap(s) <body = b (float[?, ?] a) => (float[?] c) { c = Gather(a, two) }> "
+        "y = ConcatFromSequence<axis = 0>(t)",
+        "o = Optional(x) has = OptionalHasElement(o) v = OptionalGetElement(o) y = Where(has, v, z)",
+    ],
+)
+def test_sequences_and_optionals(body):
+    numbers = "two = Constant<value_int = 2>() three = Constant<value_int = 3>()"
+    exact_contract(f"g (float[n, 2] x, float[m, 2] z) => (y) {{ {numbers} {body} }}", range(1, 10))
