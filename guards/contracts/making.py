@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...solver import Point, Solver, Term, const, eq, evaluate, symbol
 from ...solver.terms import symbols_of
-from ..assumptions import assume, named_axes, replace_symbols, spelled_out, with_inputs
+from ..assumptions import assume, named_axes, origin_name, replace_symbols, spelled_out, with_inputs
 from ..errors import InputError
 from ..minimizing import minimize
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
@@ -50,7 +50,9 @@ def make_contract(
         for name in symbols_of(*slots_of(inputs, integers).values())
         for declared in [bound.symbols[name]]
     }
-    guards = tuple(Rule(guard.term, guard.origins) for guard in result.guards)
+    # Messages quote a guard's first origin, and must not blame the model for what the user asked for.
+    assumed = {Origin(origin_name(text)) for text in asked}
+    guards = tuple(Rule(g.term, tuple(sorted(g.origins, key=lambda o: o not in assumed))) for g in result.guards)
     impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
     contract = Contract(
         inputs,

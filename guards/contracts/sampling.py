@@ -89,7 +89,8 @@ def sample_scope(contract: Contract, scope: Scope, count: int, seed: int, z3: bo
             complete = not any(filled_from(_every(scope, box, reference, count)) for box in (modest, wider, whole))
     except OutOfBudgetError:
         filled_from(iter([reference]))
-    return Samples("found", [contract.checker.answer(point) for point in points.values()], complete)
+    keys = sorted(points) if complete else points
+    return Samples("found", [contract.checker.answer(points[key]) for key in keys], complete)
 
 
 def _spread(scope: Scope, box: Box, reference: Point, count: int, rng: random.Random) -> Iterator[Point]:

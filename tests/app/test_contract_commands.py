@@ -138,7 +138,7 @@ def test_diff_suits_a_ci_step(shapegate):
     from_trace(assumptions=["h % 32 == 0"]).save("narrow.json")
     assert shapegate("diff", "narrow.json", "C.json").status == 0
     status, out, _ = shapegate("diff", "C.json", "narrow.json")
-    assert status == 1 and "only C.json admits x=" in out and "multiple of 32" in out
+    assert status == 1 and "only C.json admits x=" in out and "multiple of 32 (assumption h % 32" in out
 
 
 def test_compose(shapegate):
