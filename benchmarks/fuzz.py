@@ -10,12 +10,14 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
 from fuzzing import Failure, judges, run, shrink
+from random_traces import KINDS, kind_of
 
 BATCH = 50
 
@@ -38,7 +40,7 @@ def _judge(seed: int, name: str, options: argparse.Namespace) -> Any:
     return partial(_within, options.limit, judges(seed, options.z3_every)[name])
 
 
-def _run_batch(seeds: range, options: argparse.Namespace) -> tuple[Counter[str], list[Failure]]:
+def _run_batch(seeds: list[int], options: argparse.Namespace) -> tuple[Counter[str], list[Failure]]:
     tally, failures = Counter(traces=len(seeds)), []
     for seed in seeds:
         for name in options.judges:
@@ -56,6 +58,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0, help="that of the first trace; the others count up")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--judges", nargs="+", choices=["minimize", "solver"], default=["minimize", "solver"])
+    parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS), help="of traces")
     parser.add_argument("--z3-every", type=int, default=10, metavar="N", help="use z3 on one trace in N; 0 is never")
     parser.add_argument("--show", type=int, default=2, metavar="N", help="failures to print of each kind")
     parser.add_argument("--limit", type=float, default=30, metavar="SECONDS", help="CPU time for one trace")
@@ -64,7 +67,7 @@ def _options() -> argparse.Namespace:
 
 def main() -> None:
     options, started = _options(), time.monotonic()
-    seeds = range(options.seed, options.seed + options.count)
+    seeds = list(islice((seed for seed in count(options.seed) if kind_of(seed) in options.kinds), options.count))
     batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
     total: Counter[str] = Counter()
     kinds: Counter[str] = Counter()

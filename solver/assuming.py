@@ -35,8 +35,7 @@ def _narrow(facts: Facts, statement: Member, origins: Origins) -> list[tuple[For
     if symbol in facts.definitions or (old is not None and not old.values.combines_with(values)):
         facts.clauses.setdefault(statement, origins)
         return []
-    share = (values, origins)
-    known = Known(values, (share,)) if old is None else Known(old.values & values, (*old.shares, share))
+    known = Known(values, ((values, origins),)) if old is None else old.narrowed(values, origins)
     if not known.values:
         facts.conflict = origins
         return []

@@ -69,16 +69,16 @@ def _given(body: Poly, values: IntSet, possible: IntSet) -> Formula:
     if possible <= values:
         return ALWAYS
     left = values & possible
-    if not left or left.lo == left.hi:
+    if not left or left.lo == left.hi or (left.hi < possible.hi and not left.is_range and left.size <= 3):
         return member(body, left)
-    hull = between(possible.lo, possible.hi)
-    if not possible.is_range and between(left.lo, left.hi) & possible <= left:
+    if not (possible.is_range or values.is_range) and between(left.lo, left.hi) & possible <= left:
         values = between(left.lo, left.hi)
-    segments = list((values & hull).segments)
-    if left.lo == possible.lo:
-        segments[0] = segments[0]._replace(lo=NEG_INF)
-    if left.hi == possible.hi:
-        segments[-1] = segments[-1]._replace(hi=INF)
+    segments = list((values & between(possible.lo, possible.hi)).segments)
+    # An end says nothing if no possible value beyond it fits the pattern.
+    for place, end in ((0, {"lo": NEG_INF}), (-1, {"hi": INF})):
+        wider = segments[place]._replace(**end)
+        if IntSet((wider,)) & possible <= left:
+            segments[place] = wider
     return member(body, from_segments(segments))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from .assuming import assume, settle
+from .budget import Budget
 from .comparing import NEGATIVE, POSITIVE, ZERO, compare, lies_in
 from .facts import Facts
 from .formulas import Formula, Junction, Member, all_of, atoms_within, member, negate
@@ -19,7 +20,8 @@ from .valuation import Valuation
 
 Outcome = Assignment | Literal["none", "unknown"]
 
-DEFAULT_EFFORT = 600  # counted in constraints looked at, over all cases
+EFFORT = 500_000  # the usual budget for one question
+_CASE_COST = 300
 _MAX_NESTING = 40
 _MAX_HALVED = 1 << 20
 
@@ -70,13 +72,11 @@ class Completion(Valuation):
 class Decision:
     """One question, with its budget."""
 
-    def __init__(self, start: Mapping[Atom, int], effort: int = DEFAULT_EFFORT) -> None:
-        self._start, self.effort = start, effort
+    def __init__(self, start: Mapping[Atom, int], budget: Budget) -> None:
+        self._start, self._budget = start, budget
 
     def decide(self, facts: Facts, symbols: Iterable[Atom], nesting: int = 0) -> Outcome:
         """A point over `symbols` at which the facts hold. The facts are used up."""
-        if nesting == 0:
-            facts.algebra.enumerated = 0
         try:
             settle(facts)
             if facts.conflict is not None:
@@ -98,29 +98,33 @@ class Decision:
             return "unknown"
 
     def _decide_group(self, whole: Facts, group: list[Formula], nesting: int) -> Outcome:
-        symbols = symbols_in(group)
+        symbols, budget = symbols_in(group), self._budget
         domains = {symbol: whole.values(symbol) for symbol in symbols}
-        point = repair(group, domains, self._start, steps=3)
-        if point is not None:
+
+        def repaired(start: Mapping[Atom, int]) -> Assignment | None:
+            return repair(group, domains, start, 3, budget.part(budget.left // 4))
+
+        if (point := repaired(self._start)) is not None:
             return point
-        facts = whole.restricted(group, symbols)
-        near = nearest_point(domains, self._start)
+        facts, near = whole.restricted(group, symbols), nearest_point(domains, self._start)
         suspects = failing(group, near)
-        if is_contradictory(facts, suspects, steps=4) or (guess := relax(facts, near)) == "none":
+        if is_contradictory(facts, suspects, 4, budget.part(budget.left // 8)):
             return "none"
-        if guess != "unknown" and (point := repair(group, domains, guess, steps=3)) is not None:
+        if (guess := relax(facts, near, budget)) == "none":
+            return guess
+        if guess != "unknown" and (point := repaired(guess)) is not None:
             return point
+        searching = budget.part(budget.left // 2)
         for start in scattered_starts(domains, 2 if nesting else 12):
-            if (point := repair(group, domains, start, steps=3)) is not None:
+            if not searching.is_spent and (point := repaired(start)) is not None:
                 return point
         if nesting == 0:
-            if is_contradictory(facts, suspects, steps=40):
+            if is_contradictory(facts, suspects, 40, budget.part(budget.left // 2)):
                 return "none"
             for start in scattered_starts(domains, 200):
-                if not failing(group, point := nearest_point(domains, start)):
+                if not searching.is_spent and not failing(group, point := nearest_point(domains, start)):
                     return point
-        if is_small_box(domains):
-            self.effort -= 20
+        if is_small_box(domains) and not budget.is_spent:
             return try_every_point(group, domains) or "none"
         return self._split(facts, symbols, nesting)
 
@@ -128,9 +132,8 @@ class Decision:
         cases = SPLITS.first(facts) if nesting < _MAX_NESTING else None
         outcome: Outcome = "unknown" if cases is None else "none"
         for case in cases or ():
-            self.effort -= 1 + len(facts.relations) + len(facts.clauses) + facts.algebra.enumerated // 32
-            facts.algebra.enumerated = 0
-            if self.effort < 0:
+            self._budget.spend(_CASE_COST)
+            if self._budget.is_spent:
                 return "unknown"
             branch = facts.copy()
             assume(branch, case)
@@ -142,7 +145,8 @@ class Decision:
             if isinstance(result, dict):
                 return result
             if result == "unknown":
-                outcome, self.effort = result, self.effort * 3 // 4  # only a lucky point can still decide it
+                # Only a lucky point can still decide it.
+                outcome, self._budget = result, self._budget.part(self._budget.left * 3 // 4)
         return outcome
 
 

@@ -145,6 +145,17 @@ def divide_by_exact_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
 
 
 @BY_POLYNOMIAL.add
+def divide_by_a_known_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
+    """n // d == q if d*q == n."""
+    for atom in d.atoms:
+        for body in facts.equations.get(atom, ()):
+            q = divide_exactly(n + body - facts.relations[body].values.lo, d)
+            if q is not None and q.depth <= d.depth:
+                return q
+    return None
+
+
+@BY_POLYNOMIAL.add
 def small_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
     """n // d == k if k*d <= n < (k + 1)*d, tried for k = 0, 1 and -1."""
     if strict_sign(facts, d) < 0:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Literal
 
+from .budget import Budget
 from .intset import INF, NEG_INF
 from .polynomials import Monomial, Poly
 
@@ -48,17 +49,17 @@ class _System:
         return inexact, len(below) * len(above) - len(below) - len(above)
 
 
-def eliminate(lemmas: Iterable[Poly], near: Callable[[Monomial], int]) -> Relaxed:
+def eliminate(lemmas: Iterable[Poly], near: Callable[[Monomial], int], budget: Budget) -> Relaxed:
     """Values close to `near`, which are only a guess; or "none" if the lemmas cannot all be non-negative."""
-    system, budget, steps = _System(), _SPARE_ROWS, []
+    system, rows, steps = _System(), _SPARE_ROWS, []
     for lemma in lemmas:
         system.add(lemma)
-        budget += 4
+        rows += 4
     while system.uses and not system.is_contradictory:
         monomial = min(system.uses, key=system.cost)
         below, above = system.take(monomial)
-        budget -= len(below) * len(above)
-        if budget < 0:
+        rows -= len(below) * len(above)
+        if rows < 0 or budget.is_spent:
             return "unknown"
         for a, lower in below:
             for b, upper in above:

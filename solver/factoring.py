@@ -1,5 +1,6 @@
 """Dividing and factoring polynomials, as far as shapes need: products of sizes, each perhaps plus a constant."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .polynomials import MAX_PRODUCT_TERMS, Monomial, Poly, divide_monomial
@@ -65,23 +66,21 @@ def _factor_body(body: Poly) -> tuple[tuple[Poly, ...], int]:
         for candidate in _possible_factors(body):
             quotient, remainder = divide(body, candidate)
             if remainder.value is not None and quotient.terms:
-                scale, factors, rest = factor(quotient)
-                whole = scale == 1 and rest == 0
-                return (candidate, *(factors if whole else (quotient,))), remainder.const
+                return (*exact_factors(candidate), *exact_factors(quotient)), remainder.const
     return (body,), 0
 
 
-def _possible_factors(body: Poly) -> list[Poly]:
-    """A shared atom; or `a*atom + b`, with the ratio of a to b read off the leading term and its neighbour."""
+def _possible_factors(body: Poly) -> Iterator[Poly]:
+    """A shared atom; `a*atom + b`, read off the leading term and its neighbour; or what an atom is multiplied by."""
     lead, coefficient = body.terms[-1]
     shared = [atom for atom in reversed(lead) if all(atom in monomial for monomial, _ in body.terms)]
     if shared:
-        return [shared[0].poly]
+        yield shared[0].poly
     coefficients = dict(body.terms)
-    candidates = []
     for atom in sorted(set(lead)):
         neighbour = coefficients.get(divide_monomial(lead, (atom,)) or (), 0)
         if neighbour:
             linear = atom.poly * coefficient + neighbour
-            candidates.append(linear // linear.content)
-    return candidates
+            yield linear // linear.content
+    if len(body.terms) >= 4 and (slope := body.split(lead[0])[0]).terms:
+        yield slope // (slope.content if slope.terms[-1][1] > 0 else -slope.content)

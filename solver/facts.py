@@ -18,6 +18,11 @@ class Known(NamedTuple):
     values: IntSet
     shares: tuple[tuple[IntSet, Origins], ...]
 
+    def narrowed(self, values: IntSet, origins: Origins) -> "Known":
+        latest, its_origins = self.shares[-1]
+        superseded = bool(its_origins) and latest.is_range and values <= latest
+        return Known(self.values & values, (*(self.shares[:-1] if superseded else self.shares), (values, origins)))
+
     def origins_of(self, wanted: IntSet) -> Origins:
         """Assertions that are enough to keep the body within `wanted`, none of them idle."""
         if len(self.shares) == 1:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from .answers import Entailment, Search
 from .assuming import assume, settle
 from .bounds import bounds
-from .deciding import Decision
+from .budget import Budget
+from .deciding import EFFORT, Decision
 from .evaluation import Evaluator, Point
 from .expressing import Expresser
 from .facts import Facts
@@ -82,7 +83,7 @@ class Solver:
         names = {**self._names, **{t.value: None for t in postorder(conditions) if t.op == "symbol"}}
         algebra = facts.algebra
         start = {algebra.symbol(name): value for name, value in (near or {}).items() if name in names}
-        outcome = Decision(start).decide(facts, [algebra.symbol(name) for name in names])
+        outcome = Decision(start, Budget(algebra, 2 * EFFORT)).decide(facts, [algebra.symbol(name) for name in names])
         if outcome == "none":
             return Search("none")
         everything = [*self._assumed, *conditions]

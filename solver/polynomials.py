@@ -12,7 +12,7 @@ from typing import Any
 from .operations import Sort, multiply
 
 # Past these, an operand stays in parentheses as a "group" atom, so that no input makes the normal form explode.
-MAX_PRODUCT_TERMS = 256
+MAX_PRODUCT_TERMS = 64
 MAX_SUM_TERMS = 4096
 MAX_DEGREE = 24
 
@@ -203,9 +203,10 @@ class Algebra:
         self.formulas: dict[object, Any] = {}
         self.factorings: dict[Poly, Any] = {}
         self.symbols: dict[str, Atom] = {}
-        self.enumerated = 0  # values tried one by one, which budgets take into account
+        self.work = 0  # see `budget.py`
 
     def intern(self, terms: Terms, const: int) -> Poly:
+        self.work += 4 + len(terms)
         poly = self._polys.get((terms, const))
         if poly is None:
             poly = self._polys[terms, const] = Poly(self, terms, const)

@@ -33,9 +33,9 @@ class Proof:
             return lo >= 0
         verdict = facts.proved.get(poly)
         if verdict is None:
-            if self.steps <= 0:
+            self.steps -= 1 + len(poly.terms) * (poly.degree - 1) // 64
+            if self.steps < 0:
                 return False
-            self.steps -= 1
             facts.proved[poly] = False
             verdict = facts.proved[poly] = not _fails_at(facts, poly, 0, 2) and self._by_rules(poly)
         return verdict

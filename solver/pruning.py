@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from .assuming import assume
+from .budget import Budget
 from .candidates import Candidate, domain_premise
-from .deciding import DEFAULT_EFFORT, Decision, Outcome, components, symbols_in
+from .deciding import EFFORT, Decision, Outcome, components, symbols_in
 from .expressing import Expresser
 from .facts import Facts
 from .formulas import ALWAYS, Formula, Member, any_of, member, negate
@@ -21,19 +22,20 @@ from .simplifying import simplify_formula
 from .valuation import Valuation
 
 MAX_Z3_CALLS = 24
-_TOTAL_EFFORT = 20 * DEFAULT_EFFORT
-_MAX_GROUP_WORK = 3_000_000  # constraints evaluated in quick searches, so that one huge group cannot take for ever
+_QUICK_EFFORT = EFFORT // 10
+_SMALL_GROUP = 8
 
 
 class Pruner:
     def __init__(self, domains: Facts, start: Assignment, *, z3: bool) -> None:
         """`start` is a point of all the candidates, if one is known. Witnesses are changes to it."""
         self._domains, self._start, self._z3 = domains, start, z3
-        self._effort, self._work = _TOTAL_EFFORT, _MAX_GROUP_WORK
+        self._budget = Budget(domains.algebra, 0)
         self.z3_calls = 0
 
     def prune(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that are needed, or that could not be shown idle."""
+        self._budget = Budget(self._domains.algebra, 8 * EFFORT + 10_000 * len(candidates))
         tied: dict[Formula, Candidate | None] = {}
         for candidate in candidates:
             if candidate.solves is None:
@@ -66,15 +68,19 @@ class Pruner:
         # What reads worst goes first, so that of two guards that imply each other the plainer stays.
         others.sort(key=lambda guard: (guard.formula.depth, len(guard.formula.symbols)))
         ranges.sort(key=lambda guard: isinstance(guard.formula, Member) and guard.formula.values.period)
-        kept = ranges + others
-        for guard in kept[::-1]:
-            rest = [other for other in kept if other is not guard]
-            outcome = self._counterexample(guard, rest, premises)
+        # A guard does not refuse a point at which it is undefined.
+        kept = {
+            guard: guard.formula if guard.defined is ALWAYS else any_of([negate(guard.defined), guard.formula])
+            for guard in ranges + others
+        }
+        for guard in reversed(ranges + others):
+            rest = [formula for other, formula in kept.items() if other is not guard]
+            outcome = self._counterexample([*rest, *premises], guard.formula)
             if outcome == "none":
-                kept = rest
+                del kept[guard]
             elif outcome != "unknown":
                 guard.witness = {s: value for s, value in outcome.items() if self._start.get(s) != value}
-        return kept
+        return list(kept)
 
     def _facts(self, formulas: Sequence[Formula], symbols: Sequence[Atom]) -> Facts:
         facts = self._domains.restricted((), symbols)
@@ -100,36 +106,48 @@ class Pruner:
         lemmas: list[Poly] = []
         dominated = set()
         for guard in tightest_first:
-            if follows(box, bounds[guard], lemmas[:16], steps=1):
+            if follows(box, bounds[guard], lemmas[:16], 1, self._budget):
                 dominated.add(guard)
             else:
                 lemmas.append(bounds[guard])
         return [guard for guard in guards if guard not in dominated]
 
-    def _counterexample(self, guard: Candidate, rest: list[Candidate], premises: list[Formula]) -> Outcome:
+    def _counterexample(self, rest: list[Formula], guard: Formula) -> Outcome:
         """A point that the guard refuses and the rest do not."""
-        self._work -= 10 * len(rest)
-        if self._work < 0:
+        if self._budget.is_spent:
             return "unknown"
-        lenient = [g.formula if g.defined is ALWAYS else any_of([negate(g.defined), g.formula]) for g in rest]
-        formulas = [*lenient, *premises, negate(guard.formula)]
+        formulas = [*rest, negate(guard)]
+        self._budget.spend(5 * len(formulas))
         symbols = symbols_in(formulas)
         domains, constraints = self._separate(formulas, symbols)
         if not all(domains.values()):
             return "none"
-        point = repair(constraints[::-1], domains, self._start, steps=2)
-        if point is not None:
+
+        def repaired(start: Assignment) -> Assignment | None:
+            return repair(constraints[::-1], domains, start, 2, self._budget.part(_QUICK_EFFORT))
+
+        if (point := repaired(self._start)) is not None:
             return point
-        outcome: Outcome = "unknown"
-        if self._effort > 0:
-            decision = Decision(self._start)
-            try:
-                facts = self._facts([*(member(s.poly, values) for s, values in domains.items()), *constraints], ())
-                outcome = decision.decide(facts, symbols)
-            except TooLargeError:
-                pass
-            self._effort -= DEFAULT_EFFORT - decision.effort + len(formulas)
+        # In a large group, the guards nearest to this one mostly settle it, or show where to look.
+        inside = [formula for formula in constraints if formula.symbols <= guard.symbols]
+        touching = [formula for formula in constraints if not guard.symbols.isdisjoint(formula.symbols)]
+        for part in (inside, touching):
+            if part and 4 * len(part) < len(constraints) - _SMALL_GROUP:
+                outcome = self._decide(part, {x: domains[x] for x in symbols_in(part)}, _QUICK_EFFORT)
+                if outcome == "none":
+                    return outcome
+                if outcome != "unknown" and (point := repaired(self._start | outcome)) is not None:
+                    return point
+        outcome = self._decide(constraints, domains, EFFORT)
         return self.ask_z3(formulas, symbols) if outcome == "unknown" else outcome
+
+    def _decide(self, constraints: list[Formula], domains: dict[Atom, IntSet], effort: int) -> Outcome:
+        self._budget.spend(200 * len(constraints))
+        try:
+            facts = self._facts([*(member(x.poly, values) for x, values in domains.items()), *constraints], ())
+        except TooLargeError:
+            return "unknown"
+        return Decision(self._start, self._budget.part(effort)).decide(facts, domains)
 
     def _separate(self, formulas: list[Formula], symbols: list[Atom]) -> tuple[dict[Atom, IntSet], list[Formula]]:
         """What the formulas say about single symbols, and the rest."""

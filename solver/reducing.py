@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .assuming import assume, settle
+from .budget import Budget
 from .candidates import Candidate, candidates_of
-from .deciding import Completion, Decision, Outcome, components, symbols_in
+from .deciding import EFFORT, Completion, Decision, Outcome, components, symbols_in
 from .evaluation import Evaluator, Point
 from .expressing import Expresser
 from .facts import Facts, Origins
@@ -92,13 +93,15 @@ class Reducer:
     def find_point(self, near: Assignment) -> tuple[Outcome, int]:
         """A point at which the conditions hold, and the number of z3 calls that it took."""
         facts = self._facts
-        outcome = Decision(near).decide(facts.copy(), self._symbols)
+        outcome = Decision(near, Budget(facts.algebra, 2 * EFFORT)).decide(facts.copy(), self._symbols)
         if outcome != "unknown":
             return outcome, 0
         asker, point = Pruner(facts, near, z3=self._z3), {}
-        for group in components(facts.constraints()):
-            symbols = symbols_in(group)
-            part = Decision(near).decide(facts.restricted(group, symbols), symbols)
+        groups = components(facts.constraints())
+        for group in groups:
+            symbols, part = symbols_in(group), "unknown"
+            if len(groups) > 1:
+                part = Decision(near, Budget(facts.algebra, EFFORT)).decide(facts.restricted(group, symbols), symbols)
             part = asker.ask_z3(group, symbols) if part == "unknown" else part
             if isinstance(part, str):
                 return part, asker.z3_calls
@@ -136,7 +139,7 @@ def _is_implied(facts: Facts, guard: Candidate) -> bool:
         return True
     undefined = facts.copy()
     assume(undefined, negate(guard.defined))
-    return Decision({}, effort=100).decide(undefined, ()) == "none"
+    return Decision({}, Budget(facts.algebra, EFFORT // 10)).decide(undefined, ()) == "none"
 
 
 def _reading_order(guard: Candidate) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from .axioms import axioms
 from .bounds import atom_bounds, bounds
+from .budget import Budget
 from .comparing import lies_in
 from .eliminating import eliminate
 from .facts import Facts
@@ -30,7 +31,7 @@ def inequalities(body: Poly, values: IntSet) -> list[Poly]:
     return [(body - end) * sign for end, sign in ((values.lo, 1), (values.hi, -1)) if NEG_INF < end < INF]
 
 
-def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int) -> bool:
+def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int, budget: Budget) -> bool:
     """Whether `goal >= 0`, given that each lemma is. It tries the shortest remaining goal first."""
     by_atom: dict[Atom, list[Poly]] = {}
     for lemma in lemmas:
@@ -42,6 +43,8 @@ def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int) -> boo
             break
         current = heapq.heappop(queue)[2]
         for lemma in dict.fromkeys(lemma for atom in sorted(current.symbols) for lemma in by_atom.get(atom, ())):
+            if budget.is_spent:
+                return False
             for remaining in COMBINATIONS.first(facts, current, lemma) or ():
                 if remaining not in seen:
                     if nonnegative(facts, remaining):
@@ -81,20 +84,20 @@ def lemmas_of(facts: Facts) -> list[Poly]:
     return [*(use_equations(facts, lemma) or lemma for lemma in reversed(meanings)), *stated]
 
 
-def is_contradictory(facts: Facts, suspects: Sequence[Formula], steps: int) -> bool:
+def is_contradictory(facts: Facts, suspects: Sequence[Formula], steps: int, budget: Budget) -> bool:
     """Tries to disprove the suspects, which are among the facts, from the relations."""
     lemmas = lemmas_of(facts)
     doubted = [lemma for s in suspects if isinstance(s, Member) for lemma in inequalities(s.body, s.values)]
-    return any(follows(facts, -lemma - 1, lemmas, steps) for lemma in doubted[:3])
+    return any(follows(facts, -lemma - 1, lemmas, steps, budget) for lemma in doubted[:3])
 
 
-def relax(facts: Facts, start: dict[Atom, int]) -> dict[Atom, int] | Literal["none", "unknown"]:
+def relax(facts: Facts, start: dict[Atom, int], budget: Budget) -> dict[Atom, int] | Literal["none", "unknown"]:
     """Takes products for unknowns of their own. If even that has no point, there is none; else a place to look."""
     lemmas, at_start = lemmas_of(facts), Valuation(start)
     monomials = {m: facts.algebra.monomial(m) for lemma in lemmas for m, _ in lemma.terms}
     for poly in monomials.values():
         lemmas += inequalities(poly, between(*bounds(facts, poly)))
-    values = eliminate(lemmas, lambda monomial: at_start.of(monomials[monomial]))
+    values = eliminate(lemmas, lambda monomial: at_start.of(monomials[monomial]), budget)
     return values if isinstance(values, str) else {x: values.get((x,), value) for x, value in start.items()}
 
 

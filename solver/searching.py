@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, product
 
+from .budget import Budget
 from .formulas import Formula, Member, members
 from .intset import INF, NEG_INF, IntSet
 from .operations import TooLargeError
@@ -33,28 +34,36 @@ def nearest_point(domains: Mapping[Atom, IntSet], start: Mapping[Atom, int]) -> 
 
 
 def repair(
-    constraints: Sequence[Formula], domains: Mapping[Atom, IntSet], start: Mapping[Atom, int], steps: int
+    constraints: Sequence[Formula],
+    domains: Mapping[Atom, IntSet],
+    start: Mapping[Atom, int],
+    steps: int,
+    budget: Budget,
 ) -> Assignment | None:
     """Best first, by the number of failing constraints. The point gives each symbol of `domains`."""
     point = nearest_point(domains, start)
     broken = failing(constraints, point)
     if not broken:
         return point
+    places = {constraint: place for place, constraint in enumerate(constraints)}
     order = count(1)
-    queue: list[tuple[int, int, Assignment, Formula, Atom | None]] = [(len(broken), 0, point, broken[0], None)]
+    queue: list[tuple[int, int, Assignment, list[Formula], Atom | None]] = [(len(broken), 0, point, broken, None)]
     seen = {tuple(point.values())}
     for _ in range(steps + len(broken)):
         if not queue:
             break
-        _, _, point, constraint, last_moved = heapq.heappop(queue)
-        for symbol, value in _moves(constraint, domains, point, last_moved):
+        _, _, point, broken, last_moved = heapq.heappop(queue)
+        for symbol, value in _moves(min(broken, key=places.__getitem__), domains, point, last_moved):
+            if budget.is_spent:
+                return None
             moved = point | {symbol: value}
             if (key := tuple(moved.values())) not in seen:
                 seen.add(key)
-                broken = failing(constraints, moved)
-                if not broken:
+                still = [constraint for constraint in broken if symbol not in constraint.symbols]
+                still += failing([constraint for constraint in constraints if symbol in constraint.symbols], moved)
+                if not still:
                     return moved
-                heapq.heappush(queue, (len(broken), next(order), moved, broken[0], symbol))
+                heapq.heappush(queue, (len(still), next(order), moved, still, symbol))
     return None
 
 

@@ -7,8 +7,9 @@ import math
 from collections.abc import Iterable
 
 from .assuming import assume, settle
+from .budget import Budget
 from .comparing import compare
-from .deciding import Decision, components, symbols_in
+from .deciding import EFFORT, Decision, components, symbols_in
 from .facts import Facts, Origins
 from .formulas import Formula, Junction, Member, all_of, any_of, atoms_within, conjuncts, member, negate
 from .intset import INF, NEG_INF, IntSet, Segment, between
@@ -20,15 +21,13 @@ from .simplifying import simplify, simplify_formula
 
 _ROUNDS = 4
 _MAX_MODULUS = 64
-_EFFORT = 150
-_TOTAL_EFFORT = 12_000
 
 
 class Tidier:
     """It changes how the facts are stated, never where they hold."""
 
     def __init__(self, facts: Facts, start: Assignment) -> None:
-        self._facts, self._start, self._effort = facts, start, _TOTAL_EFFORT
+        self._facts, self._start, self._budget = facts, start, Budget(facts.algebra, 3 * EFFORT)
         self._open: set[Formula] = set()  # conditions that were not shown to hold
 
     def tidy(self) -> None:
@@ -42,7 +41,7 @@ class Tidier:
                 if known.values.lo == known.values.hi:
                     self._separate_residues(body - known.values.lo, known.origins_of(known.values))
             for clause in list(facts.clauses):
-                if clause in facts.clauses and isinstance(clause, Junction):
+                if clause in facts.clauses and isinstance(clause, Junction) and not self._budget.is_spent:
                     self._shorten(clause)
             settle(facts)
             if before == (facts.constraints(), len(facts.definitions)):
@@ -104,19 +103,18 @@ class Tidier:
         assume(facts, any_of(self._widened(parts)), origins)
 
     def _is_impossible(self, formulas: list[Formula]) -> bool:
-        if self._effort <= 0:
+        if self._budget.is_spent:
             return False
-        group = _connected(self._facts.constraints(), formulas)
+        constraints = self._facts.constraints()
+        self._budget.spend(20 * len(constraints) + 200 * len(formulas))
+        group = _connected(constraints, formulas)
         case = self._facts.restricted(group, symbols_in([*group, *formulas]))
         try:
             for formula in formulas:
                 assume(case, formula)
         except TooLargeError:
             return False
-        decision = Decision(self._start, _EFFORT)
-        outcome = decision.decide(case, ())
-        self._effort -= _EFFORT - decision.effort + len(group) + 1
-        return outcome == "none"
+        return Decision(self._start, self._budget.part(EFFORT // 8)).decide(case, ()) == "none"
 
 
 def _connected(constraints: list[Formula], formulas: Iterable[Formula]) -> list[Formula]:

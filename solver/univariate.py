@@ -31,11 +31,7 @@ def solve_for(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet | Non
 
 
 def _as_function(x: Atom, body: Poly) -> Callable[[int], int]:
-    def function(n: int) -> int:
-        body.algebra.enumerated += 1
-        return Valuation({x: n}).of(body)
-
-    return function
+    return lambda n: Valuation({x: n}).of(body)
 
 
 @UNIVARIATE.add

@@ -4,9 +4,11 @@ from typing import Any
 
 from .evaluation import evaluate
 from .formulas import Formula, Junction, Member
-from .operations import OPERATIONS, multiply
+from .operations import OPERATIONS, TooLargeError
 from .partial import harmless_arguments
 from .polynomials import Atom, Poly
+
+_MAX_GROUP_BITS = 4096  # groups nest, and each is raised to a power
 
 
 class Valuation(dict[Atom, Any]):
@@ -27,7 +29,9 @@ class Valuation(dict[Atom, Any]):
         elif kind == "const":
             value = atom.payload
         elif kind == "group":
-            value = multiply(self.of(args[0]), 1)
+            value = self.of(args[0])
+            if value.bit_length() > _MAX_GROUP_BITS:
+                raise TooLargeError("a product is too large to compute")
         elif kind == "ite":
             value = self.of(args[1] if self.holds(args[0]) else args[2])
         elif kind == "verbatim":
@@ -42,6 +46,7 @@ class Valuation(dict[Atom, Any]):
         raise KeyError(symbol.payload)
 
     def of(self, poly: Poly) -> Any:
+        poly.algebra.work += 1 + len(poly.terms)
         total = poly.const
         for monomial, product in poly.terms:
             for atom in monomial:

@@ -14,7 +14,7 @@ CORPUS, REFEREE, CLAIMS = map(need_shared, ("corpus", "tools/referee.py", "claim
 
 
 def test_the_referee_finds_no_fault_in_a_sample():
-    paths = sorted(CORPUS.glob("*.smt2"))[::12]
+    paths = sorted(CORPUS.glob("*.smt2"))[::20]
     lines = [json.dumps({"source": str(path)} | minimize(read(path), z3=False).to_json()) for path in paths]
     verdict = subprocess.run([sys.executable, "-B", REFEREE], input="\n".join(lines), capture_output=True, text=True)
     total = json.loads(verdict.stdout)

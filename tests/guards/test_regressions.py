@@ -11,7 +11,7 @@ TRACES = {
         ["0 <= a <= 3", "(a * b) % 2 <= a", "(b * b + a * a + a) % 2 == b % 2"],
     ),
 }
-SEEDS = {"a witness leans on an undefined power": 1231}
+SEEDS = {"a witness leans on an undefined power": 1231, "rewriting by an equation never ends": 11011}
 
 
 def judge(document, centre):

@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 
+from shapegate.solver.budget import Budget
 from shapegate.solver.eliminating import eliminate
 from shapegate.solver.factoring import divide, factor
 from shapegate.solver.polynomials import Algebra
@@ -49,7 +50,7 @@ def test_elimination_refutes_only_what_has_no_integer_point():
     refuted = solved = 0
     for _ in range(150):
         lemmas = [linear(rng, atoms) for _ in range(rng.randint(2, 6))]
-        outcome = eliminate([*box, *lemmas], lambda _: 0)
+        outcome = eliminate([*box, *lemmas], lambda _: 0, Budget(box[0].algebra, 10**6))
         if outcome == "none":
             refuted += 1
             assert not any(all(point.of(lemma) >= 0 for lemma in lemmas) for point in points)
