@@ -8,8 +8,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...solver import Term, TooLargeError
+from ...solver import Term, TooLargeError, and_
 from ...solver.operations import OPERATIONS
+from ...solver.partial import definedness
 from ...solver.terms import postorder
 
 Interval = tuple[Any, Any]
@@ -102,3 +103,9 @@ def _integer_division(op: str, dividend: Interval, divisor: Interval) -> Interva
         return ends
     products = least * low, least * high
     return max(ends[0], dividend[0] - max(products)), min(ends[1], dividend[1] - min(products))
+
+
+def holds_throughout(condition: Term, box: Mapping[str, tuple[int, int]]) -> bool:
+    """Whether bounds alone show that a condition is defined and true on the whole box."""
+    bounds = Program(and_(definedness(condition), condition)).bounds(box)
+    return bounds is not None and bool(bounds[0])

@@ -14,8 +14,9 @@ from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
 from .checking import CHECK_BUDGET
 from .contract import Contract
+from .intervals import holds_throughout
 from .parts import Budget
-from .space import Rule, with_dtypes_narrowed
+from .space import Rule, domain, with_dtypes_narrowed
 from .wording import origins_text
 
 
@@ -50,10 +51,13 @@ def make_contract(
         for name in symbols_of(*slots_of(inputs, integers).values())
         for declared in [bound.symbols[name]]
     }
+    int64 = {name: domain(slot) for slot, term in slots_of(inputs, integers).items() if (name := term.value) in symbols}
+    needed = [g for g in result.guards if g.witness is not None or not holds_throughout(g.term, int64)]
     # Messages quote a guard's first origin, and must not blame the model for what the user asked for.
     assumed = {Origin(origin_name(text)) for text in asked}
-    guards = tuple(Rule(g.term, tuple(sorted(g.origins, key=lambda o: o not in assumed))) for g in result.guards)
+    guards = tuple(Rule(g.term, tuple(sorted(g.origins, key=lambda o: o not in assumed))) for g in needed)
     impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
+    strays = [f"{shown_name(name)} is in no tensor, so requests must give it too" for name in integers if inputs]
     contract = Contract(
         inputs,
         guards,
@@ -62,13 +66,13 @@ def make_contract(
         trace.basis,
         integers,
         assumptions=tuple(narrowed.assumptions),
-        minimal=result.minimal,
+        minimal=all(guard.witness is not None for guard in needed),
         data_symbols=bound.data_symbols,
         deferred=tuple(Rule(check.term, (check.origin,)) for check in bound.deferred),
         known_to_fail=bound.known_to_fail,
         not_understood=tuple(trace.not_understood),
         notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
-        warnings=(*result.warnings, *impossible),
+        warnings=(*result.warnings, *impossible, *strays),
         digest=None if source is None else f"sha256:{_sha256(source)}",
     )
     return _with_filled_example(contract, trace.example)

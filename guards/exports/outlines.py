@@ -9,6 +9,7 @@ from ...solver import Point, Solver, Term, eq, ne, symbol
 from ..contracts import Contract, Region
 from ..contracts.closest import Closest
 from ..contracts.finding import QUICK_BUDGET, fails, within
+from ..contracts.intervals import holds_throughout
 from ..contracts.parts import Budget, OutOfBudgetError, Part
 from ..contracts.regions import Scope
 from ..contracts.space import conjuncts
@@ -64,6 +65,8 @@ class Outline:
 
     def follows(self, claim: Term, solver: Solver | None = None) -> bool:
         """From a solver's assumptions, or else from the contract."""
+        if holds_throughout(claim, self.space.domains):
+            return True
         solver = solver or self._whole_solver
         simplest = solver.simplify(fails(claim))
         if simplest.op == "const":

@@ -64,6 +64,17 @@ def test_int64_makes_guards_against_float_overflow_needless(rule):
     assert "1024" not in str(from_trace(asserts=[rule]).to_json()["guards"])
 
 
+def test_guards_that_every_int64_meets_are_dropped():
+    contract = from_trace(asserts=["h < math.inf", "max(w, -math.inf) >= 1", "b * h * 0.5 < 1e300"])
+    assert [guard["expr"] for guard in contract.to_json()["guards"]] == ["w >= 1"] and contract.minimal
+
+
+def test_a_symbol_beside_the_tensors_gets_a_warning():
+    assert from_trace(asserts=["hieght % 16 == 0"]).warnings == (
+        "hieght is in no tensor, so requests must give it too",
+    )
+
+
 def test_a_layout_that_is_not_contiguous_needs_the_option():
     trace = parse("x_size0 >= 2\nx_size1 >= 2\nx_stride0 == 1\nx_stride1 == x_size0\n")
     with pytest.raises(NoValidInputError, match=r"'contiguous' leaves no valid input.*--strided"):
