@@ -1,6 +1,8 @@
 """What is known so far: a conjunction in solved form. `assuming.py` changes it; the other modules read it."""
 
+import operator
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 from .formulas import Formula, Member, member
@@ -10,6 +12,7 @@ from .valuation import Valuation
 
 # The numbers of the assertions that a fact came from. A symbol's domain comes from none.
 Origins = tuple[int, ...]
+_MAX_DOUBTED = 4
 
 
 class Known(NamedTuple):
@@ -27,14 +30,19 @@ class Known(NamedTuple):
         """Assertions that are enough to keep the body within `wanted`, none of them idle."""
         if len(self.shares) == 1:
             return self.shares[0][1]
-        escaping, origins = ~wanted, ()
-        granted = [entry for entry in self.shares if not entry[1]]
-        for values, share in (*granted, *reversed(self.shares)):
-            if not escaping <= values:
-                escaping, origins = escaping & values, share + origins
-                if not escaping:
-                    break
-        return origins
+        escaping, used = ~wanted, []
+        for values, share in self.shares:
+            if not share:
+                escaping &= values
+        left = escaping
+        for values, share in reversed(self.shares):
+            if share and not left <= values:
+                left, used = left & values, [(values, share), *used]
+        for entry in reversed(used[-_MAX_DOUBTED:]):
+            others = [other for other in used if other is not entry]
+            if not reduce(operator.and_, [values for values, _ in others], escaping):
+                used = others
+        return tuple(origin for _, share in used for origin in share)
 
 
 class Definition(NamedTuple):

@@ -78,6 +78,11 @@ def test_a_bound_names_every_assertion_that_moved_it():
     assert (result.guards[0].expr, [origin.line for origin in result.guards[0].origins]) == ("n >= 8", [1, 2, 3])
 
 
+def test_a_congruence_does_not_name_a_later_bound():
+    result = minimize(parse("n % 16 == 0\nn >= 32"))
+    assert [[origin.line for origin in guard.origins] for guard in result.guards] == [[2], [1]]
+
+
 def test_a_conflict_is_a_small_set():
     lines = [f"x{i} <= {i + 100}" for i in range(60)]
     lines[7], lines[31], lines[50] = "a < b", "b < c", "c < a"
