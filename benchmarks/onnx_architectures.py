@@ -54,6 +54,7 @@ def published(
     return Architecture(lambda: Wrapped(run, transformer(kind, config)), inputs, SIZES | (sizes or {}))
 
 
+_EAGER = {"attn_implementation": "eager"}
 _GROUPED = WORDS | {"num_key_value_heads": 1, "head_dim": 8}
 _STAGES = {"depths": [1, 1], "hidden_sizes": [8, 16]}
 _AUDIO = SMALL | {"conv_dim": [8] * 3, "conv_stride": [5, 2, 2], "conv_kernel": [10, 3, 2]}
@@ -74,9 +75,13 @@ _PUBLISHED: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("gpt_neo", TEXT, WORDS | {"attention_types": [[["global", "local"], 1]], "window_size": 4}),
     ("bart", TEXT | DECODER, SEQ2SEQ | {"max_position_embeddings": 24}),
     ("m2m_100", TEXT | DECODER, SEQ2SEQ | {"max_position_embeddings": 24}),
-    ("t5", TEXT | DECODER, {"vocab_size": 32, "d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}),
+    (
+        "t5",
+        TEXT | DECODER,
+        _EAGER | {"vocab_size": 32, "d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2},
+    ),
     ("dinov2", IMAGE, PATCHES),
-    ("beit", IMAGE, PATCHES | {"use_relative_position_bias": True}),
+    ("beit", IMAGE, PATCHES | _EAGER | {"use_relative_position_bias": True}),
     ("yolos", IMAGE, PATCHES | {"image_size": [32, 32], "num_detection_tokens": 4}),
     ("swinv2", IMAGE, _WINDOWS),
     ("mobilenet_v2", IMAGE, {"depth_multiplier": 0.1}),

@@ -26,7 +26,7 @@ def example(name: str, shape: list[int]) -> torch.Tensor:
     return torch.randn(shape)
 
 
-def export(architecture: Architecture, path: Path, dynamo: bool) -> None:
+def export(architecture: Architecture, path: Path, dynamo: bool, opset: int = 20) -> None:
     """Also writes the shapes that it was exported at, which the labelling starts from."""
     torch.manual_seed(0)
     inputs = architecture.inputs
@@ -40,7 +40,8 @@ def export(architecture: Architecture, path: Path, dynamo: bool) -> None:
         input_names=list(inputs),
         dynamo=dynamo,
         external_data=False,
-        **({"dynamic_shapes": free} if dynamo else {"dynamic_axes": axes, "opset_version": 20}),
+        opset_version=opset,
+        **({"dynamic_shapes": free} if dynamo else {"dynamic_axes": axes}),
     )
     path.with_suffix(".example.json").write_text(json.dumps(shapes))
 
@@ -74,6 +75,10 @@ def main() -> None:
             "fused": partial(derive, optimize, traced),
             "quantized": partial(derive, quantize_dynamic, traced),
         }
+        if "input_ids" in ARCHITECTURES[name].inputs:  # opset 23 has Attention and RotaryEmbedding
+            variants["dynamo23"] = partial(export, ARCHITECTURES[name], dynamo=True, opset=23)
+        else:
+            variants["ts11"] = partial(export, ARCHITECTURES[name], dynamo=False, opset=11)
         for variant, write in variants.items():
             path = arguments.folder / f"{name}_{variant}.onnx"
             try:

@@ -95,17 +95,23 @@ def main() -> None:
             total.update(found)
         requests.update(actual is not None for _, actual in labels)
         inference, verdict = median_microseconds(judges[1], labels, 1), median_microseconds(contract.admits, labels, 50)
-        speedups.append(inference / verdict)
+        explained = median_microseconds(judges[2], labels, 5)
+        speedups.append((inference / verdict, inference / explained))
         name = path.stem + " (partial)" * (contract.basis == "partial") + " (deferred checks)" * bool(contract.deferred)
         counts = [" / ".join(str(found[kind]) for kind in _ERRORS) for found in errors]
-        rows.append([name, len(model.graph.node), len(contract.guards), seconds, *counts, inference, verdict])
-    columns = ["Model", "Nodes", "Guards", "Seconds", *totals, "Inference µs", "Verdict µs"]
+        rows.append(
+            [name, len(model.graph.node), len(contract.guards), seconds, *counts, inference, verdict, explained]
+        )
+    columns = ["Model", "Nodes", "Guards", "Seconds", *totals, "Inference µs", "admits µs", "check µs"]
     print_table(" / ".join(_ERRORS), columns, rows)
     title = f"{len(paths)} models, {requests.total():,} requests, {requests[True]:,} of them valid"
     print_table(title, ["", *_ERRORS], [[tool, *(found[kind] for kind in _ERRORS)] for tool, found in totals.items()])
     print(f"The slowest contract takes {max(row[3] for row in rows):.2f} s of CPU time.")
-    print(f"A verdict is {statistics.median(speedups):,.0f} times as fast as strict inference on the median model,")
-    print(f"and {min(speedups):,.0f} times on the least favourable one.")
+    for method, ratios in zip(("admits", "check"), zip(*speedups, strict=True), strict=True):
+        median, least = statistics.median(ratios), min(ratios)
+        print(
+            f"{method} is {median:,.0f} times as fast as strict inference on the median model, and {least:,.1f} at least."
+        )
 
 
 if __name__ == "__main__":

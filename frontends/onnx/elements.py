@@ -8,8 +8,9 @@ from .scope import Scope
 from .unknowns import Kind, Unknown, identifier
 from .values import INTEGERS, Bounds, Formula, Item, Maybe, Source, TensorList, Value, listed_formula
 
-MAX_DEPTH = 48  # formulas call each other, so a longer chain is cut
-SMALL = 64
+MAX_DEPTH = 64  # formulas call each other, so a longer chain is cut
+_MAX_SMALL_DEPTH = 8  # cutting a small tensor loses nothing, and keeps the chains through it short
+SMALL, _VECTOR = 64, 8
 KINDS = {Source.SHAPES: Kind.LOST, Source.DATA: Kind.DATA, Source.UNKNOWN: Kind.UNKNOWN}
 
 
@@ -26,12 +27,13 @@ class Elements:
         self._formula: Formula | None = value.formula if exact or source is Source.SHAPES else None
         self.depth = depth if self._formula else 0
 
-    def cut(self, value: Value) -> None:
+    def cut_if_deep(self, value: Value) -> None:
         """Ends a long chain of formulas, keeping the elements of a small tensor."""
-        size = value.fixed_size()
-        small = size is not None and size <= SMALL
-        self._formula = listed_formula(value.elements(), value.shape) if small else None
-        self.depth = 0
+        size = value.fixed_size() if self.depth > _MAX_SMALL_DEPTH else None
+        if size is not None and size <= (SMALL if self.depth > MAX_DEPTH else _VECTOR):
+            self._formula, self.depth = listed_formula(value.elements(), value.shape), 0
+        elif self.depth > MAX_DEPTH:
+            self._formula, self.depth = None, 0
 
     def __call__(self, index: Shape) -> Term | None:
         scope, pool = self._scope, self._scope.pool
@@ -94,6 +96,5 @@ def record_tensor(value: Value, scope: Scope, node: str, name: str, source: Sour
     result = Value(dims, value.dtype, value.formula, source=source, rearranges=value.rearranges)
     if not isinstance(value.formula, Elements):
         result.formula = elements = Elements(scope, node, name, value, source, depth + 1)
-        if elements.depth > MAX_DEPTH:
-            elements.cut(result)
+        elements.cut_if_deep(result)
     return result

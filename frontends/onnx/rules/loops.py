@@ -19,7 +19,7 @@ from ..registry import rule
 from ..scope import Scope
 from ..signals import DeadPathError, NeverRunsError, NotUnderstoodError
 from ..unknowns import Kind, Unknown, identifier
-from ..values import DTYPE_NAMES, Item, Source, Value, source_of
+from ..values import DTYPE_NAMES, Item, Value, source_of
 from .branching import truth
 
 _MAX_UNROLLED = 64
@@ -47,6 +47,25 @@ class _Turn(NamedTuple):
     goes_on: Term
     state: list[Item]
     scanned: list[Value]
+
+
+def _any_later_turn(
+    node: Node,
+    turn: Callable[[Scope, Term, list[Item]], _Turn],
+    iteration: Unknown,
+    reached: Term,
+    first: _Turn,
+    second: _Turn,
+) -> tuple[Carried, Scope, _Turn]:
+    carried = Carried(node.scope, node.name, iteration, first.state, second.state)
+    while True:  # each round gives up part of the guess, so this ends
+        body = node.scope.branch(reached)
+        try:
+            later = turn(body, iteration.term, carried.before(iteration.term))
+        except DeadPathError as error:
+            raise NotUnderstoodError("its iterations differ too much to be read as one") from error
+        if carried.confirm(body, later.state):
+            return carried, body, later
 
 
 class _Loop:
@@ -115,13 +134,13 @@ class _Loop:
             return self._results(first.state, ONE, first)
         iteration, gaps = _iteration(node), node.scope.findings.gaps.copy()
         reached = and_(again, iteration.term >= 1, self._limit is None or iteration.term < self._limit)
-        carried, body, later = self._any_later_turn(node, iteration, reached, first, second)
+        carried, body, later = _any_later_turn(node, self._turn, iteration, reached, first, second)
         count = self._count(node, again, later.goes_on, iteration)
         if not node.depends_on_data(count) and not body.known(iteration.term < count):
             # Now that the last iteration is known, the body need not make sense beyond it.
             node.scope.findings.gaps = gaps
             reached = and_(reached, iteration.term < count)
-            carried, body, later = self._any_later_turn(node, iteration, reached, first, second)
+            carried, body, later = _any_later_turn(node, self._turn, iteration, reached, first, second)
         if carried.lost_a_shape and self._limit is not None and (fixed(self._limit) or _ENDLESS) <= _MAX_UNROLLED:
             with suppress(NotUnderstoodError):
                 return self._unrolled(node, first, self._limit.value)
@@ -132,19 +151,6 @@ class _Loop:
         _hoist(node, body, iteration, ONE, node.simplify(count - 1))
         carried.report()
         return self._results(carried.before(count), count, first)
-
-    def _any_later_turn(
-        self, node: Node, iteration: Unknown, reached: Term, first: _Turn, second: _Turn
-    ) -> tuple[Carried, Scope, _Turn]:
-        carried = Carried(node.scope, node.name, iteration, first.state, second.state)
-        while True:  # each round gives up part of the guess, so this ends
-            body = node.scope.branch(reached)
-            try:
-                later = self._turn(body, iteration.term, carried.before(iteration.term))
-            except DeadPathError as error:
-                raise NotUnderstoodError("its iterations differ too much to be read as one") from error
-            if carried.confirm(body, later.state):
-                return carried, body, later
 
     def _count(self, node: Node, again: Term, later: Term, iteration: Unknown) -> Term:
         """How many iterations there are, given when there is a second one and when a later one has a successor."""
@@ -210,40 +216,51 @@ def scan(node: Node) -> list[Item]:
     for axis, x in zip(axes, sequences, strict=True):
         node.require(eq(x.shape[axis], steps), "its sequences differ in length")
     node.require(steps >= 1, "its sequences are empty")
-    iteration = _iteration(node)
-    body = node.scope.branch(and_(iteration.term >= 0, iteration.term < steps))
     backwards = node.attribute("scan_input_directions", list, [0] * count)
-    slices = [
-        Value(
-            with_axis(x.shape, axis),
-            x.dtype,
-            _slice(x, axis, steps - 1 - iteration.term if back else iteration.term),
-            source=x.source,
-        )
-        for x, axis, back in zip(sequences, axes, backwards, strict=True)
-    ]
-    source = max(Source.DATA if initial else Source.SHAPES, *map(source_of, inputs))
-    state = [Value(x.dims, x.dtype, source=source) for x in initial]
-    results: list[Item] = []
-    with suppress(DeadPathError):
-        results = run_subgraph(node, "body", [*state, *slices], body)
+
+    def turn(scope: Scope, number: Term, state: list[Item]) -> _Turn:
+        places = [steps - 1 - number if back else number for back in backwards]
+        slices = [_slice(*each) for each in zip(sequences, axes, places, strict=True)]
+        results = run_subgraph(node, "body", [*state, *slices], scope)
         for before, after in zip(initial, results, strict=False):
-            if isinstance(after, Value) and after.dims is not None:
-                body.require(shapes_equal(before.shape, after.dims), node.name, "its state changes shape")
-        scanned = [item for item in results[len(initial) :] if isinstance(item, Value)]
-        for dim in [dim for value in scanned for dim in value.dims or ()]:
-            body.require(eq(dim, instance(dim, iteration.term, ZERO)), node.name, "its outputs change shape")
-    _hoist(node, body, iteration, ZERO, steps - 1)
-    if body.failure:
-        node.scope.fail(node.name, body.failure)
-    scanned = [item for item in results[len(initial) :] if isinstance(item, Value)]
-    outputs: list[Item] = list(state)
-    for axis, value in zip(node.attribute("scan_output_axes", list, [0] * len(scanned)), scanned, strict=True):
-        dims = None if value.dims is None else [instance(dim, iteration.term, ZERO) for dim in value.dims]
-        place = 0 if dims is None else node.axes([axis], len(dims) + 1)[0]
-        outputs.append(_stacked(Value(dims, value.dtype, source=value.source), place, steps))
-    return outputs
+            _require_same_shape(scope, node, before, after, "its state changes shape")
+        return _Turn(TRUE, results[: len(state)], [item for item in results[len(state) :] if isinstance(item, Value)])
+
+    first = turn(node.scope, ZERO, list(initial))
+    state = _final_state(node, turn, first, steps)
+    places = node.attribute("scan_output_axes", list, [0] * len(first.scanned))
+    stacked = [
+        _stacked(value, 0 if value.dims is None else node.axes([axis], value.rank + 1)[0], steps)
+        for axis, value in zip(places, first.scanned, strict=True)
+    ]
+    return [*state, *stacked]
 
 
-def _slice(x: Value, axis: int, position: Term) -> Callable[[Shape], Term | None]:
-    return lambda index: x.at((*index[:axis], position, *index[axis:]))
+def _final_state(node: Node, turn: Callable[[Scope, Term, list[Item]], _Turn], first: _Turn, steps: Term) -> list[Item]:
+    if node.known(steps <= 1):
+        return first.state
+    try:
+        second = turn(node.scope.branch(steps >= 2), ONE, first.state)
+    except DeadPathError:
+        node.require(steps <= 1, "its second iteration never runs")
+        return first.state
+    iteration = _iteration(node)
+    reached = and_(iteration.term >= 1, iteration.term < steps)
+    carried, body, later = _any_later_turn(node, turn, iteration, reached, first, second)
+    with suppress(DeadPathError):
+        for a, b in zip(first.scanned, later.scanned, strict=True):
+            _require_same_shape(body, node, a, b, "its outputs change shape")
+    _hoist(node, body, iteration, ONE, node.simplify(steps - 1))
+    return carried.before(steps)
+
+
+def _require_same_shape(scope: Scope, node: Node, a: Value, b: Item, reason: str) -> None:
+    if a.dims is not None and isinstance(b, Value) and b.dims is not None:
+        scope.require(shapes_equal(a.dims, b.dims), node.name, reason)
+
+
+def _slice(x: Value, axis: int, position: Term) -> Value:
+    def formula(index: Shape) -> Term | None:
+        return x.at((*index[:axis], position, *index[axis:]))
+
+    return Value(with_axis(x.shape, axis), x.dtype, formula, source=x.source)

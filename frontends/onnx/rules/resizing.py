@@ -1,12 +1,13 @@
 """Resizing and sampling images. onnxruntime works sizes out in float32, and so do these rules."""
 
+import functools
+
 from ....solver import Term, and_, apply, const, eq, ite, or_
 from .. import floats
 from ..arithmetic import Shape
 from ..indexing import require_each
 from ..node import Node
 from ..registry import rule
-from ..signals import NeverRunsError
 from ..values import Value
 from .creation import sizes_from
 
@@ -57,22 +58,24 @@ def _by_scales(node: Node, shape: Shape, axes: list[int], position: int) -> tupl
 def _by_sizes(node: Node, shape: Shape, axes: list[int]) -> tuple[list[Term], dict[int, Term]]:
     sizes, dims = sizes_from(node, 3), list(shape)
     node.expect(len(sizes) == len(axes), "it needs one size for each axis")
-    for axis, size in zip(axes, sizes, strict=True):
-        node.require(ite(eq(shape[axis], 0), eq(size, 0), size >= 1), "it resizes to or from an empty axis")
-        dims[axis] = size
+    unchanged = [eq(size, shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
     policy = node.attribute("keep_aspect_ratio_policy", str, "stretch")
-    if policy == "stretch":
-        return dims, {axis: eq(dims[axis], shape[axis]) for axis in axes}
-    scale = None
-    for axis in axes:
-        ratio = apply("float32", apply("truediv", floats.to_float32(dims[axis]), floats.to_float32(shape[axis])))
-        ratio = ite(eq(shape[axis], 0), 1.0, ratio)
-        scale = ratio if scale is None else apply("min" if policy == "not_larger" else "max", scale, ratio)
-    if scale is None:
-        raise NeverRunsError("it has no axes")
-    for axis in axes:
-        dims[axis] = apply("floor", apply("float32", scale * floats.to_float32(shape[axis])) + 0.5)
-    return dims, {axis: eq(scale, 1.0) for axis in axes}
+    for axis, size in zip(axes, sizes, strict=True):
+        enough = or_(policy == "not_smaller", size >= 1)
+        node.require(ite(eq(shape[axis], 0), eq(size, 0), enough), "it resizes to or from an empty axis")
+    if policy != "stretch":
+        ratios = [_ratio(size, shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
+        scale = functools.reduce(functools.partial(apply, "min" if policy == "not_larger" else "max"), ratios)
+        node.require(or_(*[or_(size >= 1, eq(shape[axis], 0)) for axis, size in zip(axes, sizes, strict=True)]))
+        sizes = [apply("floor", apply("float32", scale * floats.to_float32(shape[axis])) + 0.5) for axis in axes]
+        unchanged = [eq(scale, 1.0)] * len(axes)
+    for axis, size in zip(axes, sizes, strict=True):
+        dims[axis] = size
+    return dims, dict(zip(axes, unchanged, strict=True))
+
+
+def _ratio(new: Term, old: Term) -> Term:
+    return ite(eq(old, 0), 1.0, apply("float32", apply("truediv", floats.to_float32(new), floats.to_float32(old))))
 
 
 @rule("GridSample")

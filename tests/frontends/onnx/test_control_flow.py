@@ -114,6 +114,15 @@ def test_scan_requires_equal_lengths_and_a_steady_state():
     assert output(contract, x=[3, 2], w=[3, 1], h=[2]) == ([2, 3], "int32")
 
 
+def test_a_counter_in_a_scan_reaches_the_end_of_a_table():
+    text = """g (float[n] x, float[m] table) => (y) {
+        zero = Constant<value_int = 0>()
+        end, y = Scan(zero, x) <num_scan_inputs = 1, body = b (k, item) => (next, out) {
+            two = Constant<value_int = 2>() next = Add(k, two) weight = Gather(table, k) out = Mul(item, weight)
+        }> }"""
+    assert len(exact_contract(text, range(1, 8)).guards) == 1
+
+
 @pytest.mark.parametrize(
     "body",
     [

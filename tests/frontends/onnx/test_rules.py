@@ -1,10 +1,13 @@
 """Each rule against onnxruntime, on seeded random attributes and shapes. `benchmarks/onnx_fuzz.py` runs more seeds."""
 
+from pathlib import Path
+
 import pytest
 from onnx_cases import compare
 from onnx_generators import GENERATORS
 from onnx_programs import judge_program
 
+from shapegate.frontends.onnx.coverage import coverage_text
 from shapegate.frontends.onnx.registry import all_rules
 
 # These take subgraphs or sequences, and have tests of their own.
@@ -27,3 +30,7 @@ def test_random_shape_computations_agree_with_onnxruntime():
     assert [each for found in wrong for each in found] == []
     assert sum(tally["model"] for tally in tallies) >= 32
     assert sum(tally["invalid"] for tally in tallies) >= 100
+
+
+def test_the_coverage_table_is_current():
+    assert (Path(__file__).parents[3] / "docs" / "onnx-operators.md").read_text() == coverage_text()

@@ -102,10 +102,16 @@ def resize(rng, op):
         return Case([Input(shape), np.maximum(F32(scales), 1)], {"mode": mode}, opset=9)
     wanted, axes = shape[:first] + sizes(rng, len(shape) - first, 1, 9), maybe(rng, list(range(first, len(shape))))
     attributes, skip = {"mode": mode, "axes": axes}, first if axes else 0
+    crops = rng.random() < 0.2
+    region = F32([0] * first + [0.2] * (len(shape) - first))[skip:]
+    region = np.concatenate([region, 1 - region]) if crops else None
+    others = [None, "align_corners", "asymmetric", "pytorch_half_pixel", "half_pixel_symmetric"]
+    attributes["coordinate_transformation_mode"] = "tf_crop_and_resize" if crops else rng.choice(others)
+    attributes["antialias"] = rng.choice([None, None, 1]) if mode != "nearest" else None
     if rng.random() < 0.5:
-        return Case([Input(shape), None, F32(scales[skip:])], attributes)
+        return Case([Input(shape), region, F32(scales[skip:])], attributes)
     attributes["keep_aspect_ratio_policy"] = rng.choice([None, None, "not_larger", "not_smaller"]) if axes else None
-    return Case([Input(shape), None, None, ints(rng, wanted[skip:])], attributes)
+    return Case([Input(shape), region, None, ints(rng, wanted[skip:])], attributes)
 
 
 @cases("GridSample")
