@@ -14,7 +14,7 @@ from .formulas import ALWAYS, NEVER
 from .intset import EMPTY, INF, NEG_INF, IntSet, between
 from .operations import TooLargeError
 from .polynomials import Algebra, Poly
-from .proving import nonnegative
+from .proving import tight_bounds
 from .restoring import Restorer
 from .simplifying import simplify, simplify_formula
 from .terms import FALSE, TRUE, Term, and_, not_, postorder, symbol
@@ -115,28 +115,6 @@ def _all_hold(conditions: Iterable[Term], point: Point) -> bool:
         return all(map(Evaluator(point).holds, conditions))
     except TooLargeError:
         return False
-
-
-def tight_bounds(facts: Facts, poly: Poly) -> tuple[int, int]:
-    """Interval arithmetic misses that the terms of `n - 8*(n // 8)` cancel, so proofs narrow its result."""
-    ends = []
-    for sign in (1, -1):
-        signed = poly * sign
-        good, bad = bounds(facts, signed)
-        if len(poly.terms) > 1:
-            good, bad = (
-                (-_REACH if good < -_REACH and nonnegative(facts, signed + _REACH) else good),
-                min(bad, _REACH) + 1,
-            )
-            probe = good + 1
-            while good >= -_REACH and bad - good > 1:
-                good, bad = (probe, bad) if nonnegative(facts, signed - probe) else (good, probe)
-                probe = (good + bad) // 2
-        ends.append(good * sign)
-    return ends[0], ends[1]
-
-
-_REACH = 1 << 40
 
 
 def simplified(translator: Translator, expresser: Expresser, restorer: Restorer, term: Term) -> Term:

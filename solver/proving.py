@@ -61,6 +61,23 @@ def strict_sign(facts: Facts, poly: Poly) -> int:
     return -1 if nonnegative(facts, -poly - 1) else 0
 
 
+def tight_bounds(facts: Facts, poly: Poly) -> tuple[int, int]:
+    """Interval arithmetic misses that the terms of `n - 8*(n // 8)` cancel, so proofs narrow its result."""
+    return _lower_bound(facts, poly), -_lower_bound(facts, -poly)
+
+
+def _lower_bound(facts: Facts, poly: Poly) -> int:
+    proved, greatest = bounds(facts, poly)
+    if len(poly.terms) < 2 or (proved < -_FAR and not nonnegative(facts, poly + _FAR)):
+        return proved
+    proved, unproved = max(proved, -_FAR), min(greatest, _FAR) + 1
+    probe = proved + 1  # the interval is mostly right, which one failed proof shows
+    while unproved - proved > 1:
+        proved, unproved = (probe, unproved) if nonnegative(facts, poly - probe) else (proved, probe)
+        probe = (proved + unproved) // 2
+    return proved
+
+
 class _Corner(Valuation):
     __slots__ = ("facts", "nudge", "pattern")
 

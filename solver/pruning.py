@@ -106,7 +106,8 @@ class Pruner:
         lemmas: list[Poly] = []
         dominated = set()
         for guard in tightest_first:
-            if follows(box, bounds[guard], lemmas[:16], 1, self._budget):
+            covering = [lemma for lemma in lemmas if bounds[guard].symbols <= lemma.symbols]
+            if follows(box, bounds[guard], covering[:16], 1, self._budget):
                 dominated.add(guard)
             else:
                 lemmas.append(bounds[guard])
