@@ -109,9 +109,7 @@ def main() -> None:
     print(f"The slowest contract takes {max(row[3] for row in rows):.2f} s of CPU time.")
     for method, ratios in zip(("admits", "check"), zip(*speedups, strict=True), strict=True):
         median, least = statistics.median(ratios), min(ratios)
-        print(
-            f"{method} is {median:,.0f} times as fast as strict inference on the median model, and {least:,.1f} at least."
-        )
+        print(f"{method} is {median:,.0f} times as fast as strict inference on the median model (least: {least:,.1f})")
 
 
 if __name__ == "__main__":

@@ -215,8 +215,6 @@ def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | Non
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise NotUnderstoodError(f"its rule failed on it: {error!r}") from error
         return result if isinstance(result, Sequence) else [result]
-    if schema and schemas.has_body(schema):
-        return call_built_in(node)
     raise NotUnderstoodError(f"there is no rule for {domain}{'.' * bool(domain)}{node.op}")
 
 

@@ -169,6 +169,9 @@ class _Elimination:
                     return pieces
                 if first.op == last.op == "const" and last.value - first.value < _MAX_ENUMERATED:
                     return self._at(condition, box, variable, list(map(const, range(first.value, last.value + 1))))
+            for variable in box:
+                if (classes := self._by_residue(condition, box, variable)) is not None:
+                    return classes
         self.exact = False
         variable = next(iter(box))
         return self._at(condition, box, variable, list(box[variable]))
@@ -176,6 +179,20 @@ class _Elimination:
     def _at(self, condition: Term, box: Box, variable: Term, values: list[Term]) -> Term:
         rest = {other: ends for other, ends in box.items() if other is not variable}
         return and_(*[self.run(instance(condition, variable, value), rest) for value in values])
+
+    def _by_residue(self, condition: Term, box: Box, variable: Term) -> Term | None:
+        """Splits the range into the classes in which a remainder by a constant stays the same."""
+        for term in postorder((condition,)):
+            period = fixed(term.args[1]) if term.op == "mod" and slope(term.args[0], variable) else None
+            if period and 1 < period <= _MAX_ENUMERATED and term.sort == "int":
+                (first, last), classes = box[variable], []
+                for start in (first + residue for residue in range(period)):
+                    steady = _replaced(condition, term, instance(term, variable, start))
+                    steps = (ZERO, self._scope.simplify((last - start) // period))
+                    piece = self.run(instance(steady, variable, start + period * variable), box | {variable: steps})
+                    classes.append(or_(start > last, piece))
+                return and_(*classes)
+        return None
 
     def _in_pieces(self, condition: Term, box: Box, variable: Term) -> Term | None:
         """Splits the range where a comparison changes, as at the seam of a Concat."""

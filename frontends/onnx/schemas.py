@@ -57,10 +57,6 @@ def output_dtype(schema: onnx.defs.OpSchema, position: int, bound: dict[str | No
     return next(iter(allowed)) if len(allowed) == 1 else bound.get(variable)
 
 
-def has_body(schema: onnx.defs.OpSchema) -> bool:
-    return schema.has_function or schema.has_context_dependent_function  # pyright: ignore[reportAttributeAccessIssue]
-
-
 def function_body(
     schema: onnx.defs.OpSchema, node: onnx.NodeProto, opset: int, inputs: list[Item | None]
 ) -> onnx.FunctionProto | None:

@@ -158,6 +158,19 @@ def reduce(p):
     return p.op(p.rng.choice(["ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd"]), name, [axis], keepdims=0)
 
 
+def scatter(p):
+    name, places, values = p.pick("i", [1]), p.vector(), p.vector()
+    if p.rng.random() < 0.5:
+        return p.op("ScatterElements", name, places, values)
+    return p.op("ScatterND", name, p.op("Unsqueeze", places, [0]), values)
+
+
+def periodic(p):
+    if p.rng.random() < 0.5:
+        return p.op("BitwiseAnd", p.integers(), p.rng.choice([1, 3, -2, -4]))
+    return p.op("Gather", np.arange(3), p.op("Mod", p.integers(), p.rng.randint(2, 5)))
+
+
 def filled(p):
     return p.op("ConstantOfShape", p.vector(p.rng.randint(1, 2), 1), value=constant("", [p.rng.randint(0, 2)]))
 
@@ -190,7 +203,7 @@ def loop(p):
 
 
 _STEPS = [size, arithmetic, arithmetic, through_floats, where, arange, arange, look_up, look_up, look_up, cut, cut]
-_STEPS += [reshape, stretch, join, rearrange, rearrange, reduce, filled, add, branch, loop]
+_STEPS += [reshape, stretch, join, rearrange, rearrange, reduce, scatter, periodic, filled, add, branch, loop]
 
 
 def judge_program(seed, steps=14, requests=25):

@@ -88,3 +88,14 @@ def col2im(node: Node) -> Value:
     blocks = [_positions(node, size, window) for size, window in zip(image, windows(node, tuple(block)), strict=True)]
     node.require(eq(columns, product(blocks)), "its columns do not match the number of blocks")
     return Value((batch, rows // product(block), *image), node.input(0).dtype)
+
+
+@rule("CausalConvWithState")
+def causal_convolution(node: Node) -> list[Value]:
+    (batch, channels, length), (filters, each, kernel) = node.shape(0, 3), node.shape(1, 3)
+    node.require(and_(eq(channels, filters), eq(each, 1)), "its input's channels do not match its weights")
+    node.require_shape(2, channels)
+    past = node.shape(3, 3)[2] if node.optional(3) else kernel - 1
+    node.require_shape(3, batch, channels, past)
+    node.require(past + length >= kernel, "its input is smaller than its kernel")
+    return [Value((batch, channels, size), node.input(0).dtype) for size in (past + length - kernel + 1, kernel - 1)]

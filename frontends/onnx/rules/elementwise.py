@@ -219,7 +219,20 @@ def clip(node: Node) -> Value:
     return Value(x.dims, x.dtype, formula)
 
 
-@rule("PRelu", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitShift", "StringConcat")
+def _masked(a: Term, b: Term) -> Term | None:
+    """Keeping the low bits is a remainder, and clearing them rounds down, as in `(n + 7) & -8`."""
+    value, mask = (b, a.value) if a.op == "const" else (a, fixed(b))
+    if mask is None or (mask + 1 if mask >= 0 else -mask).bit_count() != 1:
+        return None if mask is None or value.op != "const" else const(value.value & mask)
+    return value % (mask + 1) if mask >= 0 else value - value % -mask
+
+
+@rule("BitwiseAnd")
+def bitwise_and(node: Node) -> Value:
+    return pointwise(node, [node.input(0), node.input(1)], node.input(0).dtype, _masked)
+
+
+@rule("PRelu", "BitwiseOr", "BitwiseXor", "BitShift", "StringConcat")
 def untracked_binary(node: Node) -> Value:
     return pointwise(node, [node.input(0), node.input(1)], node.input(0).dtype, None)
 

@@ -1,12 +1,17 @@
 """The Gather and Scatter families. An index past the end of its table is where position limits come from."""
 
-from ....solver import FALSE, Term, and_, eq, ite, ne, or_
+from collections.abc import Callable
+
+from ....solver import Term, and_, eq, ite, ne, or_
 from ..arithmetic import ZERO, Shape, fixed, is_empty, product, shapes_equal, with_axis
 from ..indexing import require_each, require_in_range
 from ..node import Node
 from ..registry import rule
 from ..unknowns import Kind
-from ..values import Formula, Source, Value, source_of
+from ..values import Formula, Source, Value, either, source_of
+from ..values import indices as all_indices
+
+_MAX_UPDATES = 8
 
 
 def _from_start(node: Node, index: Term, size: Term) -> Term:
@@ -29,19 +34,19 @@ def gather(node: Node) -> Value:
     return Value(with_axis(table.shape, axis, *indices.shape), table.dtype, formula)
 
 
-def _along_axis(node: Node, table: Value, indices: Value, unless: Term) -> int:
+def _along_axis(node: Node, table: Value, indices: Value) -> int:
     node.expect(table.rank == indices.rank >= 1, "its data and indices differ in rank")
     axis = node.axis(table.rank)
     for wanted, size in zip(with_axis(indices.shape, axis), with_axis(table.shape, axis), strict=True):
         node.require(wanted <= size, "its indices are larger than its data")
-    require_in_range(node, indices, table.shape[axis], unless)
+    require_in_range(node, indices, table.shape[axis])
     return axis
 
 
 @rule("GatherElements")
 def gather_elements(node: Node) -> Value:
     table, indices = node.input(0), node.input(1)
-    axis = _along_axis(node, table, indices, FALSE)
+    axis = _along_axis(node, table, indices)
 
     def formula(index: Shape) -> Term | None:
         chosen = indices.at(index)
@@ -80,10 +85,33 @@ def gather_nd(node: Node) -> Value:
     return Value(shape, table.dtype, formula if aligned else None)
 
 
-def _overwritten(node: Node, data: Value, updates: Value) -> Formula | None:
+def _scattered(node: Node, target: Callable[[Shape], list[Term | None]]) -> Value:
+    """`target` gives the place of each update. With a few, as when a shape is edited, every element is followed."""
+    data, updates, reduction = node.input(0), node.input(2), node.attribute("reduction", str, "none")
+
+    def formula(index: Shape) -> Term | None:
+        element = data.at(index)
+        for source in all_indices(updates.shape):
+            place, new = target(source), updates.at(source)
+            hits = [
+                eq(i, _from_start(node, p, n))
+                for i, p, n in zip(index, place, data.shape, strict=True)
+                if p is not None
+            ]
+            if len(hits) < len(place):
+                return None
+            element = either(and_(*hits), lambda new=new: new, lambda old=element: old)
+        return element
+
+    if reduction == "none" and (updates.fixed_size() or _MAX_UPDATES + 1) <= _MAX_UPDATES:
+        return Value(data.shape, data.dtype, formula)
+    return Value(
+        data.shape, data.dtype, _overwritten(node, data, updates) if reduction in ("none", "min", "max") else None
+    )
+
+
+def _overwritten(node: Node, data: Value, updates: Value) -> Formula:
     """Each element is the old one or one of the updates. That is enough to bound a table of indices."""
-    if node.attribute("reduction", str, "none") not in ("none", "min", "max"):
-        return None
     pool = node.scope.pool
 
     def anywhere(size: Term, varies: bool) -> Term:
@@ -102,10 +130,10 @@ def _overwritten(node: Node, data: Value, updates: Value) -> Formula | None:
 
 @rule("ScatterElements", "Scatter")
 def scatter_elements(node: Node) -> Value:
-    data, indices, updates = node.input(0), node.input(1), node.input(2)
+    indices = node.input(1)
     node.require_shape(2, *indices.shape)
-    _along_axis(node, data, indices, FALSE)
-    return Value(data.shape, data.dtype, _overwritten(node, data, updates))
+    axis = _along_axis(node, node.input(0), indices)
+    return _scattered(node, lambda source: [*source[:axis], indices.at(source), *source[axis + 1 :]])
 
 
 @rule("ScatterND")
@@ -118,7 +146,8 @@ def scatter_nd(node: Node) -> Value:
     node.require_shape(2, *indices.shape[:-1], *data.shape[depth:])
     for number, size in enumerate(data.shape[:depth]):
         require_in_range(node, _coordinate(indices, number), size)
-    return Value(data.shape, data.dtype, _overwritten(node, data, updates))
+    outer = indices.rank - 1
+    return _scattered(node, lambda source: [*[indices.at((*source[:outer], n)) for n in range(depth)], *source[outer:]])
 
 
 @rule("TensorScatter")

@@ -138,12 +138,15 @@ class _Loop:
         count = self._count(node, again, later.goes_on, iteration)
         if not node.depends_on_data(count) and not body.known(iteration.term < count):
             # Now that the last iteration is known, the body need not make sense beyond it.
-            node.scope.findings.gaps = gaps
+            node.scope.findings.gaps = gaps.copy()
             reached = and_(reached, iteration.term < count)
             carried, body, later = _any_later_turn(node, self._turn, iteration, reached, first, second)
-        if carried.lost_a_shape and self._limit is not None and (fixed(self._limit) or _ENDLESS) <= _MAX_UNROLLED:
+        lost = carried.lost_a_shape or node.scope.findings.gaps != gaps
+        if lost and self._limit is not None and (fixed(self._limit) or _ENDLESS) <= _MAX_UNROLLED:
+            found, node.scope.findings.gaps = node.scope.findings.gaps, gaps.copy()
             with suppress(NotUnderstoodError):
                 return self._unrolled(node, first, self._limit.value)
+            node.scope.findings.gaps |= found
         for a, b in zip(first.scanned, later.scanned, strict=True):
             if a.dims is not None and b.dims is not None:
                 with suppress(DeadPathError):

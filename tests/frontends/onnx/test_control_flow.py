@@ -114,6 +114,27 @@ def test_scan_requires_equal_lengths_and_a_steady_state():
     assert output(contract, x=[3, 2], w=[3, 1], h=[2]) == ([2, 3], "int32")
 
 
+def test_a_short_loop_whose_sizes_do_not_grow_evenly_is_unrolled():
+    text = f"""g (float[n] x) => (y) {{
+        {TRUE} three = Constant<value_int = 3>() rows = Constant<value_ints = [2, -1]>()
+        y = Loop(three, yes, x) <body = b (int64 i, bool go, state) => (go_on, half) {{
+            go_on = Identity(go) first = Constant<value_int = 0>()
+            both = Reshape(state, rows) half = Gather(both, first)
+        }}> }}"""
+    assert guards(exact_contract(text, range(1, 26))) == ["x_size0 % 8 == 0"]
+
+
+def test_a_branch_on_the_parity_of_an_iteration():
+    text = f"""g (float[n] x, float[m] z) => (y) {{
+        {LENGTH} {TRUE} two = Constant<value_int = 2>()
+        y = Loop(n, yes) <body = b (int64 i, bool go) => (go_on, item) {{
+            go_on = Identity(go) rest = Mod(i, two) even = Equal(rest, zero)
+            item = If(even) <then_branch = t () => (u) {{ u = Gather(z, i) }},
+                             else_branch = e () => (v) {{ v = Gather(x, i) }}>
+        }}> }}"""
+    exact_contract(text, range(1, 8))
+
+
 def test_a_counter_in_a_scan_reaches_the_end_of_a_table():
     text = """g (float[n] x, float[m] table) => (y) {
         zero = Constant<value_int = 0>()
@@ -131,7 +152,8 @@ def test_a_counter_in_a_scan_reaches_the_end_of_a_table():
         "s = SplitToSequence<keepdims = 0>(x) t = SequenceErase(s, two) y = ConcatFromSequence<axis = 0>(t)",
         "s = SequenceConstruct(x, x) t = SequenceInsert(s, z, two) y = ConcatFromSequence<axis = 1>(t)",
         "s = SplitToSequence(x) n = SequenceLength(s) y = Gather(z, n)",
-        "s = SequenceConstruct(x, z) t = SequenceMap(s) <body = b (float[?, ?] a) => (float[?] c) { c = Gather(a, two) }> "
+        "s = SequenceConstruct(x, z) "
+        "t = SequenceMap(s) <body = b (float[?, ?] a) => (float[?] c) { c = Gather(a, two) }> "
         "y = ConcatFromSequence<axis = 0>(t)",
         "o = Optional(x) has = OptionalHasElement(o) v = OptionalGetElement(o) y = Where(has, v, z)",
     ],

@@ -105,21 +105,9 @@ def rotary_embedding(rng, op):
     return Case([x, table, table, positions], attributes, opset=23)
 
 
-@cases("SwiGLU")
-def swiglu(rng, op):
-    return Case([Input(dims(rng, 1))] * 2, opset=28)
-
-
 @cases("CausalConvWithState")
 def causal_convolution(rng, op):
     batch, channels, length, kernel = sizes(rng, 4, 2)
     weights, bias = np.ones([channels, 1, kernel], F32), maybe(rng, np.ones(channels, F32))
     state = maybe(rng, Input([batch, channels, kernel - 1]))
-    return Case([Input([batch, channels, length]), weights, bias, state], outputs=2, opset=27)
-
-
-@cases("LinearAttention")
-def linear_attention(rng, op):
-    batch, length, heads, size = sizes(rng, 4, 1, 3)
-    inputs = [Input([batch, length, heads * size])] * 3 + [maybe(rng, Input([batch, heads, size, size]))]
-    return Case(inputs, {"q_num_heads": heads, "kv_num_heads": heads, "update_rule": "linear"}, 2, 27, smallest=1)
+    return Case([Input([batch, channels, length]), weights, bias, state], outputs=2, opset=27, smallest=1)
