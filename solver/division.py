@@ -10,6 +10,8 @@ from .polynomials import Atom, Poly
 from .proving import nonnegative, strict_sign
 from .rules import RuleSet
 
+_MAX_RESIDUES = 4096
+
 BY_CONSTANT: RuleSet[Poly] = RuleSet("division by a constant")  # the divisor is an integer above 1
 BY_POLYNOMIAL: RuleSet[Poly] = RuleSet("division by a polynomial")  # the divisor is known not to be 0
 
@@ -93,9 +95,9 @@ def coarsest_quotient(facts: Facts, x: Atom, offset: int, d: int) -> Poly | None
         return None
     congruence = values.congruence()
     period = math.lcm(congruence.modulus, d)
-    residues = [r + step for step in range(0, min(period, 4096 * d), congruence.modulus) for r in congruence.residues()]
-    if congruence.modulus == 1 or period > 4096 * d or len(residues) > 4096:
+    if congruence.modulus == 1 or period // congruence.modulus * congruence.mask.bit_count() > _MAX_RESIDUES:
         return None
+    residues = [r + step for r in congruence.residues() for step in range(0, period, congruence.modulus)]
     quotients = [(r + offset) // d for r in residues]
     ratio = math.gcd(period // d, *[q - quotients[0] for q in quotients])
     rest, divisor = quotients[0] % ratio, d * ratio

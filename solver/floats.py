@@ -91,6 +91,9 @@ def _like_ratio(facts: Facts, number: Poly) -> Ratio | None:
 
 def exact_difference(facts: Facts, left: Poly, right: Poly) -> Poly | None:
     """An integer with the sign of `left - right`, where at least one of them is a float."""
+    for whole, other, sign in ((left, right, -1), (right, left, 1)):
+        if whole.sort == "int" and _constant(other) in (math.inf, -math.inf):
+            return facts.algebra.const(sign if _constant(other) > 0 else -sign)
     a, b = exact_value(facts, left), exact_value(facts, right)
     if a and b:
         return a[0] * b[1] - b[0] * a[1]

@@ -28,6 +28,7 @@ READABLE = [
     ("c == a * b; c > 0; c // a == b", "c == a * b"),
     ("a * b != 0; a * b * c != 1; a != 1", "a >= 2"),
     ("a <= b; b <= c; a <= c", "b >= a; c >= b"),
+    ("a < math.inf; max(a, -math.inf) >= 3", "a >= 3"),
     ("a * a == 49", "a == 7"),
     ("n % k == 0; n // k >= 1", "n % k == 0"),
     (f"2 * {halved(3)} == {halved(2)}; 4 * {halved(3)} == {halved(1)}; 8 * {halved(3)} == h", "h >= 8; h % 8 == 0"),
