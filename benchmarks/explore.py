@@ -19,8 +19,8 @@ from shapegate.frontends.pytorch.exploring import explore
 from shapegate.guards.contracts import Contract, make_contract
 
 COLUMNS = [
-    "Model", "Run", "export: false admits", "export: false rejects", "explore: false admits", "explore: false rejects",
-    "Complete", "Guards", "Regions", "CPU s", "Wall s",
+    "Model", "Shapes that run", "export: false admits", "export: false rejects", "explore: false admits",
+    "explore: false rejects", "Complete", "Guards", "Regions", "CPU s", "Wall s",
 ]  # fmt: skip
 
 

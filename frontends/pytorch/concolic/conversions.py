@@ -40,6 +40,10 @@ def _len(value: Any) -> Any:
     return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
 
 
+def _divmod(a: Any, b: Any) -> Any:
+    return (a // b, a % b) if any(isinstance(each, _SYMBOLIC) for each in (a, b)) else divmod(a, b)
+
+
 def _sqrt(value: Any) -> Any:
     return on_node(Node.sym_sqrt, value) if isinstance(value, _SYMBOLIC) else math.sqrt(value)
 
@@ -56,7 +60,7 @@ _BUILTINS = {
     "int": _stand_in(int, torch.SymInt, torch.sym_int),
     "float": _stand_in(float, torch.SymFloat, torch.sym_float),
     "len": _len,
-    "divmod": lambda a, b: (a // b, a % b) if isinstance(a, _SYMBOLIC) or isinstance(b, _SYMBOLIC) else divmod(a, b),
+    "divmod": _divmod,
 }
 _MATH = {"sqrt": _sqrt, "isqrt": _isqrt, "pow": _pow}
 _IMPORTED = {id(getattr(math, name)): function for name, function in _MATH.items()}

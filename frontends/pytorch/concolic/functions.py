@@ -43,7 +43,7 @@ def _matmul(input: Any, other: Any, **options: Any) -> Any:
     if options or min(input.dim(), other.dim()) < 2 or input.dtype != other.dtype:
         return NotImplemented
     require(input.shape[-1] == other.shape[-2], "the inner sizes of the product differ")
-    batch = _broadcast_shapes(input.shape[:-2], other.shape[:-2])
+    batch = _broadcast_shapes(input.shape[:-2], other.shape[:-2]) or ()
     return input.new_empty([*batch, input.shape[-2], other.shape[-1]])
 
 
@@ -126,7 +126,8 @@ def _tensor(data: Any, *rest: Any, **options: Any) -> Any:
     kinds = {type(value) for value in values}
     if rest or torch.SymInt not in kinds or not kinds <= {int, torch.SymInt}:
         return NotImplemented
-    parts = [torch.full((), value, **options | {"dtype": options.get("dtype") or torch.int64}) for value in values]
+    options["dtype"] = options.get("dtype") or torch.int64
+    parts = [torch.full((), value, **options) for value in values]
     return torch.stack(parts) if isinstance(data, list | tuple) else parts[0]
 
 

@@ -208,7 +208,7 @@ class Spans:
                 is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
                 if index is not None and not is_mask and axis < args[0].dim():
                     self._within(index, args[0].shape[axis], negative=True, others=(args[0], *args[1]))
-                axis += index.dim() if is_mask else 1
+                axis += index.dim() if index is not None and is_mask else 1
 
     def scalar(self, tensor: torch.Tensor) -> Any:
         """What `item()` returns, if the sizes decide it."""

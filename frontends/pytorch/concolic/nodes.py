@@ -88,7 +88,7 @@ class Node(SymNode):
         self.environment = self.shape_env = environment
         self.term = term
         self.pytype = _TYPES[term.sort]
-        self.constant = term.value if term.op == "const" else None
+        self.constant: Any = term.value if term.op == "const" else None
         self._hint = hint if self.constant is None else self.constant
         self.fx_node = None
         self._stand_in: Any = None
@@ -107,7 +107,7 @@ class Node(SymNode):
 
     _expr = expr  # pyright: ignore[reportAssignmentType]
 
-    def lift(self, value: Any) -> "Node":
+    def lift(self, value: Any) -> Any:
         if isinstance(value, int | float):
             return Node(self.environment, self.environment.path.terms.constant(value), value)
         return value.node
@@ -145,7 +145,7 @@ class Node(SymNode):
         if self.pytype is bool:
             path.note(self.term, bool(self._hint), self._says_not_one)
         else:
-            path.note(self.apply("eq", self.lift(self._hint)).term, True)
+            path.note(path.terms.apply("eq", self.term, path.terms.constant(self._hint)), True)
             if frame := user_frame():
                 path.pinned_in.append(frame)
         return self._hint
@@ -191,7 +191,7 @@ class Node(SymNode):
         return self.apply("round") if self.pytype is float else self
 
     def is_integer(self) -> "Node":
-        return self.apply("eq", self.floor())
+        return self.apply("eq", self.apply("floor"))
 
     def float_pow(self, other: Any) -> "Node":
         exponent = float(other.decide())
@@ -228,7 +228,7 @@ class Node(SymNode):
         return self.apply("ite", then_val, else_val)
 
     def sym_sum(self, args: Any) -> "Node":
-        return reduce(Node.add, args)
+        return reduce(lambda total, each: total.apply("add", each), args)
 
     def eq(self, other: Any) -> "Node":
         return self.apply("ite", other, other.sym_not()) if self.pytype is bool else self.apply("eq", other)

@@ -85,7 +85,8 @@ def view(x: torch.Tensor, shape: Any) -> Any:
         return NotImplemented
     shape = _inferred(shape, x)
     strides = strides_of_view(x, shape)
-    require(strides is not None, "the view is not compatible with the tensor's sizes and strides")
+    if strides is None:
+        raise RuntimeError("the view is not compatible with the tensor's sizes and strides")
     return x.as_strided(shape, strides)
 
 
