@@ -138,7 +138,7 @@ class Node(SymNode):
             if fallback is not None:
                 return fallback
             if self.pytype is bool:
-                for outcome, node in ((True, self), (False, self.sym_not())):
+                for outcome, node in ((True, self), (False, self.apply("not"))):
                     if self.environment.holds_for_all_data(node.term):
                         return outcome
             raise TracingLimit(_DEPENDS_ON_DATA)
