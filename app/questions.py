@@ -123,6 +123,18 @@ class SolveQuestion(RegionQuestion):
         return contracts.solve(contract, self.outputs, self.count, self.region, seed=self.seed, z3=z3).to_json()
 
 
+class MapQuestion(Question):
+    """For each size of one axis, or each pair of two, a rule that refuses it."""
+
+    axes: list[str] = Field(default=[], description="Rows and columns; by default the last two that vary")
+    inputs: dict[str, Any] | None = Field(default=None, description="The other sizes; by default a valid request")
+    ranges: Ranges = {}
+    follow: bool = Field(default=True, description="Whether sizes that are tied to the axes change with them")
+
+    def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
+        return contracts.shape_map(contract, self.axes, self.inputs, self.ranges, follow=self.follow, z3=z3).to_json()
+
+
 class EmitQuestion(Question):
     """The contract in another tool's language, and the rules that are lost there."""
 
@@ -143,6 +155,7 @@ QUESTIONS: dict[str, type[Question]] = {
     "sizes": SizesQuestion,
     "edges": EdgesQuestion,
     "solve": SolveQuestion,
+    "map": MapQuestion,
     "emit": EmitQuestion,
 }
 

@@ -12,7 +12,7 @@ from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
 from ..workers import Workers
-from . import claims, contracts, health, minimizing, registry, stored, stored_questions, storing
+from . import claims, contracts, health, minimizing, page, registry, stored, stored_questions, storing
 from .failures import handle_failures
 from .tokens import RequireToken, describe_tokens
 
@@ -49,6 +49,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     app.include_router(claims.router)
     app.include_router(contracts.router)
     app.include_router(health.router)
+    app.include_router(page.router)
 
     if settings.write_token or settings.read_token:
         app.add_middleware(RequireToken, write=settings.write_token, read=settings.read_token)

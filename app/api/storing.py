@@ -67,14 +67,14 @@ def _document(data: bytes, options: SourceOptions) -> tuple[str, str]:
 
 def contract_in(data: bytes, options: SourceOptions) -> Contract:
     """A body is a contract, or else a source to make one from."""
-    if not _is_contract(data):
+    if not is_contract(data):
         return options.contract(data)
     if options.assume or options.strided or options.model not in (None, ModelOptions()):
         raise InputError("this is a contract already; options such as assume apply only to a source")
     return Contract.parse(data)
 
 
-def _is_contract(data: bytes) -> bool:
+def is_contract(data: bytes) -> bool:
     try:
         document = parse_json(data)
     except InputError:

@@ -6,7 +6,7 @@ import typer
 
 from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
-from . import claims, contracts, explaining, exploring, minimizing, questions, serving, verifying
+from . import claims, contracts, explaining, exploring, minimizing, plotting, questions, serving, verifying
 from .common import complain
 
 __all__ = ["main"]
@@ -27,6 +27,7 @@ cli.add_typer(verifying.commands)
 cli.add_typer(contracts.commands)
 cli.add_typer(exploring.commands)
 cli.add_typer(questions.commands)
+cli.add_typer(plotting.commands)
 cli.add_typer(serving.commands)
 
 

@@ -7,6 +7,7 @@ from .contract import Contract
 from .describing import describe
 from .finding import Nearest, nearest
 from .making import NoValidInputError, make_contract
+from .mapping import ShapeMap, shape_map
 from .regions import Region
 from .requests import Violation
 from .sampling import Edge, Samples, Sizes, edges, sample, sizes
@@ -15,6 +16,6 @@ from .space import Rule
 
 __all__ = [
     "Contract", "Difference", "Edge", "MismatchError", "Nearest", "NoValidInputError", "Region", "Rule", "Samples",
-    "Sizes", "Solution", "Verdict", "Violation", "compose", "describe", "diff", "edges", "make_contract", "nearest",
-    "sample", "sizes", "solve",
+    "ShapeMap", "Sizes", "Solution", "Verdict", "Violation", "compose", "describe", "diff", "edges", "make_contract",
+    "nearest", "sample", "shape_map", "sizes", "solve",
 ]  # fmt: skip

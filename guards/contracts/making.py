@@ -10,6 +10,7 @@ from ...solver.terms import symbols_of
 from ..assumptions import assume, named_axes, origin_name, replace_symbols, spelled_out, with_inputs
 from ..errors import InputError
 from ..minimizing import minimize
+from ..result import Result
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
 from .checking import CHECK_BUDGET
@@ -36,6 +37,12 @@ def make_contract(
 
     Tensors are assumed `contiguous`, unless `strided`: then requests carry strides and offsets too.
     """
+    return contract_and_result(trace, assumptions, strided, source, z3)[0]
+
+
+def contract_and_result(
+    trace: Trace, assumptions: Iterable[str], strided: bool, source: bytes | os.PathLike[str] | None, z3: bool
+) -> tuple[Contract, Result]:
     asked = spelled_out(assumptions)
     narrowed = assume(with_inputs(trace), asked if strided else ["contiguous", *asked])
     bound, integers = _bound_to_slots(narrowed)
@@ -75,7 +82,7 @@ def make_contract(
         warnings=(*result.warnings, *impossible, *strays),
         digest=None if source is None else f"sha256:{_sha256(source)}",
     )
-    return _with_filled_example(contract, trace.example)
+    return _with_filled_example(contract, trace.example), result
 
 
 def _with_filled_example(contract: Contract, given: Point) -> Contract:
@@ -207,12 +214,19 @@ def _notes_on_names(trace: Trace, guards: tuple[Rule, ...], point: dict[str, int
 def _no_valid_input(
     trace: Trace, asked: list[str], strided: bool, conflict: tuple[Origin, ...], z3: bool
 ) -> NoValidInputError:
+    def fits(assumptions: list[str]) -> bool:
+        return (
+            minimize(_within_int64(*_bound_to_slots(assume(with_inputs(trace), assumptions))), z3=z3).conflict is None
+        )
+
     places = origins_text(conflict, 6)
-    if not strided and minimize(assume(trace, asked), z3=z3).conflict is None:
+    if not strided and fits(asked):
         return NoValidInputError(
             f"the assumption 'contiguous' leaves no valid input: the trace needs other strides or offsets ({places}). "
             "Use --strided (strided=true in the library or over HTTP) for a contract whose requests carry them"
         )
-    if asked and minimize(trace, z3=z3).conflict is None:
+    if asked and fits([]):
         return NoValidInputError(f"the assumptions leave no valid input ({places})")
+    if minimize(trace, z3=z3).conflict is None:
+        return NoValidInputError(f"no request is valid: it needs a negative size, or a number past int64 ({places})")
     return NoValidInputError(f"no input is valid: these contradict each other: {places}")

@@ -1,0 +1,52 @@
+// Everything reaches the page as elements and text nodes. The content security policy forbids parsing HTML.
+
+export const $ = (id) => document.getElementById(id);
+
+const present = (children) => children.flat(Infinity).filter((child) => child);
+
+/** `el("p.hint", {title}, "text", node)`. Children may be nested in arrays, and false ones are left out. */
+export function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  if (children[0]?.constructor === Object) Object.assign(node, children.shift());
+  return fill(node, children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren();
+  for (const child of present(children)) node.append(child);
+  return node;
+}
+
+/** Shows a message, or hides its place if there is none. */
+export function say(node, ...children) {
+  fill(node, children).hidden = !node.hasChildNodes();
+}
+
+export const number = (count) => count.toLocaleString("en");
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const button = (text, onclick, kind = "") => el(`button${kind}`, { type: "button", onclick }, text);
+
+export function onSubmit(id, action) {
+  $(id).onsubmit = (event) => {
+    event.preventDefault();
+    action();
+  };
+}
+
+/** A section whose content is made when it is first opened. */
+export function folded(selector, summary, content) {
+  const details = el(`details${selector}`, el("summary", summary));
+  details.addEventListener("toggle", () => details.append(el("div", content())), { once: true });
+  return details;
+}
+
+/** The first few items, and the rest folded away. */
+export function firstOf(items, most, noun, render) {
+  const rest = items.length > most + 1 ? items.slice(most) : [];
+  return [
+    items.slice(0, items.length - rest.length).map(render),
+    rest.length > 0 && folded(".more", counted(rest.length, `more ${noun}`), () => rest.map(render)),
+  ];
+}

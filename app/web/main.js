@@ -1,0 +1,123 @@
+// Reads a source, and hands its overview to each part of the page.
+
+import { Latest, json } from "./api.js";
+import { showAssumptions } from "./assumptions.js";
+import { $, fill, say } from "./dom.js";
+import { showGuards, showOutputs } from "./guards.js";
+import { resetMap } from "./map.js";
+import { showSharing } from "./sharing.js";
+import * as sources from "./source.js";
+import { showSummary } from "./summary.js";
+import { resetForm, tryRequest } from "./trying.js";
+
+let source = null; // its name, bytes, compilation and assumptions
+
+const reading = new Latest($("result"), (error) => {
+  $("result").hidden = true;
+  sources.showError(error);
+});
+
+function queryOf({ compilation, assumptions }) {
+  const chosen = compilation ? [["compilation", compilation]] : [];
+  return new URLSearchParams([...sources.readerOptions(), ...chosen, ...assumptions.map((text) => ["assume", text])]);
+}
+
+const overviewOf = (read, signal) => json(`page/overview?${queryOf(read)}`, { body: read.bytes, signal });
+
+function withProgress(text, work) {
+  const started = performance.now();
+  sources.showError(null);
+  $("progress").hidden = true;
+  const timer = setInterval(() => {
+    if ($("progress").hidden) $("progress-text").textContent = text;
+    $("progress-time").textContent = `${Math.floor((performance.now() - started) / 1000)} s`;
+    $("progress").hidden = false;
+  }, 400);
+  return reading.run(async (signal) => {
+    const stop = () => {
+      clearInterval(timer);
+      $("progress").hidden = true;
+    };
+    signal.addEventListener("abort", stop);
+    await work(signal).finally(() => signal.aborted || stop());
+  });
+}
+
+function open(name, bytesOf, address = null, keepsOptions = false) {
+  sources.showAddress(address);
+  if (!keepsOptions) sources.clearReaderOptions();
+  $("choice").hidden = true;
+  withProgress(`Finding the guards of ${name}…`, async (signal) => {
+    const bytes = await bytesOf(signal);
+    signal.throwIfAborted();
+    source = { name, bytes, compilation: null, assumptions: [] };
+    await sources.showText(bytes);
+    let overview = await overviewOf(source, signal);
+    if (overview.compilations) {
+      offerCompilations(overview.compilations);
+      overview = await overviewOf(source, signal);
+    }
+    show(overview, false);
+  });
+}
+
+/** The last is chosen, since PyTorch recompiles towards more dynamic sizes. */
+function offerCompilations(labels) {
+  const functions = Map.groupBy(labels, (label) => label.slice(0, label.indexOf("/") + 1));
+  const unions = [...functions].filter(([prefix, members]) => prefix && members.length > 1);
+  $("choice-text").textContent = `This source has ${labels.length} compilations. Show`;
+  fill(
+    $("compilation"),
+    labels.map((label) => new Option(label)),
+    unions.map(([prefix, members]) => new Option(`${prefix}*: any of its ${members.length}`, `${prefix}*`)),
+    !unions.some(([, members]) => members.length === labels.length) && new Option("any of them", "all"),
+  );
+  $("compilation").value = source.compilation = labels.at(-1);
+  $("choice").hidden = false;
+}
+
+function reopen() {
+  if (!source) return;
+  source.assumptions = [];
+  withProgress(`Finding the guards of ${source.name}…`, async (signal) => show(await overviewOf(source, signal), false));
+}
+
+/** Assumptions that cannot be made leave everything as it was. */
+function assume(assumptions) {
+  return withProgress("Finding the guards under these assumptions…", async (signal) => {
+    say($("assume-error"));
+    const overview = await overviewOf({ ...source, assumptions }, signal).catch((error) => {
+      signal.throwIfAborted();
+      say($("assume-error"), error.message);
+    });
+    if (!overview) return;
+    source.assumptions = overview.assumptions;
+    show(overview, true);
+  });
+}
+
+function show(overview, isSameSource) {
+  $("result").hidden = false;
+  document.title = `${source.name} · shapegate`;
+  showSummary(overview, source.name);
+  showGuards(overview);
+  showOutputs(overview);
+  resetMap(overview, isSameSource, (request) => tryRequest(request, { isFromMap: true }));
+  resetForm(overview, isSameSource);
+  showAssumptions(overview, source.bytes, queryOf(source), assume);
+  showSharing(overview, source.name);
+}
+
+$("compilation").onchange = () => {
+  source.compilation = $("compilation").value;
+  reopen();
+};
+$("cancel").onclick = () => {
+  reading.cancel();
+  $("result").hidden = true;
+  sources.showAddress(null);
+  sources.showError(new Error("Cancelled."));
+};
+sources.watchSources(open);
+sources.watchEditor(open, reopen);
+sources.listLibrary();
