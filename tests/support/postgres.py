@@ -33,7 +33,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # What was written survives a crash of the server without fsync, and a restart would sync every file.
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
         self._run(self._pg_ctl, "start", "--wait", "--log=log", "-o", options)
 
     def stop(self):
