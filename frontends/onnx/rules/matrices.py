@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ....solver import Term, eq
-from ..arithmetic import ONE, Shape
+from ..arithmetic import ONE, Shape, fixed, is_empty
 from ..node import Node
 from ..registry import rule
 from ..values import Value
@@ -57,6 +57,10 @@ def einsum(node: Node) -> Value:
         for letter, dim in own.items():
             (sizes[letter],) = node.broadcast((sizes.get(letter, ONE),), (dim,))
     batch = node.broadcast((), *batches)
+    empty = node.simplify(is_empty([*batch, *sizes.values()]))
+    transposes = len(operands) > 1 and max(x.rank for x in operands) > 2
+    if transposes and fixed(empty) is not False and not node.depends_on_data(empty):
+        node.gap("an input can be empty, and onnxruntime crashes on some empty ones")
     if not arrow:
         right = "." + "".join(sorted(letter for letter, uses in Counter(left).items() if uses == 1 and letter in sizes))
     node.expect(

@@ -53,9 +53,8 @@ def sequence_at(node: Node) -> Value:
     sequence = node.sequence(0)
     position, source = _position(node, 1, sequence.length, sequence.length - 1), source_of(node.input(1))
     if not sequence.listed:
-        return merge_tensors(
-            node.simplify(position < sequence.length - 1), *map(_forgetting_elements, sequence.items), source
-        )
+        each, last = map(_forgetting_elements, sequence.items)
+        return merge_tensors(node.simplify(position < sequence.length - 1), each, last, source)
     if (number := fixed(position)) is not None:
         return sequence.items[number]
     result = sequence.items[-1]

@@ -1,10 +1,14 @@
 """Sizes that data decides, operators without a rule, and constants that are not finite."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from onnx_judge import Runtime
 from onnx_models import contract_of, exact_contract, guards, model
 
+from shapegate.frontends import ModelOptions
 from shapegate.frontends.onnx import Value, registry, rule
 from shapegate.guards import InputError
 from shapegate.solver import Evaluator, eq
@@ -59,6 +63,11 @@ def test_an_operator_without_a_rule_makes_the_contract_partial():
     assert (refused.admitted, refused.certain) == (False, True)
 
 
+def test_an_einsum_that_can_be_empty_is_not_trusted():
+    text = 'g (float[b, n, 4] x) => (y) { y = Einsum<equation = "bid,bjd->bij">(x, x) }'
+    assert [contract_of(text, ModelOptions(allow_empty=empty)).basis for empty in (False, True)] == ["model", "partial"]
+
+
 def test_a_user_can_add_a_rule(monkeypatch):
     monkeypatch.setattr(registry, "_RULES", dict(registry.all_rules()))
 
@@ -71,6 +80,18 @@ def test_a_user_can_add_a_rule(monkeypatch):
     contract = contract_of(UNKNOWN)
     assert contract.basis == "model"
     assert [n for n in range(1, 13) if contract.admits({"x": [n], "z": [2]})] == [8, 10, 12]
+
+
+def test_the_command_finds_rules_by_entry_point(tmp_path):
+    (tmp_path / "mine-1.dist-info").mkdir()
+    (tmp_path / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text("[shapegate.onnx_rules]\nmine = mine\n")
+    (tmp_path / "mine.py").write_text(
+        "from shapegate.frontends.onnx import rule\nrule('Halve', domain='custom')(lambda node: node.input(0))"
+    )
+    (tmp_path / "m.onnx").write_bytes(model(UNKNOWN).SerializeToString())
+    command = [sys.executable, "-m", "shapegate.app.cli", "minimize", "m.onnx"]
+    assert "x_size0 >= 4" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize("special", ["-inf", "inf", "nan"])
