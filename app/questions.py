@@ -107,9 +107,7 @@ class EdgesQuestion(RegionQuestion):
     count: Count = 200
 
     def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
-        cases = contracts.edges(contract, self.count, self.region, z3=z3)
-        status = "found" if cases else contracts.sample(contract, 1, self.region, z3=z3).status
-        return {"status": status, "edges": [case.to_json() for case in cases]}
+        return contracts.edges(contract, self.count, self.region, z3=z3).to_json()
 
 
 class SolveQuestion(RegionQuestion):

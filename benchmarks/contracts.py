@@ -56,7 +56,7 @@ def speed() -> None:
     contract, rng = make_contract(parse(IMAGE)), random.Random(0)
     valid = sample(contract, 200).requests
     invalid = [{"x": [rng.randint(1, 80), 3, 2 * rng.randint(0, 999) + 1, rng.randint(1, 2000)]} for _ in range(200)]
-    mixed = [*valid, *invalid, *(edge.inputs for edge in edges(contract))]
+    mixed = [*valid, *invalid, *(edge.inputs for edge in edges(contract).edges)]
     assert all(contract.admits(request) == all_by_hand(request) == rules_by_hand(request) for request in mixed)
     typed = [{"x": {"shape": request["x"], "dtype": "FP32"}} for request in valid]
     assert all(map(typed_by_hand, typed)) and all(map(contract.admits, typed))
@@ -137,7 +137,7 @@ def corpus(folder: Path) -> None:
                 counts[f"refusals whose nearest shapes were: {verdict.nearest_status}"] += 1
                 found = timed("nearest", nearest, contract, request)
                 counts[f"calls of nearest with the status: {found.status}"] += 1
-                for answer in filter(None, (verdict.nearest, found.inputs)):
+                for answer in filter(None, (verdict.nearest, found.nearest)):
                     count(path, "nearest shapes that satisfy the trace", satisfies(trace, answer))
     for what, number in sorted(counts.items()):
         print(f"{number:6,} {what}")

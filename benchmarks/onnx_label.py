@@ -22,7 +22,7 @@ def label(path: Path, count: int) -> None:
     runtime, example = Runtime(str(path)), json.loads(path.with_suffix(".example.json").read_text())
     rows = list(walk(runtime, example, count))
     contract = make_contract(read(path))
-    aimed = [edge.inputs for edge in edges(contract, count // 4)] + sample(contract, count // 10).requests
+    aimed = [edge.inputs for edge in edges(contract, count // 4).edges] + sample(contract, count // 10).requests
     aimed = [shapes for shapes in aimed if is_modest(shapes) and all(0 not in shape for shape in shapes.values())]
     rows += [(shapes, runtime.shapes(shapes)) for shapes in aimed]
     lines = [json.dumps({"inputs": shapes, "runs": bool(outputs), "outputs": outputs}) for shapes, outputs in rows]

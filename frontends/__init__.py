@@ -1,6 +1,5 @@
 """One reader for each kind of source. Each yields a `Trace`."""
 
-from .expressions import parse_expression
 from .model_options import ModelOptions
 from .python_traces import parse_condition
 from .reasoner import Reasoner
@@ -15,7 +14,6 @@ __all__ = [
     "parse",
     "parse_all",
     "parse_condition",
-    "parse_expression",
     "read",
     "read_all",
     "to_sympy",

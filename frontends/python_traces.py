@@ -66,6 +66,8 @@ class TraceBuilder:
     def resolve(self, reference: str) -> Term | None:
         if reference in self._terms:
             return self._terms[reference]
+        if not self.inputs and (name := _symbol_name(reference)) != reference:
+            return self.resolve(name)
         return self.declare(reference) if reference.isidentifier() else None
 
     def add(self, text: str, name: str, line: int | None = None) -> None:
@@ -97,14 +99,16 @@ def symbol_resolver(symbols: Mapping[str, Symbol]) -> Resolver:
     terms = {name: symbol(name) for name in symbols}
     labelled = {python_spelling(s.label): terms[s.name] for s in symbols.values() if s.label is not None}
     terms = labelled | terms
+    return lambda reference: terms.get(reference if reference in terms else _symbol_name(reference))
 
-    def resolve(reference: str) -> Term | None:
-        if reference not in terms and (match := _TENSOR_REFERENCE.fullmatch(reference)):
-            kind = {"shape": "size", None: "storage_offset"}.get(match["kind"], match["kind"])
-            reference = f"{match['tensor']}_{kind}{match['axis'] or ''}"
-        return terms.get(reference)
 
-    return resolve
+def _symbol_name(reference: str) -> str:
+    """`x_size2` for `x.shape[2]`. Any other reference stays as it is."""
+    match = _TENSOR_REFERENCE.fullmatch(reference)
+    if match is None:
+        return reference
+    kind = {"shape": "size", None: "storage_offset"}.get(match["kind"], match["kind"])
+    return f"{match['tensor']}_{kind}{match['axis'] or ''}"
 
 
 def parse_condition(text: str, trace: Trace) -> Term:

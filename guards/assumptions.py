@@ -19,13 +19,14 @@ def assume(trace: Trace, assumptions: Iterable[str]) -> Trace:
     wanted = [text for text in spelled_out(assumptions) if text not in trace.assumptions]
     if not wanted:
         return trace
-    trace = with_inputs(trace)
+    trace, own = with_inputs(trace), len(trace.assertions) - trace.assumed
     trace = replace(trace, assertions=trace.assertions.copy(), assumptions=[*trace.assumptions, *wanted])
     for text in wanted:
         if not is_layout(text):
             trace.assertions += [Assertion(term, origin_name(text)) for term in conditions(trace, text)]
     dense = [name for text in wanted if is_layout(text) for name in _tensors_meant(trace, text)]
-    return _without_layouts(trace, list(dict.fromkeys(dense))) if dense else trace
+    trace = _without_layouts(trace, list(dict.fromkeys(dense))) if dense else trace
+    return replace(trace, assumed=len(trace.assertions) - own)
 
 
 def spelled_out(assumptions: Iterable[str]) -> list[str]:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..solver import TRUE, Term, and_, apply, const, not_, or_
-from ..solver.partial import definedness
 from ..solver.terms import postorder
+from .conditions import total
 from .trace import Assertion, DataSymbol, Trace
 
 _MAX_ROWS = 400
@@ -70,7 +70,7 @@ class _Projection:
                 continue
             seen.add((term, wanted))
             if not self._depends_on_data(term):
-                forced.append(cause._replace(term=_total(term if wanted else not_(term))))
+                forced.append(cause._replace(term=total(term if wanted else not_(term))))
             elif term.op == "not":
                 stack.append((term.args[0], not wanted, cause))
             elif term.op == ("and" if wanted else "or"):
@@ -79,8 +79,8 @@ class _Projection:
                 cases = [self._may_hold(arg, wanted, cause, nesting + 1) for arg in term.args]
                 forced.append(cause._replace(term=or_(*cases)))
             elif term.op in _OPPOSITE and all(arg.sort == "int" for arg in term.args):
-                rows += [_Row(total, cause) for total in self._comparison(term, wanted)]
-        forced += [row.cause._replace(term=_total(row.total.rest >= 0)) for row in self._eliminate(rows) if row.cause]
+                rows += [_Row(each, cause) for each in self._comparison(term, wanted)]
+        forced += [row.cause._replace(term=total(row.total.rest >= 0)) for row in self._eliminate(rows) if row.cause]
         return [assertion for assertion in forced if assertion.term.op != "const" or not assertion.term.value]
 
     def _may_hold(self, term: Term, wanted: bool, cause: Assertion, nesting: int) -> Term:
@@ -177,7 +177,3 @@ class _Projection:
         bounds = [unknown.plus(low, -1) for low in lows if low is not None]
         self._bounds.append(bounds + [high.plus(unknown, -1) for high in highs if high is not None])
         return unknown
-
-
-def _total(condition: Term) -> Term:
-    return and_(definedness(condition), condition)

@@ -93,10 +93,10 @@ def _judged(claim: Term, dims: dict[str, Dim], z3: bool) -> Entailment:
 
 
 def _effect(dim: Dim, doubtful: list[Term]) -> FixEffect | None:
-    own = [term for term in doubtful if dim.symbol in symbols_of(term)]
-    if dim.fixed is None or not dim.window:
+    involved = [term for term in doubtful if dim.symbol in symbols_of(term)]
+    own = [term for term in involved if len(symbols_of(term)) == 1]
+    if dim.fixed is None or not dim.window or (involved and not own):  # then other sizes decide which are valid
         return None
-    own = [term for term in own if len(symbols_of(term)) == 1]
     valid, kept, still_fails = 0, 0, None
     for size in dim.window:
         at = Evaluator({dim.symbol: size})

@@ -34,12 +34,14 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
     else:
         guards = _guards(trace, reduced, whole_witnesses=trusted is None)
         outputs = _simplified_outputs(trace, reducer)
-    stats = Stats(len(trace.assertions), z3_calls, time.perf_counter() - started)
+    stats = Stats(len(trace.assertions) - trace.assumed, z3_calls, time.perf_counter() - started)
     result = Result(guards, outputs, trace.symbols, trace.basis, stats, trusted, reduced.point, conflict, warnings)
     if trace.compilation is not None:
         result = replace(result, compilation=trace.compilation, inputs=trace.inputs, deferred=trace.deferred)
     diagnosis = None if trace.complaint is None else diagnose(trace.complaint, z3=z3)
-    return replace(result, assumptions=trace.assumptions.copy(), diagnosis=diagnosis)
+    return replace(
+        result, assumptions=trace.assumptions.copy(), not_understood=trace.not_understood, diagnosis=diagnosis
+    )
 
 
 def _reducer(trace: Trace, numbers: Sequence[int], z3: bool) -> Reducer:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 
-from ..solver import Term, TooLargeError, apply, const, to_python
+from ..solver import Term, TooLargeError, apply, const, eq, to_python
 from ..solver.operations import MAX_BITS, Sort
 from ..solver.terms import postorder
 from .errors import InputError, LimitError
@@ -78,8 +78,8 @@ def _read(node: ast.expr, resolve: Callable[[str], Term | None], depth: int) -> 
         case ast.IfExp(test, then, otherwise):
             a, b = read(then), read(otherwise)
             return apply("ite", _expect(read(test), "bool"), *((a, b) if a.sort == b.sort else _alike(a, b)))
-        case ast.Compare(item, [ast.In() | ast.NotIn() as op], [ast.Tuple(options) | ast.List(options)]):
-            found = apply("in", *[_number(read(x)) for x in (item, *options)])
+        case ast.Compare(item, [ast.In() | ast.NotIn() as op], [options]):
+            found = _membership(_number(read(item)), options, read)
             return found if isinstance(op, ast.In) else apply("not", found)
         case ast.Compare(first, ops, others) if all(type(op) in _COMPARISONS for op in ops):
             terms = [read(x) for x in (first, *others)]
@@ -92,6 +92,17 @@ def _read(node: ast.expr, resolve: Callable[[str], Term | None], depth: int) -> 
     if term is None and reference not in _CONSTANTS:
         raise InputError(f"{reference!r:.80} is not a known size or operation")
     return const(_CONSTANTS[reference]) if term is None else term
+
+
+def _membership(item: Term, options: ast.expr, read: Callable[[ast.expr], Term]) -> Term:
+    match options:
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            return apply("in", item, *[_number(read(x)) for x in items])
+        case ast.Call(ast.Name("range"), [*ends], []) if 1 <= len(ends) <= 3:
+            start, stop, step, *_ = [const(0)] * (len(ends) == 1) + [read(x) for x in ends] + [const(1)]
+            if all(x.op == "const" and x.sort == "int" for x in (start, stop, step)) and step.value > 0:
+                return apply("and", _expect(item, "int") >= start, item < stop, eq(item % step, start % step))
+    raise InputError("after 'in' comes a tuple, a list, a set, or a rising range of constants")
 
 
 def _expect(term: Term, sort: Sort) -> Term:

@@ -47,6 +47,7 @@ class Result:
     conflict: tuple[Origin, ...] | None = None  # assertions that contradict each other; the only guard is `False`
     warnings: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # those that narrowed the trace
+    not_understood: list[Origin] = field(default_factory=list)  # what the trace lacks
     compilation: str | None = None
     inputs: dict[str, Tensor] = field(default_factory=dict)  # of a compilation, whose static sizes are in no guard
     deferred: list[Assertion] = field(default_factory=list)  # checks on data-dependent sizes
@@ -74,6 +75,7 @@ class Result:
             "conflict": [origin._asdict() for origin in self.conflict or ()],
             "renamed": {symbol.name: symbol.label for symbol in self.symbols.values() if symbol.label is not None},
             "assumptions": self.assumptions,
+            "not_understood": [origin._asdict() for origin in self.not_understood],
             "warnings": self.warnings,
         }
         return document | {key: value for key, value in optional.items() if value}
@@ -81,7 +83,7 @@ class Result:
 
 def _input(tensor: Tensor) -> dict[str, Any]:
     dtypes = None if tensor.dtypes is None else in_order(tensor.dtypes)
-    return {"shape": [to_python(size) for size in tensor.shape], "dtypes": dtypes} | _layout(tensor)
+    return {"shape": [to_python(size) for size in tensor.shape], "dtype": dtypes} | _layout(tensor)
 
 
 def _layout(tensor: Tensor) -> dict[str, Any]:

@@ -95,9 +95,10 @@ class Trace:
     data_symbols: dict[str, DataSymbol] = field(default_factory=dict)  # in `symbols` too, and in no assertion
     deferred: list[Assertion] = field(default_factory=list)  # conditions on data symbols; see `deferred.py`
     notes: list[str] = field(default_factory=list)
-    not_understood: list[Origin] = field(default_factory=list)  # why the basis is "partial"
+    not_understood: list[Origin] = field(default_factory=list)  # what it lacks; admissions are then not certain
     known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
     assumptions: list[str] = field(default_factory=list)  # those that have been applied to it
+    assumed: int = 0  # how many of the assertions they added
     compilation: str | None = None  # which of a PyTorch source's compilations or programs this is
     complaint: Complaint | None = None  # guards that PyTorch could not prove on the declared ranges
 

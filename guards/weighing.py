@@ -1,16 +1,14 @@
 """What each assumption saves in guards, and what it costs in valid inputs."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from ..solver import Evaluator, Point, Solver, Term, and_, not_, symbol
-from ..solver.partial import definedness
+from ..solver import Evaluator, Point, Solver, Term, symbol
 from .assumptions import applicable, assume, conditions, spelled_out, with_inputs
+from .conditions import Status, fails
 from .minimizing import minimize
 from .result import Result
 from .trace import Trace
-
-Status = Literal["found", "none", "unknown"]
 
 
 class AssumptionEffect(NamedTuple):
@@ -66,7 +64,7 @@ def _given_up(trace: Trace, result: Result, demands: list[Term], z3: bool) -> tu
         solver.assume(guard.term)
     status: Status = "none"
     for demand in demands:
-        search = solver.find(not_(and_(definedness(demand), demand)), near=result.valid_point)
+        search = solver.find(fails(demand), near=result.valid_point)
         if search.point is not None:
             point = (result.valid_point or {}) | search.point
             return "found", {name: point.get(name, 0) for name in trace.symbols if name not in trace.data_symbols}

@@ -65,7 +65,7 @@ class Wiring(BaseModel):
     connect: list[Annotated[tuple[str, str], Field(strict=False)]] = Field(
         default=[], description="Pairs of an output and a later input that it feeds"
     )
-    outputs: dict[str, Any] = Field(default={}, description="The declared outputs, with null for a size that varies")
+    declare: dict[str, Any] = Field(default={}, description="The declared outputs, with null for a size that varies")
 
 
 class ComposeBody(Wiring):
@@ -124,7 +124,7 @@ async def compose_contracts(body: RawBody, workers: WorkerPool, z3: Z3Query = Tr
 def _compose(body: bytes, z3: bool) -> str:
     question = validated(ComposeBody, parse_json(body))
     stages = [_contract_at(f"stages[{number}]", stage) for number, stage in enumerate(question.stages)]
-    return compose(stages, question.connect, question.outputs, z3=z3).to_text()
+    return compose(stages, question.connect, question.declare, z3=z3).to_text()
 
 
 def _contract_at(path: str, document: Any) -> Contract:

@@ -46,6 +46,7 @@ class TraceResultBody(BaseModel):
     stats: StatsBody
     conflict: list[OriginBody] | None = Field(default=None, description="Assertions that contradict each other")
     assumptions: list[str] | None = None
+    not_understood: list[OriginBody] | None = Field(default=None, description="What the trace lacks")
     warnings: list[str] | None = None
     compilation: str | None = Field(default=None, description="PyTorch: which compilation this is")
     inputs: dict[str, Any] | None = Field(default=None, description="PyTorch: each input's shape and dtypes")

@@ -74,7 +74,7 @@ async def compose_stored(
 
 def _compose(stages: list[Contract], body: bytes, z3: bool) -> str:
     wiring = validated(Wiring, parse_json(body.strip() or b"{}"))
-    return compose(stages, wiring.connect, wiring.outputs, z3=z3).to_text()
+    return compose(stages, wiring.connect, wiring.declare, z3=z3).to_text()
 
 
 def _question_route(kind: str) -> Callable[..., Any]:

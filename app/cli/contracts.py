@@ -7,9 +7,9 @@ import typer
 
 from ...frontends import ModelOptions
 from ...guards import InputError, weigh_assumptions
+from ...guards.basis import basis_line, basis_text
 from ...guards.contracts import Contract, compose, describe, diff
 from ...guards.contracts.checking import request_text
-from ...guards.contracts.wording import basis_text
 from ...guards.exports import Target, emit
 from ...guards.slots import fresh_name
 from ..errors import Exit
@@ -52,7 +52,7 @@ def deliver(contract: Contract, output: str) -> None:
     """Writes a new contract, and tells people on standard error how far it can be trusted."""
     write_text(output, contract.to_text())
     inputs = counted(len(contract.inputs) + len(contract.integers), "input")
-    complain(f"{counted(len(contract.guards), 'guard')} on {inputs}. Basis: {basis_text(contract)}.")
+    complain(f"{counted(len(contract.guards), 'guard')} on {inputs}. {basis_line(contract)}")
     for warning in contract.warnings:
         complain(f"warning: {warning}")
 

@@ -6,6 +6,7 @@ import typer
 
 from ...frontends import ModelOptions
 from ...guards import Assertion, Guard, InputError, Result, Trace, explain, minimize
+from ...guards.basis import basis_line
 from ...guards.explaining import AssertionExplanation, GuardExplanation
 from ...solver import to_python
 from .common import (
@@ -21,7 +22,7 @@ from .common import (
     show,
     show_json,
 )
-from .reports import basis_line, counted, origin_text, point_text
+from .reports import counted, origin_text, point_text
 
 commands = typer.Typer()
 
@@ -69,7 +70,7 @@ def explain_trace(
             heading = f"Assertion {origin_text(explanation.assertion.origin)}: {to_python(subject.term)}"
             show("\n".join([heading, f"  {_reason(explanation)}", *implying]))
     if not as_json:
-        show(basis_line(result.basis))
+        show(basis_line(trace))
 
 
 def _assertions(trace: Trace, field: str, value: object) -> list[Assertion]:

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from ...guards import InputError, contracts
+from ...guards.basis import basis_line
+from ...guards.conditions import Status
 from ...guards.contracts import Contract, Region, Verdict
 from ...guards.contracts.checking import request_text
 from ...guards.contracts.finding import DEFAULT_BUDGET
-from ...guards.contracts.searching import Mode, Status
-from ...guards.contracts.wording import basis_text
+from ...guards.contracts.searching import Mode
 from ..errors import Exit, error_json, failure_of
 from .common import ContractArgument, JsonOption, RangeOption, Z3Option, complain, read_contract, show, show_json
 from .shapes import named_ranges, named_shapes, numbered_lines
@@ -57,12 +58,8 @@ def check(
         if status is None:
             raise InputError(f"there are no requests in {requests}")
     if not as_json:
-        show(_basis_line(contract))
+        show(basis_line(contract))
     raise typer.Exit(status)
-
-
-def _basis_line(contract: Contract) -> str:
-    return f"Basis: {basis_text(contract)}."
 
 
 def _check_line(contract: Contract, number: int, line: str, as_json: bool) -> Exit:
@@ -106,7 +103,9 @@ def _verdict_lines(verdict: Verdict) -> list[str]:
 def nearest(
     path: ContractArgument,
     shapes: ShapesArgument = None,
-    mode: Annotated[Mode, typer.Option(help="Whether sizes may grow, shrink, or either.")] = "either",
+    mode: Annotated[
+        Mode, typer.Option(case_sensitive=False, help="Whether sizes may grow, shrink, or either.")
+    ] = "either",
     hold: Annotated[
         list[str] | None, typer.Option(metavar="AXES", help="Axes that must not change, such as x:0. Repeatable.")
     ] = None,
@@ -124,8 +123,8 @@ def nearest(
     if as_json:
         show_json(found.to_json())
     else:
-        show(_FAILED_SEARCH[found.status] if found.inputs is None else request_text(found.inputs))
-        complain(_basis_line(contract))
+        show(_FAILED_SEARCH[found.status] if found.nearest is None else request_text(found.nearest))
+        complain(basis_line(contract))
     raise typer.Exit(_EXITS[found.status])
 
 
@@ -160,11 +159,11 @@ def sample(
             complain(f"these are the first {len(listed.sizes)}; use -n or --range for others")
         status, number = listed.status, len(listed.sizes)
     elif edges:
-        cases = contracts.edges(contract, count or 200, region, z3=z3)
+        status, cases = contracts.edges(contract, count or 200, region, z3=z3)
         for case in cases:
             verdict = "admitted" if case.admitted else "refused"
-            show_json(case.to_json()) if as_json else show(f"{request_text(case.inputs)}  # {verdict}: {case.why}")
-        status, number = "found" if cases else contracts.sample(contract, 1, region, z3=z3).status, len(cases)
+            show_json(case._asdict()) if as_json else show(f"{request_text(case.inputs)}  # {verdict}: {case.why}")
+        number = len(cases)
     else:
         samples = contracts.sample(contract, count or 10, region, seed=seed, z3=z3)
         for request in samples.requests:
@@ -177,7 +176,7 @@ def sample(
     if status != "found":
         complain(f"gave up after {number}; there may be more" if number else _FAILED_SEARCH[status])
     if not as_json:
-        complain(_basis_line(contract))
+        complain(basis_line(contract))
     raise typer.Exit(_EXITS[status])
 
 
@@ -215,5 +214,5 @@ def solve(
             lines.append("Note: an output's shape is known only at run time, so these may give another")
         show("\n".join(lines))
     if not as_json:
-        complain(_basis_line(contract))
+        complain(basis_line(contract))
     raise typer.Exit(_EXITS[solution.status])

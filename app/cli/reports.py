@@ -4,24 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 
 from ...guards import AssumptionEffect, Guard, Origin, Result, Trace
+from ...guards.basis import basis_line
 from ...guards.contracts.checking import request_text
 from ...guards.dtypes import describe_dtypes
-from ...guards.trace import Basis, tensor_part
+from ...guards.trace import tensor_part
 from ...solver import Entailment, Term, to_python
 from ...solver.terms import symbols_of
 from .diagnoses import diagnosis_lines
 
-BASIS_NOTES: dict[Basis, str] = {
-    "trace": "one traced path. The guards are sufficient, and the model may accept more",
-    "model": "the model's whole valid set",
-    "partial": "part of the model. A refusal is certain, an admission is not",
-    "explored": "the paths explored so far. An admission is certain, a refusal is not",
-}
 _MAX_LISTED = 8
-
-
-def basis_line(basis: Basis) -> str:
-    return f"Basis: {BASIS_NOTES[basis]}."
 
 
 def counted(number: int, noun: str) -> str:
@@ -53,7 +44,7 @@ def result_lines(trace: Trace, result: Result) -> list[str]:
         lines += ["Names", *renamed]
     lines += [f"Assuming: {'; '.join(result.assumptions)}"] if result.assumptions else []
     lines += [f"Warning: {warning}" for warning in result.warnings]
-    return [*lines, basis_line(result.basis), _counts_line(result)]
+    return [*lines, basis_line(trace), _counts_line(result)]
 
 
 def entailment_lines(trace: Trace, claim: str, answer: Entailment) -> list[str]:
@@ -64,7 +55,7 @@ def entailment_lines(trace: Trace, claim: str, answer: Entailment) -> list[str]:
         verdict = f"not implied: the trace holds and {claim} does not at {where}"
     else:
         verdict = f"unknown: {claim} was neither proved nor refuted"
-    return [verdict, basis_line(trace.basis)]
+    return [verdict, basis_line(trace)]
 
 
 def effect_lines(effects: Iterable[AssumptionEffect]) -> list[str]:

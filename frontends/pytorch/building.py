@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ...guards import Assertion, InputError, LimitError, Origin, Symbol, Tensor, Trace
+from ...guards.conditions import inverse
 from ...guards.deferred import forced_assertions
 from ...guards.dtypes import find_dtype, parse_dtype
 from ...guards.slots import MAX_RANK, MAX_SIZE, Slot, shown_name
-from ...solver import Solver, Term, const, eq, evaluate, symbol, to_python
+from ...solver import Term, const, eq, symbol, to_python
 from ...solver.terms import postorder, substitute, symbols_of
 from .. import python_values as values
 from ..model_options import ModelOptions
@@ -20,6 +21,8 @@ from .references import is_base, slot_of
 _DATA_SYMBOL = re.compile(r"u[0-9]+")
 _FLOAT_SYMBOL = re.compile(r"zu?f[0-9]+")
 _SYMBOL = re.compile(r"s[0-9]+")
+
+STATIC_SIZES = Origin("the static sizes")
 
 Sizes = Sequence[int | None]  # None is dynamic
 
@@ -177,10 +180,14 @@ class Builder:
         return None if slot.kind == "integer" and "(" in slot.input.removesuffix(".item()") else self.term(slot)
 
     def leave_out(self, text: str, reason: str, origin: Origin) -> None:
-        self.trace.basis = "partial"
-        self.trace.not_understood.append(origin)
         place = f"line {origin.line}" if origin.line else origin.name
-        self.warn(f"{place}: {excerpt(text)} is left out, so too much may be admitted: {reason}")
+        self.lack(origin, f"{place}: {excerpt(text)} is left out, so too much may be admitted: {reason}")
+
+    def lack(self, missing: Origin, warning: str) -> None:
+        """Some of what PyTorch demands is not in the trace, so an admission is no longer certain."""
+        if missing not in self.trace.not_understood:
+            self.trace.not_understood.append(missing)
+        self.warn(warning)
 
     def warn(self, text: str) -> None:
         if text not in self.trace.warnings:
@@ -262,7 +269,10 @@ class Builder:
             is_tied = not used.isdisjoint(symbols_of(*map(self.term, slots)))
             if not is_base(name) and (is_tied or not self.is_state(name)):
                 self.trace.inputs[name] = self._tensor(name, slots, options)
-        if guessed := [name for name in self.trace.inputs if name not in self.declared and name not in options.ranks]:
+        undeclared = [name for name in self.trace.inputs if name not in self.declared]
+        if undeclared and STATIC_SIZES not in self.trace.not_understood:
+            self.trace.not_understood.append(STATIC_SIZES)
+        if guessed := [name for name in undeclared if name not in options.ranks]:
             ranks = _some(f"{shown_name(name)}={len(self.trace.inputs[name].shape)}" for name in guessed)
             self.warn(
                 f"no ranks are given, so each tensor ends at its last dynamic axis ({ranks}); --rank NAME=N sets one"
@@ -300,13 +310,9 @@ def _solution(term: Term, hidden: set[str]) -> dict[str, Term]:
         return {}
     for side, other in (term.args, term.args[::-1]):
         names = symbols_of(side)
-        if len(names) == 1 and names[0] in hidden and names[0] not in symbols_of(other):
-            at_0, at_1 = (evaluate(side, {names[0]: k}) for k in (0, 1))
-            if at_0 is not None and at_1 is not None and at_0 != at_1:
-                if side.op == "symbol":
-                    return {names[0]: other}
-                if Solver(z3=False).simplify(side - (at_1 - at_0) * symbol(names[0])).op == "const":
-                    return {names[0]: (other - at_0) // (at_1 - at_0)}
+        is_alone = len(names) == 1 and names[0] in hidden and names[0] not in symbols_of(other)
+        if is_alone and (solution := inverse(side, other)) is not None:
+            return {names[0]: solution}
     return {}
 
 

@@ -1,13 +1,12 @@
 """Chooses among the compilations of a log or the programs of an archive, and unites several."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from ...guards import Assertion, InputError, Tensor, Trace
+from ...guards.conditions import total
 from ...guards.slots import Slot, listing, shown_name, slot_name, slots_of
 from ...guards.trace import Symbol
 from ...solver import Term, and_, eq, not_, or_, symbol, to_python
-from ...solver.partial import definedness
 from ...solver.terms import substitute, symbols_of
 from ..model_options import ModelOptions
 from ..names import safe_names
@@ -101,19 +100,14 @@ def _united(traces: list[Trace]) -> Trace:
     paths = [_assertions(trace, layout, slots) for trace, layout in zip(traces, layouts, strict=True)]
     common = {text: each for text, each in paths[0].items() if all(text in path for path in paths)}
     united.assertions = list(common.values())
-    cases = [_total(a.term for text, a in path.items() if text not in common) for path in paths]
+    # A case is false where it is undefined, so that the next still gets its turn.
+    cases = [and_(*(total(a.term) for text, a in path.items() if text not in common)) for path in paths]
     united.assertions.append(Assertion(or_(*cases), f"any of {', '.join(labels)}"))
     for trace, case in zip(traces, cases, strict=True):
         _add_deferred(trace, case, united)
-        united.basis = "partial" if trace.basis == "partial" else united.basis
-        united.not_understood += trace.not_understood
+    united.not_understood = list(dict.fromkeys(origin for trace in traces for origin in trace.not_understood))
     united.warnings = list(dict.fromkeys(warning for trace in traces for warning in trace.warnings))
     return united
-
-
-def _total(conditions: Iterable[Term]) -> Term:
-    """False where it is undefined, so that the next case still gets its turn."""
-    return and_(*(and_(definedness(term), term) if term.partial else term for term in conditions))
 
 
 def _tensor(name: str, tensor: Tensor, slots: dict[Slot, Term]) -> Tensor:

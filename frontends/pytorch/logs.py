@@ -8,7 +8,7 @@ from ...guards import InputError, Origin
 from ...guards.slots import Slot
 from ...solver import eq
 from ..limits import read_integer
-from .building import Builder
+from .building import STATIC_SIZES, Builder
 from .dialects import python_term, sympy_term
 from .log_lines import Compilation, Message, Printed, compilations_in
 from .references import SOURCE, input_name, place_name, placeholder_name
@@ -24,6 +24,7 @@ _FLOAT_INPUT = re.compile(rf"math\.isnan\(({SOURCE})\)|___check_type_id\(({SOURC
 _FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]+|(?:\.[0-9]+)?e[-+][0-9]+)")
 _LONG_FLOAT = re.compile(r"(?<![\w.])[0-9]+\.[0-9]+(?:e[-+]?[0-9]{1,3})?")
 _PLACEHOLDER = re.compile(r'(\w+): "(?:(\w+)\[([^]"]*)\]|Sym\(([^"]*)\))[^"]*"')
+_THE_REST = Origin("the guards after the log's end")
 _SHORT_DTYPES = {"b8": "bool", "c32": "complex32", "c64": "complex64", "c128": "complex128"}
 
 
@@ -77,16 +78,17 @@ def _read_compilation(compilation: Compilation, builder: Builder) -> None:
 def _warn_of_gaps(compilation: Compilation, builder: Builder) -> None:
     if compilation.tree is not None:
         if not compilation.tree_finished:
-            builder.warn("the log ends inside the list of guards, so some may be missing")
+            builder.lack(_THE_REST, "the log ends inside the list of guards, so some may be missing")
         if not compilation.finished and any(re.match(r"0 <= L\S*size\(\)", m.fields["text"]) for m in compilation.tree):
             builder.warn("checks on unbacked sizes are not in this log; add dynamic to TORCH_LOGS")
     elif compilation.messages:
         if not compilation.finished:
-            builder.warn("the compilation failed or the log ends early, so guards may be missing")
+            builder.lack(_THE_REST, "the compilation failed or the log ends early, so guards may be missing")
         if not builder.declared:
             unseen = "static sizes" if compilation.is_export else "static sizes, sizes that share a symbol"
             more = "TORCH_LOGS=+dynamic" if compilation.is_export else "TORCH_LOGS=dynamic,guards"
-            builder.warn(f"{unseen} and dtypes are not in this log, and are not checked; {more} shows sizes too")
+            warning = f"{unseen} and dtypes are not in this log, and are not checked; {more} shows sizes too"
+            builder.lack(STATIC_SIZES, warning)
 
 
 def _origin(message: Message, comment: str | None = None) -> Origin:

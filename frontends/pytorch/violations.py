@@ -74,7 +74,8 @@ def read_violations(error: Error, builder: Builder, stands_alone: bool) -> None:
         dims.append(Dim(name, held, low, high, declared, *_fix(name, symbol(held), error.fixes)))
     builder.trace.complaint = Complaint(dims, suspects)
     if stands_alone:
-        builder.warn("an error lists only some of the guards, and no static sizes; TORCH_LOGS=+dynamic shows them all")
+        warning = "an error lists only some of the guards, and no static sizes; TORCH_LOGS=+dynamic shows them all"
+        builder.lack(Origin("the guards that the error does not list"), warning)
 
 
 def _violation(message: Message, builder: Builder) -> Term | None:

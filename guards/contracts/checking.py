@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ...solver import Evaluator, Point, Term, TooLargeError
 from ...solver.terms import symbols_of
+from ..basis import narrows_on_purpose
+from ..conditions import Status
 from ..slots import shown_name
 from ..trace import Basis
 from .compiling import compiled, function_source
 from .parts import Budget
 from .requests import MAX_VIOLATIONS, Reading, Violation, read_request
 from .runtime import _shape_and_dtype
-from .searching import Problem, Status
+from .searching import Problem
 from .space import Request, Rule, conjuncts, dtype_groups
-from .wording import complaint, narrows_on_purpose, origins_text
+from .wording import complaint, origins_text
 
 if TYPE_CHECKING:
     from .contract import Contract

@@ -13,7 +13,8 @@ from functools import lru_cache
 from ...solver import Evaluator, Point, TooLargeError, symbol
 from ...solver.terms import substitute
 from .intervals import Box
-from .parts import Budget, Condition, Part, groups, split_into_parts
+from .parts import Budget, Condition, Part, split_into_parts
+from .space import groups
 
 # The total change, the cropping, and the change of variables that weigh nothing, compared in that order.
 Cost = tuple[int, int, int]

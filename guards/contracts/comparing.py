@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple
 from ...solver import Term, apply, const, eq, symbol
 from ...solver.terms import substitute
 from .. import notation
+from ..conditions import fails
 from ..dtypes import DTYPES, describe_dtypes, in_order
 from ..slots import Slot, contiguous_strides, shown_name
 from .contract import Contract
-from .finding import Finder, fails
+from .finding import Finder
 from .space import Request, conjuncts, dtype_groups
 
 _MAX_OPTIONAL = 6

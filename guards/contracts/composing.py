@@ -27,7 +27,7 @@ class MismatchError(InputError):
 def compose(
     stages: Sequence[Contract] | Mapping[str, Contract],
     connect: Iterable[tuple[str, str]] = (),
-    outputs: Mapping[str, Any] | None = None,
+    declare: Mapping[str, Any] | None = None,
     *,
     z3: bool = True,
 ) -> Contract:
@@ -36,7 +36,7 @@ def compose(
     An input is fed by the earlier output that `connect` pairs it with, as (output, input), or else by one of its name.
     A stage with one input and nothing connected takes the only output of the stage before, if no other stage does.
     Other inputs are the pipeline's, and stages share those of one name; a pair may start with such an input too.
-    `outputs` declares the pipeline's outputs, with None for a size that varies.
+    `declare` states the pipeline's outputs, with None for a size that varies.
     """
     named = stages if isinstance(stages, Mapping) else {f"stage {n}": stage for n, stage in enumerate(stages, 1)}
     if len(named) < 2:
@@ -58,7 +58,7 @@ def compose(
         raise InputError(f"no stage has an input {shown_name(target)} and comes after an output {shown_name(source)}")
     if not pipeline.is_joined:
         raise InputError("the stages share no tensor: say which output feeds which input")
-    declared = {name: pipeline.declare(name, entry) for name, entry in (outputs or {}).items()}
+    declared = {name: pipeline.declare(name, entry) for name, entry in (declare or {}).items()}
     try:
         contract = make_contract(pipeline.trace_with(list(declared), list(named.values())), strided=True, z3=z3)
     except NoValidInputError as error:

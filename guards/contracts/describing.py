@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from ...solver import Term
 from ...solver.terms import symbols_of
 from .. import notation
+from ..basis import basis_text
 from ..dtypes import describe_dtypes
 from ..slots import MAX_SIZE, shown_name
 from ..trace import Tensor
 from .contract import Contract
 from .space import Rule, is_pin
-from .wording import basis_text, origins_text
+from .wording import origins_text
 from .writing import stored_terms
 
 

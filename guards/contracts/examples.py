@@ -2,11 +2,11 @@
 
 from ...solver import Point, not_, or_
 from ...solver.partial import definedness
+from ..conditions import Status, fails
 from .contract import Contract
-from .finding import Finder, fails
+from .finding import Finder
 from .regions import Scope
 from .requests import read_request
-from .searching import Status
 from .space import Request
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...solver import Point, Solver, Term, and_, apply, const, evaluate, not_, symbol
-from ...solver.partial import definedness
+from ...solver import Point, Solver, Term, apply, const, evaluate, symbol
+from ..conditions import Status
 from ..errors import InputError
 from .contract import Contract
 from .intervals import Box
 from .parts import Budget
 from .requests import read_request
-from .searching import Found, Mode, Problem, Status
+from .searching import Found, Mode, Problem
 from .space import Request, Space
 
 DEFAULT_BUDGET = 1_000_000  # about a second
@@ -20,11 +20,11 @@ QUICK_BUDGET = 60_000
 
 class Nearest(NamedTuple):
     status: Status
-    inputs: Request | None = None
+    nearest: Request | None = None
     change: int | None = None  # the sum of the changes to all sizes
 
     def to_json(self) -> dict[str, Any]:
-        return {"status": self.status, "nearest": self.inputs, "change": self.change}
+        return self._asdict()
 
 
 def nearest(
@@ -90,11 +90,6 @@ def listed(texts: Iterable[str]) -> list[str]:
 
 def within(box: Box) -> list[Term]:
     return [end for name, (low, high) in box.items() for end in (symbol(name) >= low, symbol(name) <= high)]
-
-
-def fails(condition: Term) -> Term:
-    """Where a condition is false or undefined."""
-    return not_(and_(definedness(condition), condition))
 
 
 def solver_for(space: Space, terms: Iterable[Term], z3: bool) -> Solver:

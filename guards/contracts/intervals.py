@@ -8,10 +8,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...solver import Term, TooLargeError, and_
+from ...solver import Term, TooLargeError
 from ...solver.operations import OPERATIONS
-from ...solver.partial import definedness
 from ...solver.terms import postorder
+from ..conditions import total
 
 Interval = tuple[Any, Any]
 Box = dict[str, tuple[int, int]]
@@ -107,5 +107,5 @@ def _integer_division(op: str, dividend: Interval, divisor: Interval) -> Interva
 
 def holds_throughout(condition: Term, box: Mapping[str, tuple[int, int]]) -> bool:
     """Whether bounds alone show that a condition is defined and true on the whole box."""
-    bounds = Program(and_(definedness(condition), condition)).bounds(box)
+    bounds = Program(total(condition)).bounds(box)
     return bounds is not None and bool(bounds[0])

@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...solver import Point, Solver, Term, const, eq, evaluate, symbol
+from ...solver import Point, Solver, Term, eq, evaluate, symbol
 from ...solver.terms import symbols_of
 from ..assumptions import assume, named_axes, origin_name, replace_symbols, spelled_out, with_inputs
+from ..conditions import inverse
 from ..errors import InputError
 from ..minimizing import minimize
 from ..result import Result
@@ -19,6 +20,8 @@ from .intervals import holds_throughout
 from .parts import Budget
 from .space import Rule, domain, with_dtypes_narrowed
 from .wording import origins_text
+
+_LARGE_EXAMPLE = 4096
 
 
 class NoValidInputError(InputError):
@@ -86,14 +89,15 @@ def contract_and_result(
 
 
 def _with_filled_example(contract: Contract, given: Point) -> Contract:
-    """An example that we had to choose has no empty tensor, if that can be helped."""
+    """An example that we had to choose has no empty tensor and no needlessly large one, if that can be helped."""
     space = contract.space
     sizes = [name for name in contract.symbols if space.slots[name].kind == "size" and given.get(name) != 0]
-    if all(space.example[name] for name in sizes):
+    large = [name for name in sizes if space.example[name] > _LARGE_EXAMPLE and space.example[name] != given.get(name)]
+    if all(space.example[name] for name in sizes) and not large:
         return contract
     problem = contract.checker.problem
     limits = {name: (1, MAX_SIZE) for name in sizes if name not in problem.pinned}
-    point = problem.nearest(space.example, Budget(CHECK_BUDGET), limits).point
+    point = problem.nearest(space.example | dict.fromkeys(large, 1), Budget(CHECK_BUDGET), limits).point
     if point is None:
         return contract
     return replace(contract, symbols={name: s._replace(example=point[name]) for name, s in contract.symbols.items()})
@@ -136,10 +140,9 @@ def _bound_to_slots(trace: Trace) -> tuple[Trace, dict[str, str]]:
             symbols[name] = Symbol(name, 0, None, None if example is None else int(example))
             slots[slot] = symbol(name)
             assertions.append(Assertion(eq(slots[slot], term), "declared shape"))
-            if (hidden := [s for s in symbols_of(term) if s not in given and s not in solved]) and (
-                inverse := _inverse(term, slots[slot])
-            ) is not None:
-                solved[hidden[0]] = inverse
+            hidden = [s for s in symbols_of(term) if s not in given and s not in solved]
+            if hidden and (solution := inverse(term, slots[slot])) is not None:
+                solved[hidden[0]] = solution
     for slot, term in slots_of(trace.inputs).items():
         if hidden := [name for name in symbols_of(term) if name not in given and name not in solved]:
             raise InputError(f"a request cannot tell {hidden[0]} from {slot}; give that axis a symbol of its own")
@@ -165,16 +168,6 @@ def _terms_used(trace: Trace) -> list[Term]:
     terms += [size for tensor in trace.outputs.values() for size in tensor.shape]
     ends = [end for data in trace.data_symbols.values() for end in (data.min, data.max)]
     return terms + [term for term in (*ends, trace.known_to_fail) if term is not None]
-
-
-def _inverse(term: Term, size: Term) -> Term | None:
-    """`k` in terms of `size`, if the term is `a * k + b`."""
-    [name, *others] = symbols_of(term)
-    at_0, at_1 = (None if others else evaluate(term, {name: k}) for k in (0, 1))
-    if at_0 is None or at_1 is None or at_0 == at_1:
-        return None
-    rest = Solver(z3=False).simplify(term - (at_1 - at_0) * symbol(name))
-    return (size - at_0) // const(at_1 - at_0) if rest.op == "const" else None
 
 
 def _filled(name: str, tensor: Tensor, slots: dict[Slot, Term]) -> Tensor:

@@ -5,14 +5,16 @@ a condition fails on all of it.
 """
 
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
 from ...solver import Evaluator, Point, Term, TooLargeError
 from ...solver.terms import symbols_of
+from .divisors import congruence, dividing, divisors
 from .intervals import Box, Program
-from .space import conjuncts, simple_range
+from .space import conjuncts, groups, simple_range
 
 
 class OutOfBudgetError(Exception):
@@ -65,6 +67,8 @@ class Part:
         self._own: dict[str, list[Condition]] = {name: [] for name in names}
         self.shared: list[Condition] = []
         self._ranges: Box = {}  # what plain bounds demand; they are not among the own conditions
+        self._divides: dict[str, int] = {}  # a number that the variable must divide, as in `a * b == 2401`
+        self._congruences: dict[str, tuple[int, int]] = dict.fromkeys(names, (1, 0))
         self.defined: dict[str, Condition] = {}  # in the order of evaluation; each holds an integer term
         self.sources = {name: [name] for name in names}
         equations: dict[str, Condition] = {}
@@ -74,6 +78,8 @@ class Part:
                 least, most = self._ranges.get(name, (low, high))
                 self._ranges[name] = max(low, least), min(high, most)
                 continue
+            self._divides |= dividing(condition.term)
+            self._congruences[condition.names[0]] = congruence(condition.term, self._congruences[condition.names[0]])
             (self._own[condition.names[0]] if len(condition.names) == 1 else self.shared).append(condition)
             if condition.term.op == "eq" and len(condition.names) > 1:
                 _add_equation(equations, condition.term)
@@ -91,7 +97,15 @@ class Part:
     def allowed(self, name: str, start: int, end: int, budget: Budget) -> int | None:
         """The first value from `start` to `end`, up or down, that meets its own conditions but plain bounds."""
         own, direction, width = self._own[name], 1 if end >= start else -1, 0
-        while own and (end - start) * direction >= 0:
+        if name in self._divides:
+            values = divisors(self._divides[name])
+            between = values[bisect_left(values, min(start, end)) : bisect_right(values, max(start, end))]
+            return next((v for v in between[::direction] if all(c.holds({name: v}, budget) for c in own)), None)
+        modulus, remainder = self._congruences[name]
+        while own:
+            start += direction * (direction * (remainder - start) % modulus)
+            if (end - start) * direction < 0:
+                return None
             stop = start + direction * min(width, abs(end - start))
             box = {name: (min(start, stop), max(start, stop))}
             if not all(condition.possible(box, budget) for condition in own):
@@ -102,7 +116,7 @@ class Part:
                 return start
             else:
                 start += direction
-        return None if own else start
+        return start
 
     def narrowed(self, box: Box, budget: Budget) -> Box | None:
         """The box with defined variables bounded by their definitions, or None if it has no valid point."""
@@ -203,18 +217,6 @@ def _add_equation(equations: dict[str, Condition], equation: Term) -> None:
 def _in_order_of_use(equations: dict[str, Condition]) -> list[str]:
     needs = {name: [used for used in definition.names if used in equations] for name, definition in equations.items()}
     return list(TopologicalSorter(needs).static_order())
-
-
-def groups(names: Iterable[str], links: Iterable[Sequence[str]]) -> dict[str, str]:
-    """For each name, one that stands for all those that it is linked with."""
-    members = {name: [name] for name in names}
-    for link in links:
-        for name in link[1:]:
-            if members[name] is not members[link[0]]:
-                small, large = sorted((members[name], members[link[0]]), key=len)
-                large += small
-                members |= dict.fromkeys(small, large)
-    return {name: group[0] for name, group in members.items()}
 
 
 def split_into_parts(names: list[str], conditions: list[Condition]) -> list[Part]:

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...solver import Point, eq, symbol
+from ..conditions import Status, fails
 from ..errors import InputError, LimitError
 from .closest import Closest
 from .contract import Contract
-from .finding import DEFAULT_BUDGET, QUICK_BUDGET, fails
+from .finding import DEFAULT_BUDGET, QUICK_BUDGET
 from .intervals import Box
 from .parts import Budget, Condition, OutOfBudgetError, Part
 from .regions import Region, Scope
-from .searching import Status
 from .space import Request
 
 MAX_COUNT = 100_000
 _MAX_REPEATS = 20
+_NEAR = 16
 
 
 class Samples(NamedTuple):
@@ -46,8 +47,13 @@ class Edge(NamedTuple):
     admitted: bool
     why: str
 
+
+class Edges(NamedTuple):
+    status: Status
+    edges: list[Edge]
+
     def to_json(self) -> dict[str, Any]:
-        return self._asdict()
+        return {"status": self.status, "edges": [edge._asdict() for edge in self.edges]}
 
 
 def check_count(count: int) -> None:
@@ -95,7 +101,7 @@ def sample_scope(contract: Contract, scope: Scope, count: int, seed: int, z3: bo
 
 def _spread(scope: Scope, box: Box, reference: Point, count: int, rng: random.Random) -> Iterator[Point]:
     """Points that take each of `count` equal slices of each axis once, in each of a few rounds."""
-    streams = [_spread_over(part, part.within(box), count, rng) for part in scope.problem.parts]
+    streams = [_spread_over(part, part.within(box), reference, count, rng) for part in scope.problem.parts]
     seen: set[tuple[int, ...]] = set()
     repeats = 0
     for _ in range(3 * count):
@@ -107,7 +113,7 @@ def _spread(scope: Scope, box: Box, reference: Point, count: int, rng: random.Ra
         yield point
 
 
-def _spread_over(part: Part, box: Box, count: int, rng: random.Random) -> Iterator[Point]:
+def _spread_over(part: Part, box: Box, reference: Point, count: int, rng: random.Random) -> Iterator[Point]:
     """Where tied axes have few valid points, aiming mostly misses, so those are listed and dealt out."""
     listed = _all_if_few(part, box, 4 * count) if len(part.free) > 1 else None
     failures = 0
@@ -127,7 +133,19 @@ def _spread_over(part: Part, box: Box, count: int, rng: random.Random) -> Iterat
                 failures += 1
                 if failures > 10 + number // 2:
                     return
-                yield {}
+                yield _random_neighbour(part, box, reference, rng)
+
+
+def _random_neighbour(part: Part, box: Box, valid: Point, rng: random.Random) -> Point:
+    """Where valid points are too thin to aim at, they often lie together."""
+    near = {
+        name: (max(box[name][0], valid[name] - _NEAR), min(box[name][1], valid[name] + _NEAR)) for name in part.free
+    }
+    aim = {name: valid[name] + rng.randint(-_NEAR, _NEAR) for name in part.free}
+    try:
+        return next(part.points(box | near, Budget(QUICK_BUDGET // 4), rng, aim), {})
+    except OutOfBudgetError:
+        return {}
 
 
 def _in_slice(number: int, slices: int, length: int, rng: random.Random) -> int:
@@ -206,11 +224,11 @@ def _rising(scope: Scope, name: str, reference: Point, z3: bool) -> Iterator[Poi
         low = (low if point is None else point[name]) + 1
 
 
-def edges(contract: Contract, count: int = 200, region: Region | None = None, *, z3: bool = True) -> list[Edge]:
+def edges(contract: Contract, count: int = 200, region: Region | None = None, *, z3: bool = True) -> Edges:
     """The smallest valid request; and for each rule, requests that barely break it and the valid ones next to them."""
     check_count(count)
     scope = Scope(contract, region)
-    reference = scope.reference(z3).point
+    status, reference = scope.reference(z3)
     found: dict[tuple[int, ...], Edge] = {}
     for point, why in _edge_points(contract, scope, reference) if reference is not None else ():
         request = scope.space.request(point)
@@ -220,7 +238,7 @@ def edges(contract: Contract, count: int = 200, region: Region | None = None, *,
             found[key] = Edge(request, verdict.admitted, why if verdict.admitted else verdict.message)
         if len(found) == count:
             break
-    return list(found.values())
+    return Edges(status, list(found.values()))
 
 
 def _edge_points(contract: Contract, scope: Scope, reference: Point) -> Iterator[tuple[Point, str]]:

@@ -107,7 +107,9 @@ class ContractDocument(_Strict):
     known_to_fail: Expression | None = Field(
         default=None, description="With the basis explored: where a refusal is certain."
     )
-    not_understood: list[OriginEntry] = Field(default=[], description="Why the basis is partial.")
+    not_understood: list[OriginEntry] = Field(
+        default=[], description="What it lacks, so that admissions are not certain."
+    )
     notes: list[str] = []
     warnings: list[str] = []
 

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from ...solver import Point, Term
 from ...solver.terms import substitute
+from ..conditions import Status
 from .closest import Closest
 from .intervals import Box
 from .parts import Budget, Condition, OutOfBudgetError, split_into_parts
 from .space import Space, conjuncts, is_pin
 
-Status = Literal["found", "none", "unknown"]  # "none" is proved; "unknown" is giving up
 Mode = Literal["either", "pad", "crop"]
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ...solver import FALSE, Term, eq
 from ...solver.terms import substitute
+from ..conditions import Status
 from ..deferred import forced_assertions
 from ..errors import InputError
 from ..minimizing import minimize
@@ -15,7 +16,6 @@ from .contract import Contract
 from .finding import within
 from .regions import Region, Scope
 from .sampling import sample_scope
-from .searching import Status
 from .space import DECLARED_SHAPE, Request, is_pin
 
 
@@ -63,7 +63,7 @@ def _demands(contract: Contract, name: str, shape: Sequence[int | None]) -> list
         raise InputError(f"there is no output {shown_name(name)}; {listing(contract.outputs, 'outputs')}")
     is_list = isinstance(shape, list | tuple)
     if not is_list or not all(size is None or (type(size) is int and -1 <= size <= MAX_SIZE) for size in shape):
-        raise InputError(f"the shape of {shown_name(name)} must be a list of sizes, with null or -1 for any")
+        raise InputError(f"the shape of {shown_name(name)} must be a list of sizes alone, with null or -1 for any")
     tensor = contract.outputs[name]
     if tensor.ranked and len(shape) != len(tensor.shape):
         return [Assertion(FALSE, name)]

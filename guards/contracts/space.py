@@ -1,6 +1,6 @@
 """A contract as plain arithmetic: a variable for each integer of a request, and the rules over them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -134,19 +134,25 @@ def conjuncts(root: Term, *, keep_ranges: bool = False) -> Iterator[Term]:
             yield term
 
 
+def groups(names: Iterable[str], links: Iterable[Sequence[str]]) -> dict[str, str]:
+    """For each name, one that stands for all those that it is linked with."""
+    members = {name: [name] for name in names}
+    for link in links:
+        for name in link[1:]:
+            if members[name] is not members[link[0]]:
+                small, large = sorted((members[name], members[link[0]]), key=len)
+                large += small
+                members |= dict.fromkeys(small, large)
+    return {name: group[0] for name, group in members.items()}
+
+
 def dtype_groups(inputs: Mapping[str, Tensor]) -> dict[str, list[str]]:
     """For each input, all those that must have its dtype, in order."""
-    groups = {name: [name] for name in inputs}
-    for name, tensor in inputs.items():
-        if tensor.dtype_of is not None and groups[name] is not groups[tensor.dtype_of]:
-            small, large = sorted((groups[name], groups[tensor.dtype_of]), key=len)
-            large += small
-            groups |= dict.fromkeys(small, large)
-    position = {name: number for number, name in enumerate(inputs)}
-    for name, group in groups.items():
-        if group[0] == name:
-            group.sort(key=position.__getitem__)
-    return groups
+    group = groups(inputs, ((name, tensor.dtype_of) for name, tensor in inputs.items() if tensor.dtype_of is not None))
+    members: dict[str, list[str]] = {}
+    for name in inputs:
+        members.setdefault(group[name], []).append(name)
+    return {name: members[group[name]] for name in inputs}
 
 
 def with_dtypes_narrowed(

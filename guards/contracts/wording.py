@@ -1,42 +1,16 @@
 """Rules and their origins in words."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...solver import Evaluator, Point, Term
 from ...solver.terms import symbols_of
-from ..assumptions import is_layout
-from ..trace import Basis, Origin
+from ..trace import Origin
 from .space import Space, is_range
-
-if TYPE_CHECKING:
-    from .contract import Contract
-
-_BASES: dict[Basis, str] = {
-    "trace": "one traced path: what it admits runs, and what it refuses may run too",
-    "model": "the model's whole valid set",
-    "partial": "part of the model was not understood: what it refuses fails, and what it admits may fail too",
-    "explored": "some explored paths: what it admits runs, and not every refusal is known to fail",
-}
 
 _DEMANDS = {
     "eq": "be", "ne": "not be", "le": "be at most", "ge": "be at least", "lt": "be less than", "gt": "be more than",
 }  # fmt: skip
 _TURNED = {"eq": "eq", "ne": "ne", "le": "ge", "ge": "le", "lt": "gt", "gt": "lt"}
-
-
-def basis_text(contract: "Contract") -> str:
-    """How far the contract's answers can be trusted."""
-    text = _BASES[contract.basis]
-    if contract.not_understood and contract.basis != "partial":
-        text = "some paths, partly not understood: neither admissions nor refusals are certain"
-    if contract.basis in ("model", "partial") and narrows_on_purpose(contract):
-        text += ", narrowed by assumptions"
-    return text + ("; some checks are deferred to run time" if contract.deferred else "")
-
-
-def narrows_on_purpose(contract: "Contract") -> bool:
-    return not all(map(is_layout, contract.assumptions))
 
 
 def origins_text(origins: Sequence[Origin], limit: int = 1) -> str:

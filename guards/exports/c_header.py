@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...solver.terms import symbols_of
+from ..basis import basis_text
 from ..contracts import Contract
 from ..contracts.compiling import code_names, reason_text
 from ..contracts.space import Space, dtype_groups
-from ..contracts.wording import basis_text
 from ..dtypes import in_order
 from ..slots import shown_name
 from .c_terms import MAX_BITS, CWriter

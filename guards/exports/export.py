@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ..basis import basis_line
 from ..contracts import Contract
-from ..contracts.wording import basis_text
 
 
 class Export(NamedTuple):
@@ -18,7 +18,7 @@ class Export(NamedTuple):
 
 
 def heading(contract: Contract, lost: Iterable[str], notes: Iterable[str], marker: str) -> list[str]:
-    lines = ["Written by `shapegate emit`.", f"Basis: {basis_text(contract)}."]
+    lines = ["Written by `shapegate emit`.", basis_line(contract)]
     lines += [*(f"Lost: {rule}" for rule in lost), *(f"Note: {note}" for note in notes)]
     return [comment(line, marker) for line in lines]
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...solver import Point, Solver, Term, eq, ne, symbol
+from ..conditions import fails
 from ..contracts import Contract, Region
 from ..contracts.closest import Closest
-from ..contracts.finding import QUICK_BUDGET, fails, within
+from ..contracts.finding import QUICK_BUDGET, within
 from ..contracts.intervals import holds_throughout
 from ..contracts.parts import Budget, OutOfBudgetError, Part
 from ..contracts.regions import Scope

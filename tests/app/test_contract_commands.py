@@ -188,3 +188,7 @@ def test_assumptions_on_minimize_are_recorded_and_verified(shapegate, folder):
 def test_bad_input(shapegate, arguments, message):
     status, _, err = shapegate(*arguments)
     assert status == 2 and message in err
+
+
+def test_the_mode_may_be_in_capitals(shapegate):
+    assert shapegate("nearest", "C.json", "x=1x3x33x32", "--mode", "PAD").out == "x=1x3x48x32\n"

@@ -56,7 +56,7 @@ def test_diff_and_compose(client):
     pipeline = client.post("/v1/compose", json={"stages": stages, "connect": [["y", "t"]]}).json()
     assert not Contract.from_json(pipeline).admits({"x": [1, 3, 32, 48]})
     assert client.post("/v1/diff", json={"old": CONTRACT, "new": pipeline}).json()["status"] == "narrowed"
-    response = client.post("/v1/compose", json={"stages": stages, "outputs": {"y": [1]}})
+    response = client.post("/v1/compose", json={"stages": stages, "declare": {"y": [1]}})
     assert response.status_code == 409 and "y is declared of rank 1" in response.json()["error"]
 
 

@@ -4,8 +4,8 @@ import random
 import pytest
 from random_sources import python_expression
 
-from shapegate.frontends import parse, parse_condition, parse_expression
-from shapegate.frontends.expressions import parse_value
+from shapegate.frontends import parse, parse_condition
+from shapegate.frontends.expressions import parse_expression, parse_value
 from shapegate.frontends.python_functions import Function
 from shapegate.frontends.python_values import Mixed, arithmetic, truth
 from shapegate.guards import InputError, LimitError

@@ -6,7 +6,8 @@ from needs import need_module
 from random_sources import python_expression
 from sympy import Eq, Max, Mod, Piecewise, Rational, ceiling, floor, sqrt
 
-from shapegate.frontends import from_sympy, parse_expression, to_sympy, trace_from_sympy
+from shapegate.frontends import from_sympy, to_sympy, trace_from_sympy
+from shapegate.frontends.expressions import parse_expression
 from shapegate.guards import InputError, LimitError, Symbol
 from shapegate.solver import evaluate, symbol, to_python
 

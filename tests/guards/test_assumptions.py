@@ -80,3 +80,16 @@ def test_spellings():
 def test_bad_assumptions(trace, assumption, message):
     with pytest.raises(InputError, match=message):
         assume(trace, [assumption])
+
+
+def test_assumptions_do_not_count_as_assertions():
+    narrowed = assume(assume(STRIDED, ["positive"]), ["contiguous", "x.shape[0] <= 2"])
+    assert minimize(narrowed).stats.asserts == minimize(STRIDED).stats.asserts == 4
+
+
+@pytest.mark.parametrize("options", ["{2, 5}", "range(4)", "range(2, 9)", "range(-3, 12, 5)", "range(5, 2)"])
+@pytest.mark.parametrize("word", ["in", "not in"])
+def test_a_condition_may_use_sets_and_ranges(word, options):
+    text = f"n {word} {options}"
+    term = assume(parse("n >= 0"), [text]).assertions[-1].term
+    assert [holds(term, {"n": n}) for n in range(14)] == [eval(text, {"n": n}) for n in range(14)]

@@ -117,7 +117,7 @@ class _Conclusion:
 
     def _checkpoints(self, contract: Contract) -> Iterator[Point]:
         """Both sides of each guard's edge, and far along each axis."""
-        for edge in edges(contract) if time.monotonic() < self.deadline else edges(contract, _FEW_EDGES):
+        for edge in (edges(contract) if time.monotonic() < self.deadline else edges(contract, _FEW_EDGES)).edges:
             point = self.subject.point_of(edge.inputs)
             if holds(and_(*self.search.bounds()), point):
                 yield point

@@ -39,5 +39,5 @@ def test_minilm_at_its_edges():
     contract, runtime = make_contract(read(path, options=ModelOptions(allow_empty=True))), Runtime(path)
     longest = [{name: [1, length] for name in contract.inputs} for length in (512, 513)]
     assert [contract.admits(shapes) for shapes in longest] == [True, False]
-    for shapes in longest + [edge.inputs for edge in edges(contract, 40)]:
+    for shapes in longest + [edge.inputs for edge in edges(contract, 40).edges]:
         assert verdict_of(contract, shapes) == runtime.shapes(shapes), shapes

@@ -50,7 +50,7 @@ def test_every_part_counts(tmp_path):
     result = minimize(read(path)).to_json()
     assert [guard["expr"] for guard in result["guards"]] == ["8 <= x_size0 <= 64", "x_size0 % 4 == 0"]
     assert "net.py:7 in forward (check)" in [assertion.name for assertion in read(path).assertions]
-    assert result["inputs"] == {"x": {"shape": ["x_size0", "3"], "dtypes": ["bfloat16"]}}
+    assert result["inputs"] == {"x": {"shape": ["x_size0", "3"], "dtype": ["bfloat16"]}}
 
 
 def test_several_programs_are_compilations():

@@ -10,7 +10,7 @@ from needs import need_shared
 
 from shapegate.frontends import ModelOptions, parse, parse_all, read, read_all
 from shapegate.guards import InputError, minimize
-from shapegate.guards.contracts import make_contract
+from shapegate.guards.contracts import make_contract, sample
 from shapegate.solver import holds
 
 DYNAMIC = "I0102 03:04:05.678000 91 torch/fx/experimental/symbolic_shapes.py:100] "
@@ -202,9 +202,9 @@ def test_gaps_are_warned_of(text, warning):
 
 
 @pytest.mark.parametrize("guard", ["math.log2(N) > 3.5", "__import__('os').getpid() > N", "N & (N - 1) == 0"])
-def test_a_guard_without_a_term_makes_the_trace_partial(guard):
+def test_a_guard_without_a_term_is_listed_as_not_understood(guard):
     trace = parse(tree("0/0", None, guard, "N > 3"))
-    assert (trace.basis, [origin.line for origin in trace.not_understood], len(trace.assertions)) == ("partial", [4], 1)
+    assert (trace.basis, [origin.line for origin in trace.not_understood], len(trace.assertions)) == ("trace", [4], 1)
 
 
 def test_a_missing_rank_and_dtype_can_be_supplied():
@@ -269,3 +269,32 @@ def test_the_command_and_the_service_agree(shapegate, client, tmp_path):
     assert shapegate("contract", path).status == 2
     served = client.post("/v1/contract", content=text, params={"compilation": "0/1"}).json()
     assert json.loads(shapegate("contract", path, "--compilation", "0/1").out) == served
+
+
+@pytest.mark.parametrize(
+    ("text", "is_whole"),
+    [(tree("0/0", None, "N > 3"), True), (dynamic("s7 > 3"), False), (ERROR, False)],
+    ids=["guards", "dynamic", "error"],
+)
+def test_a_source_that_lacks_static_sizes_promises_no_admission(shapegate, tmp_path, text, is_whole):
+    (path := tmp_path / "run.log").write_text(text)
+    assert ("what it admits runs" in shapegate("minimize", path).out) == is_whole
+    assert ("not_understood" in json.loads(shapegate("minimize", path, "--json").out)) != is_whole
+    contract = make_contract(parse(text))
+    assert contract.check(sample(contract, 1).requests[0]).certain == is_whole
+
+
+def test_a_guard_that_is_left_out_makes_no_refusal_certain():
+    contract = make_contract(parse(tree("0/0", None, "math.log2(N) > 3.5", "N > 3")))
+    assert [contract.check({"x": [n]}).certain for n in (2, 4)] == [False, False]
+
+
+def test_valid_sizes_are_not_counted_where_another_size_decides_them():
+    error = """Constraints violated (b)! For more information, run with TORCH_LOGS="+dynamic".
+  - The values of b = L['y'].size()[0] must always be related to the values of a = L['x'].size()[0] by b = 2*a.
+Suggested fixes:
+  _a = Dim('_a', min=1, max=25)
+  b = 2*_a
+"""
+    dims = minimize(parse(error)).diagnosis.to_json()["dims"]
+    assert [dim["fix_effect"] for dim in dims if dim["fix"]] == [None]

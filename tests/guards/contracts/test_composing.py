@@ -42,7 +42,7 @@ def test_later_demands_are_hoisted_and_minimized():
 def test_an_unknown_dtype_is_inferred_from_the_stage_that_needs_it():
     pipeline = compose([from_trace(inputs={"x": ["b", 3, "h", "w"]}), HEAD])
     assert pipeline.inputs["x"].dtypes == {"float32"}
-    untied = compose([from_trace(outputs={"y": ["b", "h", "w"]}), HEAD], outputs={"y": [None] * 3})
+    untied = compose([from_trace(outputs={"y": ["b", "h", "w"]}), HEAD], declare={"y": [None] * 3})
     assert untied.outputs["y"].dtypes == {"float32"}
 
 
@@ -93,7 +93,7 @@ def test_integer_inputs_pass_through():
 )
 def test_a_mismatch_is_reported_by_name(stage, declared, message):
     with pytest.raises(MismatchError, match=message):
-        compose([from_trace(), stage], outputs=declared)
+        compose([from_trace(), stage], declare=declared)
 
 
 def test_connections_must_exist():

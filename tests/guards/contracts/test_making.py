@@ -116,7 +116,7 @@ def check_against_trace(trace):
     name = next(name for name, shape in shapes.items() if shape)
     moved = shapes | {name: [size + 1 for size in shapes[name]]}
     assert contract.admits(moved) == satisfies(trace, moved)
-    assert satisfies(trace, nearest(contract, moved).inputs)
+    assert satisfies(trace, nearest(contract, moved).nearest)
 
 
 def test_answers_satisfy_the_bundled_trace():
@@ -127,3 +127,19 @@ def test_answers_satisfy_corpus_traces():
     paths = [path for path in sorted(need_shared("corpus").glob("*.smt2")) if path.stat().st_size < 30_000]
     for path in paths[::12]:
         check_against_trace(read(path))
+
+
+@pytest.mark.parametrize("rule", ["n >= 2**70", "n < 0"])
+def test_sizes_that_no_request_can_have_are_not_blamed_on_contiguity(rule):
+    with pytest.raises(NoValidInputError, match="a negative size, or a number past int64"):
+        from_trace({"symbols": {"n": {"min": None}}, "inputs": {"x": ["n"]}, "asserts": [rule]})
+
+
+def test_a_chosen_example_is_small():
+    contract = from_trace({"inputs": {"x": ["a", "b"]}, "asserts": ["a * b % 4096 == 0", "a > 0", "b > 0"]})
+    assert max(symbol.example for symbol in contract.symbols.values()) <= 4096
+
+
+def test_a_text_trace_may_speak_of_tensors():
+    contract = make_contract(parse("x.shape[1] % 8 == 0\nx.size(0) <= x_size1"))
+    assert [contract.admits({"x": shape}) for shape in ([8, 8], [9, 8], [1, 9])] == [True, False, False]

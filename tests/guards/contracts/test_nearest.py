@@ -32,10 +32,10 @@ def test_it_is_the_nearest_by_brute_force(names, limit, cases):
             assert found.status == ("found" if allowed else "none"), (rules, wanted, mode)
             if allowed:
                 best = min(cost(shape, wanted) for shape in allowed)
-                assert tuple(found.inputs["x"]) in allowed
-                assert (cost(found.inputs["x"], wanted), found.change) == (best, best[0]), (rules, wanted, mode)
+                assert tuple(found.nearest["x"]) in allowed
+                assert (cost(found.nearest["x"], wanted), found.change) == (best, best[0]), (rules, wanted, mode)
             if mode == "either" and not held and tuple(wanted) not in valid:
-                assert contract.check({"x": wanted}).nearest == found.inputs
+                assert contract.check({"x": wanted}).nearest == found.nearest
     assert outcomes == {"found", "none"}
 
 
@@ -46,18 +46,18 @@ def test_equal_axes_and_broadcasting_by_brute_force():
         rules = [rng.choice(forms).format(*rng.sample("abcd", 3)) for _ in range(3)] + random_rules(rng, "abcd")[:1]
         contract, valid = boxed(rules, 6, "abcd"), valid_shapes(rules, 6, "abcd")
         for wanted in ([rng.randint(0, 7) for _ in "abcd"] for _ in range(4)):
-            found = nearest(contract, {"x": wanted}).inputs
+            found = nearest(contract, {"x": wanted}).nearest
             assert (found and cost(found["x"], wanted)) == min((cost(s, wanted) for s in valid), default=None), rules
 
 
 def test_a_tie_pads():
-    assert nearest(from_trace(), {"x": [1, 3, 40, 39]}).inputs == {"x": [1, 3, 48, 32]}
+    assert nearest(from_trace(), {"x": [1, 3, 40, 39]}).nearest == {"x": [1, 3, 48, 32]}
 
 
 def test_tied_axes_move_together():
     contract = written({"ids": ["b", "n"], "mask": ["b", "m"]}, ["m == n + 2", "n <= 512"])
     found = nearest(contract, {"ids": [2, 600], "mask": [3, 602]}, hold=["mask:0"])
-    assert found.inputs == {"ids": [3, 512], "mask": [3, 514]}
+    assert found.nearest == {"ids": [3, 512], "mask": [3, 514]}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_far_answer_is_found_within_the_budget_of_check(rule, wanted, expected
 def test_giving_up_is_not_none():
     contract = written({"x": ["a", "b"]}, ["a * b == 1009 * 1013", "a > 1", "b > 1"])
     assert nearest(contract, {"x": [5, 5]}, budget=10, z3=False).status == "unknown"
-    assert sorted(nearest(contract, {"x": [1000, 1000]}).inputs["x"]) == [1009, 1013]
+    assert sorted(nearest(contract, {"x": [1000, 1000]}).nearest["x"]) == [1009, 1013]
 
 
 def test_the_solver_proves_that_none_exists_among_endless_sizes():
@@ -97,3 +97,24 @@ def test_past_the_budget_the_solver_finds_the_same_answer():
 def test_bad_questions(inputs, options, message):
     with pytest.raises(InputError, match=message):
         nearest(from_trace(), inputs, **options)
+
+
+def test_several_congruences_on_an_axis_take_a_few_steps():
+    contract = written({"x": ["n"]}, ["n % 1009 == 5", "n % 994 == 3", "n % 64 == 1"])
+    first, second = [n for n in range(5, 2 * 1009 * 497 * 64, 1009) if n % 994 == 3 and n % 64 == 1]
+    for size, mode, expected in [(5, "either", first), (first + 1, "pad", second), (second - 1, "crop", first)]:
+        assert nearest(contract, {"x": [size]}, mode=mode, budget=100, z3=False).nearest == {"x": [expected]}
+    assert nearest(contract, {"x": [first - 1]}, mode="crop", budget=100, z3=False).status == "none"
+
+
+@pytest.mark.parametrize("rule", ["a * b == 38809", "38809 % a == 0 and 38809 == b * a"])
+def test_a_fixed_product_is_searched_among_its_divisors(rule):
+    contract, valid = written({"x": ["a", "b"]}, [rule]), [[1, 38809], [197, 197], [38809, 1]]
+    for wanted in ([9000, 20000], [300, 5], [30000, 7]):
+        found = nearest(contract, {"x": wanted}, budget=2000, z3=False).nearest
+        assert found == {"x": min(valid, key=lambda shape: cost(shape, wanted))}
+
+
+def test_a_plain_integer_may_be_a_negative_divisor():
+    contract = written({}, ["a * b == -12"], integers={"a": "a", "b": "b"})
+    assert nearest(contract, {"a": -5, "b": 3}).nearest == {"a": -4, "b": 3}

@@ -46,17 +46,17 @@ def test_solutions_and_their_conditions_are_those_of_brute_force():
 
 def test_edges_are_labelled_rightly():
     for rules, contract, valid in random_cases(4, 40):
-        cases = edges(contract)
+        cases = edges(contract).edges
         assert [case.admitted for case in cases] == [tuple(case.inputs["x"]) in valid for case in cases], rules
         assert {case.admitted for case in cases} == ({True, False} if valid else set())
 
 
 def test_edges_break_each_rule_alone_and_barely():
     contract = from_trace()
-    refused = [contract.check(case.inputs) for case in edges(contract) if not case.admitted]
+    refused = [contract.check(case.inputs) for case in edges(contract).edges if not case.admitted]
     alone = {verdict.violations[0].guard for verdict in refused if len(verdict.violations) == 1}
     assert alone == {None, *range(len(contract.guards))}
-    assert {0, 1, 32, 33} <= {case.inputs["x"][0] for case in edges(contract)}
+    assert {0, 1, 32, 33} <= {case.inputs["x"][0] for case in edges(contract).edges}
 
 
 def test_samples_spread_over_the_ranges_and_follow_the_seed():
@@ -120,3 +120,13 @@ def test_bad_questions(ask, message):
 def test_the_count_has_a_limit():
     with pytest.raises(LimitError):
         sample(from_trace(), 10**9)
+
+
+def test_thinly_spread_shapes_vary_in_every_axis():
+    contract = from_trace({"inputs": {"x": ["h", "w"]}, "asserts": ["(h // 14) * (w // 14) == 1369", "h >= 28 <= w"]})
+    heights, widths = zip(*shapes(sample(contract, 4).requests), strict=True)
+    assert len(set(heights)) > 1 and len(set(widths)) > 1
+
+
+def test_no_edges_says_that_none_exist():
+    assert edges(from_trace(), region=Region({"x:2": (33, 47)})) == ("none", [])

@@ -26,7 +26,7 @@ HUGE = [0, 1, 2**31, 2**32, 2**53 + 1, 2**62, 2**63 - 16, 2**63 - 1]
 def with_requests(contract):
     """Sampled and edge shapes, and others with sizes at which 64 bits overflow."""
     rng = random.Random(10)
-    requests = [*sample(contract, 8).requests, *(edge.inputs for edge in edges(contract, 40))]
+    requests = [*sample(contract, 8).requests, *(edge.inputs for edge in edges(contract, 40).edges)]
     for request in requests[:16]:
         lists = {name: entry for name, entry in request.items() if isinstance(entry, list)}
         requests.append(request | {k: [rng.choice([n, n, *HUGE[2:]]) for n in shape] for k, shape in lists.items()})
