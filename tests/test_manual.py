@@ -16,6 +16,11 @@ FOLLOWED = {
     "docs/guard-an-onnx-model.md": ["onnx", "onnxruntime"],
     "docs/fix-an-export-error.md": ["torch"],
     "docs/solver.md": [],
+    "docs/cli.md": [],
+    "docs/contracts.md": [],
+    "docs/questions.md": [],
+    "docs/exports.md": [],
+    "docs/assumptions.md": [],
 }
 
 
