@@ -117,6 +117,8 @@ def power(base: Value, exponent: Value) -> Value:
 
 
 def _integer_power(base: Term, exponent: Term) -> Value:
+    if exponent.op == "mod" and exponent.args[1].op == "const" and exponent.args[1].value > 0:
+        return apply("pow", base, exponent)
     if exponent.op != "const":
         return choose(exponent >= 0, apply("pow", base, exponent), apply("negative_pow", base, exponent))
     check_power(base, exponent.value)

@@ -40,6 +40,8 @@ def _compute(facts: Facts, poly: Poly) -> Interval:
         for atom in monomial:
             interval = times(interval, atom_bounds(facts, atom))
         lo, hi = lo + interval[0], hi + interval[1]
+    if lo is INF or hi is NEG_INF:  # an atom has no value, so the facts have no point
+        return 1, 0
     if facts.relations:
         scale, body = poly.primitive()
         if known := facts.relations.get(body):

@@ -10,6 +10,11 @@ TRACES = {
         {"a": ANY, "b": ANY},
         ["0 <= a <= 3", "(a * b) % 2 <= a", "(b * b + a * a + a) % 2 == b % 2"],
     ),
+    "facts without a point give an infinite bound": (
+        {"a": {}, "b": ANY},
+        ["b == a + b // a * a - 8", "0 != (a * b + 8) // b"],
+    ),
+    "a power of a power is taken for a float": ({"a": {}}, ["0 ** (3 ** (a % 4) % 4) == 0"]),
     "residues are listed for a huge divisor": ({"a": ANY, "b": ANY}, ["a % 2 == 0", "a // 72057594037927938 < b"]),
 }
 SEEDS = {"a witness leans on an undefined power": 1231, "rewriting by an equation never ends": 11011}
