@@ -11,6 +11,8 @@ from .result import Guard, Result, Stats
 from .shrinking import smallest_sufficient
 from .trace import Origin, Tensor, Trace, tensor_part
 
+UNUSED_EXAMPLE = "the example is not used"
+
 
 def minimize(trace: Trace, *, z3: bool = True) -> Result:
     """Guards that admit exactly what the trace admits. With `z3=False`, what our solver cannot decide stays."""
@@ -24,7 +26,7 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
     is_valid = reduced.point is not None and all(reduced.point[name] == value for name, value in example.items())
     complete = len(example) == len(trace.symbols)
     if not is_valid and (problem := _example_problem(trace, example)):
-        warnings.append(f"the example is not used: {problem}")
+        warnings.append(f"{UNUSED_EXAMPLE}: {problem}")
     trusted = reduced.point if is_valid and complete else None
 
     if reduced.guards is None:

@@ -135,6 +135,8 @@ class References:
             return [self._slot(text, "size", axis) for axis in range(len(self._inputs[text].shape))]
         if match := re.fullmatch(r"(.*):\s*(-?[0-9]{1,9}(?:\s*,\s*-?[0-9]{1,9})*)", text, re.DOTALL):
             return [self._slot(match[1], "size", int(axis)) for axis in match[2].split(",")]
+        if is_symbol_name(text) and text not in self._named and self._inputs:
+            raise InputError(f"there is no input or symbol {shown_name(text)}; {listing(self._inputs)}")
         term = self.expression(text, "int")
         if term.op != "symbol":
             raise InputError(f"{text!r:.80} is not an axis; write one as x:2 or x.shape[2]")

@@ -9,6 +9,7 @@ from ...solver.terms import postorder, substitute
 from ..deferred import forced_assertions
 from ..dtypes import DTypes, describe_dtypes, narrow, parse_dtypes
 from ..errors import InputError
+from ..minimizing import UNUSED_EXAMPLE
 from ..slots import MAX_SIZE, Slot, contiguous_strides, fresh_name, listing, shown_name, slots_of
 from ..trace import Assertion, Basis, Origin, Symbol, Tensor, Trace
 from .checking import request_text
@@ -67,7 +68,8 @@ def compose(
         ) from None
     for name, shape in declared.items():
         _compare_sizes(contract, name, shape, z3)
-    return contract
+    # Each stage's example was valid for that stage alone, so nobody needs telling that it does not suit them all.
+    return replace(contract, warnings=tuple(text for text in contract.warnings if not text.startswith(UNUSED_EXAMPLE)))
 
 
 @dataclass(eq=False)

@@ -93,3 +93,8 @@ def test_a_condition_may_use_sets_and_ranges(word, options):
     text = f"n {word} {options}"
     term = assume(parse("n >= 0"), [text]).assertions[-1].term
     assert [holds(term, {"n": n}) for n in range(14)] == [eval(text, {"n": n}) for n in range(14)]
+
+
+def test_a_misspelt_tensor_gets_the_list_of_inputs():
+    with pytest.raises(InputError, match="no input or symbol z; the inputs are x, y"):
+        assume(TRACE, ["static:z"])

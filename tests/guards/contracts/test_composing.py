@@ -101,3 +101,8 @@ def test_connections_must_exist():
         compose([from_trace(), HEAD], [("y", "nowhere")])
     with pytest.raises(InputError, match="share no tensor"):
         compose([from_trace(), written({"p": [1], "q": [1]})])
+
+
+def test_a_later_stage_may_refuse_an_earlier_ones_example():
+    pipeline = compose([from_trace(), written({"y": [2, "h", "w"]})])
+    assert pipeline.warnings == () and pipeline.admits({"x": [2, 3, 32, 32]})
