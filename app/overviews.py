@@ -28,13 +28,14 @@ def source_overview(data: bytes, options: SourceOptions) -> dict[str, Any]:
         return {"compilations": [trace.compilation for trace in traces]}
     [trace] = traces
     named = applicable(with_inputs(trace))
-    strided = "contiguous" in named and "contiguous" not in options.assume
-    asked = [text for text in options.assume if text != "contiguous"]
+    active = spelled_out(options.assume)
+    strided = "contiguous" in named and "contiguous" not in active
+    asked = [text for text in active if text != "contiguous"]
     contract, result = contract_and_result(trace, asked, strided, data, options.z3)
     return contract_overview(contract, options.z3, trace) | {
         "stats": vars(result.stats) | {"asserts": len(trace.assertions)},
-        "switches": list(dict.fromkeys([*named, *spelled_out(options.assume)])),
-        "assumptions": spelled_out(options.assume),
+        "switches": list(dict.fromkeys([*named, *active])),
+        "assumptions": active,
         "diagnosis": result.diagnosis and result.diagnosis.to_json(),
     }
 

@@ -47,9 +47,11 @@ export async function send(path, options = {}) {
   for (;;) {
     const token = sessionStorage.getItem(TOKEN);
     const headers = token ? { Authorization: `Bearer ${token}` } : {};
-    const response = await fetch(path, { method: options.body ? "POST" : "GET", headers, ...options }).catch((error) => {
-      throw options.signal?.aborted ? error : new Error("The server did not answer. Is it still running?");
-    });
+    const response = await fetch(path, { method: options.body ? "POST" : "GET", headers, ...options }).catch(
+      (error) => {
+        throw options.signal?.aborted ? error : new Error("The server did not answer. Is it still running?");
+      },
+    );
     if (response.ok) return response;
     if (response.status === 401 || response.status === 403) {
       const wrong = token ? "That token was not accepted." : "Enter its read token or its write token.";

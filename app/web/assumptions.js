@@ -2,12 +2,12 @@
 
 import { Latest, json } from "./api.js";
 import { $, counted, el, fill, onSubmit, say } from "./dom.js";
-import { changesText } from "./shapes.js";
+import { changesText, withoutLayouts } from "./shapes.js";
 
 const MEANINGS = new Map([
   ["contiguous", "Strides are those of a new tensor"],
   ["positive", "Every size is at least 1"],
-  ["specialize-01", "Sizes of 0 or 1 in the example stay so, and the rest are at least 2"],
+  ["specialize-01", "The example's 0s and 1s stay, and other sizes are 2 or more"],
   ["duck", "Sizes that are equal in the example stay equal"],
   ["named-dims", "Axes that share a name are equal"],
 ]);
@@ -23,7 +23,9 @@ export function showAssumptions({ switches, assumptions, axes, example }, bytes,
   $("assume-form").hidden = !switches;
   if (!switches) {
     weighing.cancel();
-    const made = assumptions.length ? `This contract assumes ${assumptions.join("; ")}.` : "This contract assumes nothing.";
+    const made = assumptions.length
+      ? `This contract assumes ${assumptions.join("; ")}.`
+      : "This contract assumes nothing.";
     return fill($("switches"), el("p.hint", `${made} To change that, open its source.`));
   }
   $("condition").value = "";
@@ -31,7 +33,9 @@ export function showAssumptions({ switches, assumptions, axes, example }, bytes,
   onSubmit("assume-form", () => assume([...assumptions, $("condition").value]));
 
   const effects = new Map(switches.map((text) => [text, el("span.effect.hint", "Weighing…")]));
-  const boxes = switches.map((value) => el("input", { type: "checkbox", role: "switch", value, checked: assumptions.includes(value) }));
+  const boxes = switches.map((value) =>
+    el("input", { type: "checkbox", role: "switch", value, checked: assumptions.includes(value) }),
+  );
   let changes = 0;
   const onchange = async () => {
     const change = ++changes;
@@ -42,7 +46,13 @@ export function showAssumptions({ switches, assumptions, axes, example }, bytes,
   fill(
     $("switches"),
     boxes.map((box) =>
-      el("label.switch", { onchange }, box, el("span", el("b", box.value), " ", MEANINGS.get(box.value)), effects.get(box.value)),
+      el(
+        "label.switch",
+        { onchange },
+        box,
+        el("span", el("b", box.value), " ", MEANINGS.get(box.value)),
+        effects.get(box.value),
+      ),
     ),
   );
   boxes.find((box) => box.value === focused)?.focus();
@@ -54,17 +64,28 @@ export function showAssumptions({ switches, assumptions, axes, example }, bytes,
   });
 }
 
-function effectNodes({ saves, status, inputs, changes }, example) {
+function effectNodes({ assumption, saves, status, inputs, changes }, example) {
   if (saves === null) return "Leaves no valid input";
-  const saving = saves === 0 ? "Saves no guard" : `${saves > 0 ? "Saves" : "Adds"} ${counted(Math.abs(saves), "guard")}`;
+  const saving =
+    saves === 0 ? "Saves no guard" : `${saves > 0 ? "Saves" : "Adds"} ${counted(Math.abs(saves), "guard")}`;
   const lost = inputs && Object.keys(inputs).length ? inputs : changes;
+  const isOnLayout = /contiguous|stride|storage_offset/.test(assumption);
   const cost = { none: "gives up nothing", unknown: "what it gives up is unknown" }[status];
-  return [saves > 0 ? el("b.yes", saving) : saving, ", and ", cost ?? ["gives up ", el("code", changesText(plain(lost), example))]];
+  return [
+    saves > 0 ? el("b.yes", saving) : saving,
+    ", and ",
+    cost ?? ["gives up ", el("code", changesText((isOnLayout ? plain : withoutLayouts)(lost), example))],
+  ];
 }
 
 /** Without the layouts that go without saying. */
 function plain(request) {
   const isContiguous = ({ shape, strides = [], storage_offset: offset }) =>
-    !offset && strides.every((stride, axis) => stride == shape.slice(axis + 1).reduce((product, size) => product * BigInt(size || 1), 1n));
-  return Object.fromEntries(Object.entries(request).map(([name, entry]) => [name, entry.shape && isContiguous(entry) ? entry.shape : entry]));
+    !offset &&
+    strides.every(
+      (stride, axis) => stride == shape.slice(axis + 1).reduce((product, size) => product * BigInt(size || 1), 1n),
+    );
+  return Object.fromEntries(
+    Object.entries(request).map(([name, entry]) => [name, entry.shape && isContiguous(entry) ? entry.shape : entry]),
+  );
 }

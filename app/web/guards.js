@@ -24,13 +24,17 @@ export function showGuards(overview) {
   const render = (rule) => ruleNode(overview, rule);
   const groupNode = (group) => {
     const [{ tensors }] = group;
-    const layout = group.filter((rule) => rule.layout);
+    const kindOf = (rule) => (rule.index === undefined ? "declared limit" : rule.layout ? "layout guard" : "guard");
+    const kinds = Map.groupBy(group, kindOf);
+    const tucked = (kind) =>
+      kinds.has(kind) && folded(".more", counted(kinds.get(kind).length, kind), () => kinds.get(kind).map(render));
     const shape = tensors.length === 1 && el("span.hint", ` ${shapeText(inputs.get(tensors[0]))}`);
     return el(
       "div.group",
-      (inputs.size > 0) && el("h3", tensors.join(", ") || "Integers", shape),
-      firstOf(group.filter((rule) => !rule.layout), 20, "guard", render),
-      layout.length > 0 && folded(".more", counted(layout.length, "layout guard"), () => layout.map(render)),
+      inputs.size > 0 && el("h3", tensors.join(", ") || "Integers", shape),
+      firstOf(kinds.get("guard") ?? [], 20, "guard", render),
+      tucked("layout guard"),
+      tucked("declared limit"),
     );
   };
   fill(
@@ -38,18 +42,29 @@ export function showGuards(overview) {
     overview.guards.length === 0 && el("p.hint", "None: the declared shapes say it all."),
     firstOf(groups, 8, "group", groupNode),
     overview.deferred.length > 0 &&
-      folded(".more", `${counted(overview.deferred.length, "check")} left to run time`, () => overview.deferred.map(render)),
+      folded(".more", `${counted(overview.deferred.length, "check")} left to run time`, () =>
+        overview.deferred.map(render),
+      ),
   );
 }
 
 function ruleNode(overview, rule) {
   const isGuard = rule.index !== undefined;
-  const summary = [el("code", rule.expr), el("span.hint", isGuard ? rule.origins > 1 && `from ${rule.origins}` : rule.from[0]?.name)];
+  const summary = [
+    el("code", rule.expr),
+    el("span.hint", rule.from[0]?.name, rule.origins > 1 && ` +${rule.origins - 1}`),
+  ];
   return folded(isGuard ? ".rule.guard" : ".rule", summary, () => [
     rule.from.length > 0 && el("h4", "Comes from"),
     el(
       "ul",
-      rule.from.map((origin) => el("li", originNodes(origin, Boolean(overview.stats)), origin.expr && el("code", origin.expr))),
+      rule.from.map((origin) =>
+        el(
+          "li",
+          originNodes(origin, Boolean(overview.stats)),
+          origin.expr && el("code", { title: origin.expr }, origin.expr),
+        ),
+      ),
       rule.origins > rule.from.length && el("li", `and ${rule.origins - rule.from.length} more`),
     ),
     isGuard && witnessNode(overview, rule.index),
@@ -62,7 +77,11 @@ function witnessNode({ contract, example }, guard) {
     ({ status, inputs }) => {
       if (!inputs) return fill(node, el("p.hint", NO_WITNESS[status]));
       const trial = button("Try it", () => tryRequest(inputs, { reveals: true }));
-      fill(node, el("h4", "Only this guard refuses"), el("p.row.spread", el("code", changesText(inputs, example)), trial));
+      fill(
+        node,
+        el("h4", "Only this guard refuses"),
+        el("p.row.spread", el("code", changesText(inputs, example)), trial),
+      );
     },
     (error) => fill(node, el("p.problem", error.message)),
   );
@@ -76,7 +95,7 @@ export function showOutputs({ outputs, data_dependent: unknowns }) {
     $("outputs"),
     firstOf(outputs, 6, "output", (output) => el("p.pair", el("b", output.name), el("code", shapeText(output)))),
     firstOf(unknowns, 4, "size", (size) =>
-      el("p.hint", el("code", bounded(size)), " is known only at run time: ", originNodes(size.from)),
+      el("p.hint", "Known only at run time: ", el("code", bounded(size)), ", from ", originNodes(size.from)),
     ),
   );
 }

@@ -11,6 +11,7 @@ import { showSummary } from "./summary.js";
 import { resetForm, tryRequest } from "./trying.js";
 
 let source = null; // its name, bytes, compilation and assumptions
+let isShown = false; // whether the result is that of the source last asked for
 
 const reading = new Latest($("result"), (error) => {
   $("result").hidden = true;
@@ -44,6 +45,7 @@ function withProgress(text, work) {
 }
 
 function open(name, bytesOf, address = null, keepsOptions = false) {
+  isShown = false;
   sources.showAddress(address);
   if (!keepsOptions) sources.clearReaderOptions();
   $("choice").hidden = true;
@@ -78,12 +80,16 @@ function offerCompilations(labels) {
 
 function reopen() {
   if (!source) return;
+  isShown = false;
   source.assumptions = [];
-  withProgress(`Finding the guards of ${source.name}…`, async (signal) => show(await overviewOf(source, signal), false));
+  withProgress(`Finding the guards of ${source.name}…`, async (signal) =>
+    show(await overviewOf(source, signal), false),
+  );
 }
 
 /** Assumptions that cannot be made leave everything as it was. */
 function assume(assumptions) {
+  if (!isShown) return;
   return withProgress("Finding the guards under these assumptions…", async (signal) => {
     say($("assume-error"));
     const overview = await overviewOf({ ...source, assumptions }, signal).catch((error) => {
@@ -97,6 +103,7 @@ function assume(assumptions) {
 }
 
 function show(overview, isSameSource) {
+  isShown = true;
   $("result").hidden = false;
   document.title = `${source.name} · shapegate`;
   showSummary(overview, source.name);
@@ -114,6 +121,7 @@ $("compilation").onchange = () => {
 };
 $("cancel").onclick = () => {
   reading.cancel();
+  if (isShown) return;
   $("result").hidden = true;
   sources.showAddress(null);
   sources.showError(new Error("Cancelled."));

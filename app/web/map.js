@@ -25,10 +25,11 @@ const rangeField = (side) => $(`${side}-range`);
 
 export function resetMap(shown, keepsView, choose) {
   const isSame = keepsView && JSON.stringify(shown.axes) === JSON.stringify(overview.axes);
-  [overview, onChoose, drawn] = [shown, choose, null];
+  [overview, onChoose, drawn, cursor] = [shown, choose, null, null];
   drawing.cancel();
   choosing.cancel();
   $("map").hidden = overview.axes.length === 0;
+  say($("map-error"));
   if (isSame) return;
   const options = () => overview.axes.map((axis, index) => new Option(axis.label, index));
   fill($("rows"), new Option("none", ""), options());
@@ -69,7 +70,15 @@ function draw() {
     const axes = sides.map((side) => axisAt(side).id);
     const ranges = Object.fromEntries(sides.map((side) => [axisAt(side).id, readRange(side)]));
     const question = { axes, ranges, inputs, follow: $("follow").checked };
+    const typed = SIDES.map((side) => rangeField(side).value);
     drawn = { ...(await ask("map", overview.contract, question, signal)), question };
+    SIDES.forEach((side, index) => {
+      const axis = drawn[side];
+      $(side).value = axis ? overview.axes.indexOf(drawnAxis(side)) : "";
+      const text = axis ? `${axis.min}..${axis.max}` : "";
+      const isBeingEdited = rangeField(side).value !== typed[index];
+      if (!isBeingEdited && text !== typed[index]) rangeField(side).value = text;
+    });
     show();
   });
 }
@@ -78,11 +87,6 @@ function show() {
   const { rows, cells, reasons, follows } = drawn;
   say($("map-error"));
   $("map-body").hidden = false;
-  for (const side of SIDES) {
-    const axis = drawn[side];
-    $(side).value = axis ? overview.axes.findIndex(({ label }) => label === axis.axis) : "";
-    rangeField(side).value = axis ? `${axis.min}..${axis.max}` : "";
-  }
   rangeField("rows").hidden = !rows;
   $("plot").classList.toggle("strip", !rows);
   for (const zoom of $("zoom").children) zoom.ariaPressed = String(Number(zoom.value) === cells[0].length);
@@ -94,7 +98,9 @@ function show() {
   fill(
     $("legend"),
     entry("valid", `${number(admitted)} of ${number(total)} admitted`),
-    reasons.map((reason, index) => colours[index] !== "other" && entry(colours[index], "breaks ", el("code", reason.rule))),
+    reasons.map(
+      (reason, index) => colours[index] !== "other" && entry(colours[index], "breaks ", el("code", reason.rule)),
+    ),
     colours.includes("other") && entry("other", "breaks another rule"),
   );
   const named = follows.slice(0, 3).join(", ") + (follows.length > 3 ? ` and ${follows.length - 3} more` : "");
@@ -103,7 +109,7 @@ function show() {
   showTicks(drawn);
   paint(drawn);
   showMarker();
-  point(null);
+  point(cursor && nearestCell(cursor));
 }
 
 function cellOfRequest() {
@@ -117,18 +123,34 @@ const showMarker = () => drawn && placeRing($("marker"), drawn, cellOfRequest())
 
 /** The axes of a cell, each with its size there. */
 const sizesAt = (cell) =>
-  SIDES.flatMap((side, index) => (drawn[side] ? [[drawnAxis(side), BigInt(drawn[side].min) + BigInt(cell[index])]] : []));
+  SIDES.flatMap((side, index) =>
+    drawn[side] ? [[drawnAxis(side), BigInt(drawn[side].min) + BigInt(cell[index])]] : [],
+  );
 
 function point(cell) {
   cursor = cell;
   placeRing($("cursor"), drawn, cell);
-  if (!cell) return fill($("readout"), el("span.hint", "Point at a cell to see why it fails, and click to try it. The ring is your shape."));
+  if (!cell)
+    return fill(
+      $("readout"),
+      el("span.hint", "Point at a cell to see why it fails, and click to try it. The ring is your shape."),
+    );
   const reason = drawn.reasons[drawn.cells[cell[0]][cell[1]]];
   fill(
     $("readout"),
-    el("code", sizesAt(cell).map(([axis, size]) => `${axis.label} = ${size}`).join(", ")),
+    el(
+      "code",
+      sizesAt(cell)
+        .map(([axis, size]) => `${axis.label} = ${size}`)
+        .join(", "),
+    ),
     reason
-      ? el("span", el("b.no", "breaks "), el("code", reason.rule), reason.from[0] && el("span.hint", ` (${reason.from[0].name})`))
+      ? el(
+          "span",
+          el("b.no", "breaks "),
+          el("code", reason.rule),
+          reason.from[0] && el("span.hint", ` (${reason.from[0].name})`),
+        )
       : el("b.yes", "admitted"),
   );
 }

@@ -16,12 +16,19 @@ export function paint({ cells, reasons }) {
   const [rows, columns] = [cells.length, cells[0].length];
   const style = getComputedStyle(canvas);
   const colour = (name) => style.getPropertyValue(`--${name}`);
-  const bytes = (name) => [...colour(name).match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
+  const bytes = (name) => [
+    ...colour(name)
+      .match(/\w\w/g)
+      .map((pair) => parseInt(pair, 16)),
+    255,
+  ];
   const [valid, ...refused] = new Uint32Array(new Uint8Array(["valid", ...colourNames(reasons)].flatMap(bytes)).buffer);
 
   const image = new ImageData(columns, rows);
   const pixels = new Uint32Array(image.data.buffer);
-  cells.forEach((row, y) => row.forEach((cell, x) => (pixels[(rows - 1 - y) * columns + x] = cell === null ? valid : refused[cell])));
+  cells.forEach((row, y) =>
+    row.forEach((cell, x) => (pixels[(rows - 1 - y) * columns + x] = cell === null ? valid : refused[cell])),
+  );
   const exact = new OffscreenCanvas(columns, rows);
   exact.getContext("2d").putImageData(image, 0, 0);
 
@@ -40,7 +47,8 @@ export function paint({ cells, reasons }) {
   context.fillStyle = colour("valid");
   cells.forEach((row, y) => {
     for (let x = row.indexOf(null); x >= 0; x = row.indexOf(null, x + 1)) {
-      context.fillRect((x + 0.5) * width - dotWidth / 2, (rows - y - 0.5) * height - dotHeight / 2, dotWidth, dotHeight);
+      const [left, top] = [(x + 0.5) * width - dotWidth / 2, (rows - y - 0.5) * height - dotHeight / 2];
+      context.fillRect(Math.round(left), Math.round(top), Math.ceil(dotWidth), Math.ceil(dotHeight));
     }
   });
 }
@@ -48,7 +56,10 @@ export function paint({ cells, reasons }) {
 const percent = (place, count) => `${(100 * (place + 0.5)) / count}%`;
 
 export function showTicks({ rows, columns }) {
-  for (const [id, axis, edge] of [["row-ticks", rows, "bottom"], ["column-ticks", columns, "left"]]) {
+  for (const [id, axis, edge] of [
+    ["row-ticks", rows, "bottom"],
+    ["column-ticks", columns, "left"],
+  ]) {
     fill($(id));
     if (!axis) continue;
     const [min, max] = [BigInt(axis.min), BigInt(axis.max)];
@@ -65,5 +76,6 @@ export function showTicks({ rows, columns }) {
 
 export function placeRing(ring, { cells }, cell) {
   ring.hidden = !cell;
-  if (cell) Object.assign(ring.style, { bottom: percent(cell[0], cells.length), left: percent(cell[1], cells[0].length) });
+  if (cell)
+    Object.assign(ring.style, { bottom: percent(cell[0], cells.length), left: percent(cell[1], cells[0].length) });
 }

@@ -1,4 +1,4 @@
-// Shapes as text, in the command line's notation: SIZES/STRIDES+OFFSET:DTYPE.
+// Shapes as text. The command line's SIZES/STRIDES+OFFSET:DTYPE is read too.
 
 const sizesText = (sizes) => sizes.map((size) => size ?? "?").join(" × ") || "scalar";
 
@@ -7,7 +7,7 @@ export function entryText(entry) {
   if (Array.isArray(entry)) return sizesText(entry);
   if (typeof entry !== "object") return String(entry);
   const { shape, strides, storage_offset: offset } = entry;
-  return sizesText(shape) + (strides ? ` / ${sizesText(strides)}` : "") + (offset ? ` + ${offset}` : "");
+  return sizesText(shape) + (strides ? `, strides ${sizesText(strides)}` : "") + (offset ? `, offset ${offset}` : "");
 }
 
 /** The inputs in which a request differs from another, or else all of them. */
@@ -18,8 +18,15 @@ export function changesText(request, other) {
   return shown.slice(0, 4).join(", ") + (shown.length > 4 ? ", …" : "");
 }
 
+export const withoutLayouts = (request) =>
+  Object.fromEntries(Object.entries(request).map(([name, entry]) => [name, entry.shape ?? entry]));
+
 function readSizes(text) {
-  const bare = text.trim().toLowerCase().replace(/^(?:torch\.size)?[[(]+|,?\s*[\])]+$/g, "").trim();
+  const bare = text
+    .trim()
+    .toLowerCase()
+    .replace(/^(?:torch\.size)?[[(]+|,?\s*[\])]+$/g, "")
+    .trim();
   if (bare === "scalar" || (bare === "" && text.trim())) return [];
   const sizes = bare.split(/\s*[x×,]\s*|\s+/);
   return sizes.every((size) => /^-?\d{1,100}$/.test(size)) ? sizes.map(BigInt) : null;
@@ -27,7 +34,10 @@ function readSizes(text) {
 
 /** Null if it cannot be read. */
 export function readEntry(text, isInteger) {
-  const parts = text.match(/^([^/+:]*)(?:\/([^/+:]*))?(?:\+\s*(\d+)\s*)?(?::(.*))?$/);
+  const parts = text
+    .replace(/,?\s*strides/i, "/")
+    .replace(/,?\s*offset/i, "+")
+    .match(/^([^/+:]*)(?:\/([^/+:]*))?(?:\+\s*(\d+)\s*)?(?::(.*))?$/);
   if (!parts) return null;
   const [, shape, strides, offset, dtype] = parts;
   if (isInteger) return shape === text && readSizes(shape)?.length === 1 ? readSizes(shape)[0] : null;

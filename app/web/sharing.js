@@ -4,7 +4,14 @@ import { Latest, ask, send } from "./api.js";
 import { $, button, counted, el, fill, firstOf, onSubmit } from "./dom.js";
 import { address, listLibrary } from "./source.js";
 
-const TARGETS = { python: "Python", c: "C header", smtlib: "SMT-LIB", torch: "torch.export", triton: "Triton", trtexec: "trtexec" };
+const TARGETS = {
+  python: "Python",
+  c: "C header",
+  smtlib: "SMT-LIB",
+  torch: "torch.export",
+  triton: "Triton",
+  trtexec: "trtexec",
+};
 
 const reportingTo = (id) => new Latest($(id), (error) => fill($(id), el("p.problem", error.message)));
 const exporting = reportingTo("export-status");
@@ -19,7 +26,11 @@ function download(filename, text) {
 export function showSharing({ contract }, sourceName) {
   const isStored = location.hash.startsWith("#contract=");
   const stem = isStored ? sourceName : sourceName.replace(/\.\w+$/, "");
-  const name = stem.replace(/[^\w.-]+/g, "_").replace(/^[.-]+|\.+$/g, "").slice(0, 128) || "model";
+  const name =
+    stem
+      .replace(/[^\w.-]+/g, "_")
+      .replace(/^[.-]+|\.+$/g, "")
+      .slice(0, 128) || "model";
   exporting.cancel();
   fill($("export-status"));
   fill($("save-status"));
@@ -33,7 +44,10 @@ export function showSharing({ contract }, sourceName) {
       fill(
         $("export-status"),
         lost.length
-          ? el("p.warning", `${filename} cannot state ${counted(lost.length, "rule")}, and may admit shapes that break them:`)
+          ? el(
+              "p.warning",
+              `${filename} cannot state ${counted(lost.length, "rule")}, and may admit shapes that break them:`,
+            )
           : el("p.hint", `${filename} states every rule.`),
         firstOf(lost, 4, "rule", (rule) => el("p", el("code", rule))),
         firstOf(notes, 2, "note", (note) => el("p.hint", note)),
@@ -52,7 +66,10 @@ export function showSharing({ contract }, sourceName) {
       const response = await send(path, { method: "PUT", body: contract });
       const { name: saved, version } = await response.json();
       const link = el("a", { href: address("contract", saved) }, saved);
-      fill($("save-status"), el("p", response.status === 201 ? "Saved " : "Nothing changed: this is ", link, `, version ${version}.`));
+      fill(
+        $("save-status"),
+        el("p", response.status === 201 ? "Saved " : "Nothing changed: this is ", link, `, version ${version}.`),
+      );
       listLibrary();
     }),
   );

@@ -3,16 +3,18 @@
 import { json, send } from "./api.js";
 import { $, button, el, fill, onSubmit, say } from "./dom.js";
 
-const MAX_EDITABLE = 2 << 20;
+const MAX_QUOTED = 16 << 20;
+const MAX_EDITABLE = 300_000; // a text area with megabytes in it freezes the browser
 let lines = null; // of the source that was last read, unless it is binary
+let editable = ""; // its text, if the editor has it
 
 /** `open` gets a name, a function that gives the bytes, and the address of an example or a stored contract. */
 export function watchSources(open) {
   const openFile = (file) => file && open(file.name, () => file);
   const openAddress = () => {
     const [[kind, name] = []] = new URLSearchParams(location.hash.slice(1));
-    const folder = { example: "examples", contract: "contracts" }[kind];
-    if (typeof folder !== "string") return false;
+    const folder = ["example", "contract"].includes(kind) && `${kind}s`;
+    if (!folder) return false;
     showEditor(false);
     const fetched = async (signal) => (await send(`v1/${folder}/${encodeURIComponent(name)}`, { signal })).blob();
     open(name, fetched, address(kind, name));
@@ -35,7 +37,10 @@ export function watchSources(open) {
   };
   addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
-    if (text && !event.target.closest?.("input, textarea")) open("pasted text", () => new Blob([text]));
+    const isTooLong = event.target === $("text") && text.length > MAX_EDITABLE;
+    if (!text || (event.target.closest?.("input, textarea") && !isTooLong)) return;
+    event.preventDefault();
+    open("pasted text", () => new Blob([text]));
   });
 
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
@@ -59,7 +64,7 @@ export function watchSources(open) {
 export function watchEditor(open, reopen) {
   onSubmit("editor", () => {
     const text = $("text").value;
-    if (text === (lines?.join("\n") ?? "")) reopen();
+    if (text === editable) reopen();
     else open("pasted text", () => new Blob([text]), null, true);
   });
 }
@@ -74,7 +79,12 @@ export function showAddress(place) {
 
 export async function listLibrary() {
   const group = (label, kind, names) =>
-    names.length > 0 && el("optgroup", { label }, names.map((name) => new Option(name, address(kind, name))));
+    names.length > 0 &&
+    el(
+      "optgroup",
+      { label },
+      names.map((name) => new Option(name, address(kind, name))),
+    );
   const show = (...groups) => {
     fill($("library"), el("option", { value: "", disabled: true }, "Examples and contracts"), groups);
     $("library").value = location.hash;
@@ -84,7 +94,7 @@ export async function listLibrary() {
   let examples = [];
   try {
     ({ examples } = await json("v1/examples"));
-    for (let after = ""; after !== null; ) {
+    for (let after = ""; after !== null;) {
       const page = await json(`v1/contracts?limit=1000${after && `&after=${after}`}`);
       stored.push(...page.contracts.map((contract) => contract.name));
       after = page.next;
@@ -101,7 +111,11 @@ function showEditor(isOpen) {
 }
 
 export function readerOptions() {
-  const items = (id) => $(id).value.split(",").filter((item) => item.trim()).map((item) => [id, item]);
+  const items = (id) =>
+    $(id)
+      .value.split(",")
+      .filter((item) => item.trim())
+      .map((item) => [id, item]);
   return [...items("rank"), ...items("dtype"), ...($("allow-empty").checked ? [["allow_empty", "true"]] : [])];
 }
 
@@ -111,10 +125,10 @@ export function clearReaderOptions() {
 }
 
 export async function showText(bytes) {
-  const text = bytes.size <= MAX_EDITABLE ? await bytes.text() : "\0";
+  const text = bytes.size <= MAX_QUOTED ? await bytes.text() : "\0";
   lines = /[\0\b]/.test(text) ? null : text.split(/\r\n?|\n/);
-  const shown = lines?.join("\n") ?? "";
-  if ($("text").value !== shown) $("text").value = shown;
+  editable = lines && (text.length <= MAX_EDITABLE || text === $("text").value) ? lines.join("\n") : "";
+  if ($("text").value !== editable) $("text").value = editable;
 }
 
 function reveal(line) {
@@ -131,7 +145,7 @@ const hasLine = (line) => lines?.[line - 1] !== undefined;
 /** An origin's name, and its line as a link if the source is at hand. */
 export function originNodes({ name, line }, isLinked) {
   const place = line && `line ${line}`;
-  const link = isLinked && hasLine(line) ? button(place, () => reveal(line), ".link") : place;
+  const link = isLinked && editable && hasLine(line) ? button(place, () => reveal(line), ".link") : place;
   return name === place ? [link] : [name, link && [", ", link]];
 }
 
@@ -146,7 +160,11 @@ export function showError(error) {
     return el("pre", text.slice(0, at), el("mark", text.slice(at, end) || " "), text.slice(end));
   };
   const offersOptions = /--(rank|dtype|allow-empty)/.test(message);
-  say($("error"), el("p", message), hasLine(line) && [excerpt(), button(`Go to line ${line}`, () => reveal(line))]);
+  say(
+    $("error"),
+    el("p", message),
+    hasLine(line) && [excerpt(), editable && button(`Go to line ${line}`, () => reveal(line))],
+  );
   if (offersOptions) {
     showEditor(true);
     $("editor").querySelector("details").open = true;

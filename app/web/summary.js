@@ -3,12 +3,21 @@
 import { $, counted, el, fill, folded, number } from "./dom.js";
 import { originNodes } from "./source.js";
 
-const BASES = { trace: "One traced path", model: "Whole valid set", partial: "Partial result", explored: "Partial result" };
+const BASES = {
+  trace: "One traced path",
+  model: "The model's whole valid set",
+  partial: "Partial result",
+  explored: "Partial result",
+};
 const VERDICTS = { implied: "always holds", "not-implied": "fails", unknown: "is undecided" };
 
 export function showSummary(overview, name) {
   const { stats, guards, minimal, basis, trust, notes, warnings, not_understood: unclear } = overview;
-  const necessity = minimal ? (guards.length > 1 ? ", each shown necessary" : ", shown necessary") : ", not all shown necessary";
+  const necessity = minimal
+    ? guards.length > 1
+      ? ", each shown necessary"
+      : ", shown necessary"
+    : ", not all shown necessary";
   const calls = stats && `, ${stats.z3_calls ? counted(stats.z3_calls, "z3 call") : "no z3 call"}`;
   $("source-name").textContent = name;
   fill(
@@ -18,16 +27,31 @@ export function showSummary(overview, name) {
     el("span", guards.length > 0 && necessity, calls),
   );
   const kind = unclear.length ? "partial" : basis;
-  const meaning = trust.replace(/^one traced path: /, "").replace(/^the model's whole valid set$/, "these are exactly the shapes that the model runs on");
-  fill($("basis"), el(`span.badge.${kind}`, BASES[kind]), ` ${meaning[0].toUpperCase()}${meaning.slice(1)}.`);
+  const meaning = trust.replace(new RegExp(`^${BASES[kind]}\\W*`, "i"), ""); // what the badge does not say
+  fill(
+    $("basis"),
+    el(`span.badge.${kind}`, BASES[kind]),
+    meaning && ` ${meaning[0].toUpperCase()}${meaning.slice(1)}.`,
+  );
 
   const list = (items, noun, render = (text) => text) =>
-    items.length > 0 && folded(".more", counted(items.length, noun), () => el("ul", items.map((item) => el("li", render(item)))));
+    items.length > 0 &&
+    folded(".more", counted(items.length, noun), () =>
+      el(
+        "ul",
+        items.map((item) => el("li", render(item))),
+      ),
+    );
   fill(
     $("remarks"),
     warnings.slice(0, 3).map((warning) => el("p.warning", warning)),
     list(warnings.slice(3), "more warning"),
-    unclear.length > 0 && el("p.warning", "Not understood: ", unclear.slice(0, 3).map((origin, n) => [n > 0 && "; ", originNodes(origin)])),
+    unclear.length > 0 &&
+      el(
+        "p.warning",
+        "Not understood: ",
+        unclear.slice(0, 3).map((origin, n) => [n > 0 && "; ", originNodes(origin)]),
+      ),
     list(unclear.slice(3), "more unknown part", (origin) => originNodes(origin)),
     list(notes, "note"),
     overview.diagnosis && diagnosisNode(overview.diagnosis),
@@ -35,9 +59,14 @@ export function showSummary(overview, name) {
 }
 
 function diagnosisNode({ guards, dims }) {
-  const at = (point) => point && ` at ${Object.entries(point).map(([name, size]) => `${name} = ${size}`).join(", ")}`;
+  const at = (point) =>
+    point &&
+    ` at ${Object.entries(point)
+      .map(([name, size]) => `${name} = ${size}`)
+      .join(", ")}`;
   const kept = (effect) =>
-    effect && `, which keeps ${number(effect.kept)} of the ${number(effect.valid)} valid sizes from ${effect.min} to ${effect.max}`;
+    effect &&
+    `, which keeps ${number(effect.kept)} of the ${number(effect.valid)} valid sizes from ${effect.min} to ${effect.max}`;
   return el(
     "div.card",
     el("h2", "What PyTorch could not prove"),

@@ -3,7 +3,7 @@
 import { Latest, ask } from "./api.js";
 import { $, button, el, fill, firstOf, onSubmit } from "./dom.js";
 import { moveMap } from "./map.js";
-import { changesText, entryText, readEntry } from "./shapes.js";
+import { changesText, entryText, readEntry, withoutLayouts } from "./shapes.js";
 
 const NO_NEAREST = { none: "No valid shape exists.", unknown: "The search for a valid shape gave up." };
 const TYPING_PAUSE = 300;
@@ -22,9 +22,16 @@ export function resetForm(shown, keepsShapes) {
   overview = shown;
   const names = [...overview.inputs.map((input) => input.name), ...overview.integers];
   const field = (name) =>
-    el("input", { value: kept.get(name)?.value ?? entryText(overview.example[name]), spellcheck: false, autocomplete: "off" });
+    el("input", {
+      value: kept.get(name)?.value ?? entryText(overview.example[name]),
+      spellcheck: false,
+      autocomplete: "off",
+    });
   fields = new Map(names.map((name) => [name, field(name)]));
-  fill($("fields"), [...fields].map(([name, input]) => el("label", el("b", name), input)));
+  fill(
+    $("fields"),
+    [...fields].map(([name, input]) => el("label", el("b", name), input)),
+  );
   fill($("verdict"));
   check();
 }
@@ -50,8 +57,18 @@ function check(isFromMap = false) {
     return complain(`Write ${unread} in whole numbers, such as ${entryText(overview.example[unread])}.`);
   }
   const inputs = Object.fromEntries(entries);
-  checking.run(async (signal) => showVerdict(await ask("check", overview.contract, { inputs }, signal), inputs));
+  checking.run(async (signal) => showVerdict(await verdictOn(inputs, signal), inputs));
   moveMap(inputs, !isFromMap);
+}
+
+/** The nearest request keeps the old strides. Whoever typed none gets shapes alone, if those are valid. */
+async function verdictOn(inputs, signal) {
+  const checked = (request) => ask("check", overview.contract, { inputs: request }, signal);
+  const hasStrides = (request) => Object.values(request).some((entry) => entry.strides);
+  const verdict = await checked(inputs);
+  if (!verdict.nearest || !hasStrides(verdict.nearest) || hasStrides(inputs)) return verdict;
+  const nearest = withoutLayouts(verdict.nearest);
+  return (await checked(nearest)).admitted ? { ...verdict, nearest } : verdict;
 }
 
 function showVerdict(verdict, inputs) {
@@ -72,7 +89,11 @@ function showVerdict(verdict, inputs) {
       firstOf(violations, 3, "reason", (violation) => el("p", violation.message)),
       nearest &&
         violations.some((violation) => violation.kind === "rule") &&
-        el("p.row.spread", el("code", changesText(nearest, inputs)), button("Use nearest valid", useNearest, ".primary")),
+        el(
+          "p.row.spread",
+          el("code", changesText(nearest, inputs)),
+          button("Use nearest valid", useNearest, ".primary"),
+        ),
       NO_NEAREST[verdict.nearest_status] && el("p.hint", NO_NEAREST[verdict.nearest_status]),
     ),
   );

@@ -54,7 +54,9 @@ def first_failures(conditions: list[Term], point: Point, windows: Box) -> list[l
     if fixed is not None:
         return [[fixed] * column_line.length for _ in range(row_line.length)]
     by_row, by_column = row_line.failures(on(_ROWS)), column_line.failures(on(_COLUMNS))
-    grid = [by_column.copy() if failed is None else [failed] * len(by_column) for failed in by_row]
+    grid: list[list[int | None]] = [
+        by_column.copy() if failed is None else [failed] * len(by_column) for failed in by_row
+    ]
 
     joint = [(number, term) for number, term in on(_BOTH) if not _always_holds(term, bounds)]
     live = [column for column, failed in enumerate(by_column) if failed is None]

@@ -109,7 +109,8 @@ def shape_map(
 
     first = point | {name: low for name, (low, _) in windows.items()}
     value = Evaluator(first).value
-    request = space.request(first | {name: int(value(term) or 0) for name, term in moved.items()}) | reading.unranked
+    request = space.request(first | {name: int(value(term) or 0) for name, term in moved.items()})
+    request.update(reading.unranked)
     for name in dense:
         del request[name]["strides"]
         request[name] = request[name] if request[name].get("storage_offset") else request[name]["shape"]
