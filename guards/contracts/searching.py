@@ -8,10 +8,12 @@ from ...solver.terms import substitute
 from ..conditions import Status
 from .closest import Closest
 from .intervals import Box
-from .parts import Budget, Condition, OutOfBudgetError, split_into_parts
+from .parts import Budget, Condition, OutOfBudgetError, Part, split_into_parts
 from .space import Space, conjuncts, is_pin
 
 Mode = Literal["either", "pad", "crop"]
+
+_WEIGHTLESS_BUDGET = 2000
 
 
 class Found(NamedTuple):
@@ -64,14 +66,26 @@ class Problem:
         box = self.box(limits)
         if box is None:
             return Found("none")
-        point, closest = wanted | self.pinned, Closest(wanted, box, budget, weighs or self.weighs)
+        weighs = weighs or self.weighs
+        point, closest = wanted | self.pinned, Closest(wanted, box, budget, weighs)
         try:
             for part in self.parts:
                 budget.left += 4 * part.size  # a large contract must not use up the budget by merely being read
-                found = closest.point(part)
+                found = None if any(map(weighs, part.names)) else self._weightless(part, wanted, box)
+                found = found or closest.point(part)
                 if found is None:
                     return Found("none")
                 point |= found
         except OutOfBudgetError:
             return Found("unknown")
         return Found("found", point)
+
+    def _weightless(self, part: Part, wanted: Point, box: Box) -> Point | None:
+        """Any strides are as near as any others, so if close ones take long to find, the example's will do."""
+        budget = Budget(_WEIGHTLESS_BUDGET + 4 * part.size)
+        try:
+            return Closest(wanted, box, budget, lambda _: False).point(part)
+        except OutOfBudgetError:
+            example = {name: self.space.example[name] for name in part.names}
+            is_inside = all(box[name][0] <= value <= box[name][1] for name, value in example.items())
+            return example if is_inside and part.broken(example, Budget(part.size)) is None else None

@@ -118,3 +118,11 @@ def test_a_fixed_product_is_searched_among_its_divisors(rule):
 def test_a_plain_integer_may_be_a_negative_divisor():
     contract = written({}, ["a * b == -12"], integers={"a": "a", "b": "b"})
     assert nearest(contract, {"a": -5, "b": 3}).nearest == {"a": -4, "b": 3}
+
+
+def test_strides_that_are_far_from_valid_do_not_hold_up_the_nearest_sizes():
+    examples = {name: {"example": value} for name, value in zip("pqrs", (4, 2, 3, 1), strict=True)}
+    tensor = {"shape": ["n", 512, 256, 4], "strides": list("pqrs")}
+    contract = written({"x": tensor}, ["n % 8 == 0", "r < p", "q < r", "s < q", "s >= 1"], symbols=examples)
+    verdict = contract.check({"x": [9, 512, 256, 4]})
+    assert verdict.nearest["x"]["shape"] == [8, 512, 256, 4] and contract.admits(verdict.nearest)
