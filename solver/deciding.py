@@ -15,7 +15,16 @@ from .polynomials import Atom
 from .proving import strict_sign
 from .refuting import CONSEQUENCES, is_contradictory, relax
 from .rules import RuleSet
-from .searching import Assignment, failing, is_small_box, nearest_point, repair, scattered_starts, try_every_point
+from .searching import (
+    Assignment,
+    drawn_towards,
+    failing,
+    is_small_box,
+    nearest_point,
+    repair,
+    scattered_starts,
+    try_every_point,
+)
 from .valuation import Valuation
 
 Outcome = Assignment | Literal["none", "unknown"]
@@ -117,13 +126,13 @@ class Decision:
         searching = budget.part(budget.left // 2)
         for start in scattered_starts(domains, 2 if nesting else 12):
             if not searching.is_spent and (point := repaired(start)) is not None:
-                return point
+                return drawn_towards(group, domains, point, near)
         if nesting == 0:
             if is_contradictory(facts, suspects, 40, budget.part(budget.left // 2)):
                 return "none"
             for start in scattered_starts(domains, 200):
                 if not searching.is_spent and not failing(group, point := nearest_point(domains, start)):
-                    return point
+                    return drawn_towards(group, domains, point, near)
         if is_small_box(domains) and not budget.is_spent:
             return try_every_point(group, domains) or "none"
         return self._split(facts, symbols, nesting)

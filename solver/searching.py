@@ -18,6 +18,7 @@ Assignment = dict[Atom, int]
 MAX_BOX = 5000
 _MOVED_SYMBOLS = 6
 _NEIGHBOURS = 8
+_MAX_PULLS = 16
 
 
 def failing(constraints: Sequence[Formula], point: Assignment) -> list[Formula]:
@@ -149,6 +150,19 @@ def scattered_starts(domains: Mapping[Atom, IntSet], how_many: int) -> Iterator[
             else:
                 start[symbol] = generator.choice((offset, -offset)) if values.lo is NEG_INF else values.lo + offset
         yield start
+
+
+def drawn_towards(
+    constraints: Sequence[Formula], domains: Mapping[Atom, IntSet], point: Assignment, start: Mapping[Atom, int]
+) -> Assignment:
+    """A point from a random start can be needlessly far away, and people read it."""
+    for symbol, goal in nearest_point(domains, start).items():
+        for shift in range((point[symbol] - goal).bit_length(), 0, -1)[:_MAX_PULLS]:
+            moved = point | {symbol: domains[symbol].nearest(goal + (point[symbol] - goal >> shift))}
+            if not failing([constraint for constraint in constraints if symbol in constraint.symbols], moved):
+                point = moved
+                break
+    return point
 
 
 def is_small_box(domains: Mapping[Atom, IntSet]) -> bool:

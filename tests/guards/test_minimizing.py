@@ -84,6 +84,10 @@ def test_a_congruence_does_not_name_a_later_bound():
     assert [[origin.line for origin in guard.origins] for guard in result.guards] == [[2], [1]]
 
 
+def test_the_valid_point_is_small_without_an_example():
+    assert max(minimize(parse("h % 4 == 0\nh * w >= 8")).valid_point.values()) <= 16
+
+
 def test_a_conflict_is_a_small_set():
     lines = [f"x{i} <= {i + 100}" for i in range(60)]
     lines[7], lines[31], lines[50] = "a < b", "b < c", "c < a"
