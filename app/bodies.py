@@ -2,6 +2,7 @@
 
 import asyncio
 
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .errors import BodyTooLargeError, SlowBodyError, UnavailableError, megabytes
@@ -19,6 +20,14 @@ def declared_length(scope: Scope) -> int:
 
 def too_large(limit: int) -> BodyTooLargeError:
     return BodyTooLargeError(f"the body is larger than the limit of {megabytes(limit)}")
+
+
+async def next_chunk(receive: Receive) -> tuple[bytes, bool]:
+    """A piece of the body, and whether more is to come."""
+    message = await receive()
+    if message["type"] != "http.request":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
 
 
 class BodyLimit:
@@ -64,26 +73,25 @@ class BodyBudget:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        held, patience = 0, self._seconds
-        deadline: float | None = None  # while more of the body is to come
+        held, patience, complete = 0, self._seconds, False
+        deadline: float | None = None
 
         async def receive_within_budget() -> Message:
-            nonlocal held, patience, deadline
+            nonlocal held, patience, complete, deadline
+            if complete:
+                return await receive()
             if deadline is None:
-                message = await receive()
-            else:
-                if held > _SMALL and self._used > self._capacity:
-                    # Only the sender's own time counts against it.
-                    waited = await self._wait_for_room(receive, patience)
-                    deadline, patience = deadline + waited, patience - waited
-                message = await self._receive_by(receive, deadline)
+                deadline = asyncio.get_running_loop().time() + self._seconds
+            elif held > _SMALL and self._used > self._capacity:
+                # Only the sender's own time counts against it.
+                waited = await self._wait_for_room(receive, patience)
+                deadline, patience = deadline + waited, patience - waited
+            message = await self._receive_by(receive, deadline)
             size = len(message.get("body", b""))
             held += size
             self._used += size
-            if not message.get("more_body"):
-                deadline = None
-            elif deadline is None:
-                deadline = asyncio.get_running_loop().time() + self._seconds
+            complete = not message.get("more_body")
+            if not complete:
                 self._holders[receive] = None
             return message
 

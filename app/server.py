@@ -13,6 +13,7 @@ from typing import Any
 import uvicorn
 
 from ..guards import InputError
+from .connections import Connection
 from .errors import UnavailableError
 from .logs import log_config
 from .memory import restore_collector
@@ -43,6 +44,7 @@ def run(create_app: Callable[..., Any], settings: ServerSettings) -> None:
         "timeout_graceful_shutdown": settings.shutdown_seconds,
         "timeout_keep_alive": _IDLE_SECONDS,
         "lifespan": "on",
+        "http": Connection,
         "ws": "none",
         "proxy_headers": False,
         "server_header": False,

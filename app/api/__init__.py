@@ -33,6 +33,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
         summary="Minimal input-shape preconditions of deep-learning models",
         version=version("shapegate"),
         lifespan=_lifespan,
+        redoc_url=None,
     )
     app.state.catalog = Catalog(Store(settings.database_location))
     app.state.workers = Workers(settings)

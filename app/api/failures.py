@@ -16,6 +16,7 @@ def handle_failures(app: FastAPI) -> None:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_http)
     app.exception_handler(ClientDisconnect)(_disconnected)
+    app.exception_handler(Exception)(_bug)
 
 
 async def _expected(request: Request, error: Exception) -> Response:
@@ -39,3 +40,8 @@ async def _http(request: Request, error: HTTPException) -> Response:
 
 async def _disconnected(request: Request, error: ClientDisconnect) -> Response:
     return json_response({"error": "the client left before its request was complete"}, 400)
+
+
+async def _bug(request: Request, error: Exception) -> Response:
+    """The server then logs the exception, and closes the connection."""
+    return json_response({"error": "this is a bug in shapegate; the log has the cause"}, 500, {"connection": "close"})

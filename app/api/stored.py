@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...guards import InputError, LimitError
 from ...guards.contracts import Contract
 from ...guards.contracts.reading import parse_json
-from ..bodies import too_large
+from ..bodies import declared_length, too_large
 from ..errors import EXPECTED, MEGABYTE
 from ..metrics import VERDICTS, count_violations
 from ..responses import error_response, json_response
@@ -80,8 +80,7 @@ async def check_stored(request: Request) -> Response:
     """The verdict on a request, or a list of verdicts on a list of requests. A refusal is a 200 too."""
     name = request.path_params["name"]
     number, contract = await stored_contract(request.app.state.catalog, name, _version(request))
-    body = await request.body()
-    if len(body) > MAX_CHECK_BYTES:
+    if declared_length(request.scope) > MAX_CHECK_BYTES or len(body := await request.body()) > MAX_CHECK_BYTES:
         raise too_large(MAX_CHECK_BYTES)
     document = parse_json(body)
     if not isinstance(document, list):

@@ -10,7 +10,7 @@ from ..errors import ForbiddenError, UnauthorizedError
 from ..responses import error_response
 from .page import PAGE_FILES
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/redoc", "/openapi.json", *PAGE_FILES})
+OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *PAGE_FILES})
 _READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "POST"})  # a POST asks a question, and stores nothing
 
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
@@ -58,6 +59,8 @@ class Gate:
         else:
             try:
                 await self._guarded(scope, receive, send)
+            except ClientDisconnect:
+                pass
             except EXPECTED as error:
                 await error_response(error)(scope, receive, send)
 

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...guards.contracts import Contract
-from ..bodies import BodyBudget, declared_length, too_large
+from ..bodies import BodyBudget, declared_length, next_chunk, too_large
 from ..errors import EXPECTED, MEGABYTE
 from ..responses import error_response
 from .admission import Admission, warn_of_basis
@@ -78,12 +78,9 @@ class _Body:
     async def read(self, declared: int, limit: int) -> bytes:
         size = 0
         while self._more and max(size, declared) <= limit:
-            message = await self._receive()
-            if message["type"] != "http.request":
-                raise ClientDisconnect
-            self._chunks.append(message.get("body", b""))
-            self._more = message.get("more_body", False)
-            size += len(self._chunks[-1])
+            chunk, self._more = await next_chunk(self._receive)
+            self._chunks.append(chunk)
+            size += len(chunk)
         if max(size, declared) > limit:
             raise too_large(limit)
         self._chunks = [b"".join(self._chunks)]

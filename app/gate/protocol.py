@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...guards import InputError
 from ..errors import BodyTooLargeError, UnsupportedEncodingError, megabytes
-from .strict_json import MAX_RANK, MAX_VALUES, Numbers, parse_strictly, quoted
+from .strict_json import MAX_ARRAYS, MAX_RANK, MAX_VALUES, Numbers, parse_strictly, quoted
 
 JSON_LENGTH = b"inference-header-content-length"
 ENCODING = b"content-encoding"
@@ -21,7 +21,9 @@ ELEMENT_BYTES = {
 }  # fmt: skip
 
 _ZLIB_WINDOWS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
-_KEYS = frozenset({"inputs", "name", "shape", "datatype", "data", "parameters", "binary_data_size"})
+_REQUEST_KEYS = frozenset({"inputs"})
+_INPUT_KEYS = frozenset({"name", "shape", "datatype", "data", "parameters"})
+_PARAMETER_KEYS = frozenset({"binary_data_size", "shared_memory_region", "shared_memory_byte_size"})
 _JSON_OBJECT_START = re.compile(rb'[\s\0\xef\xbb\xbf\xfe\xff]*+\{[\s\0]*+"')  # in any Unicode encoding
 
 
@@ -53,13 +55,15 @@ def read_inputs(
             _refuse_json_as_raw(body)
             return raw_inputs(len(body))
 
-    document = _members(parse_strictly(body[:json_length]), "the request")
+    document = _members(parse_strictly(body[:json_length]), "the request", _REQUEST_KEYS)
     if not isinstance(document.get("inputs"), list):
         raise InputError('the request needs a list of "inputs"')
+    if len(document["inputs"]) > MAX_ARRAYS:
+        raise InputError(f"the request has more than {MAX_ARRAYS:,} inputs")
     inputs: Inputs = {}
     offset = json_length
     for position, entry in enumerate(document["inputs"]):
-        name = _members(entry, f"input {position}").get("name")
+        name = _members(entry, f"input {position}", _INPUT_KEYS).get("name")
         if not isinstance(name, str):
             raise InputError(f'input {position} needs a "name" that is a string')
         if name in inputs:
@@ -122,12 +126,13 @@ def _refuse_json_as_raw(body: bytes) -> None:
     raise InputError("Inference-Header-Content-Length is 0, which announces a bare tensor, but the body is JSON")
 
 
-def _members(value: Any, what: str) -> dict[str, Any]:
+def _members(value: Any, what: str, keys: frozenset[str]) -> dict[str, Any]:
+    """An object in which nothing else could be taken for one of the `keys` that we read."""
     if not isinstance(value, dict):
         raise InputError(f"{what} must be a JSON object")
     for key in value:
         # Go's parser ignores case, and C's strings end at a NUL.
-        if key not in _KEYS and (meant := key.partition("\0")[0].casefold()) in _KEYS:
+        if key not in keys and (meant := key.partition("\0")[0].casefold()) in keys:
             raise InputError(f'{what} has the key {quoted(key)}, which some servers would read as "{meant}"')
     return value
 
@@ -154,7 +159,8 @@ def _datatype(entry: dict[str, Any]) -> str:
 
 def _check_content(entry: dict[str, Any], tensor: InputTensor, body: bytes, offset: int) -> int:
     """Checks that there is as much data as the shape says. Returns how many bytes at `offset` are this input's."""
-    parameters = {} if entry.get("parameters") is None else _members(entry["parameters"], '"parameters"')
+    given = entry.get("parameters")
+    parameters = {} if given is None else _members(given, '"parameters"', _PARAMETER_KEYS)
     binary, shared = "binary_data_size" in parameters, "shared_memory_region" in parameters
     if ("data" in entry) + binary + shared != 1:
         raise InputError('it needs exactly one of "data", "binary_data_size" and "shared_memory_region"')

@@ -7,11 +7,11 @@ from typing import Self
 
 import aiohttp
 from aiohttp.connector import Connection
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from ...guards import InputError
+from ..bodies import next_chunk
 from ..errors import UnavailableError, UpstreamError, UpstreamTimeoutError
 from ..metrics import UPSTREAM_FAILURES
 from .protocol import ENCODING, JSON_LENGTH
@@ -124,9 +124,8 @@ class Proxy:
         except UnicodeDecodeError:
             raise InputError("a header is not UTF-8") from None
         url = self._url(scope["raw_path"], scope["query_string"])
-        message = await receive()
-        first = message.get("body", b"")
-        body = _streamed(first, receive) if message.get("more_body") else first or None
+        first, more = await next_chunk(receive)
+        body = _streamed(first, receive) if more else first or None
         # The read timeout starts only when the body is sent, and a stalled server may never take it.
         async with asyncio.timeout(self._timeout):
             return await self._session.request(scope["method"], url, headers=headers, data=body, allow_redirects=False)
@@ -161,8 +160,5 @@ async def _streamed(first: bytes, receive: Receive) -> AsyncIterator[bytes]:
     yield first
     more = True
     while more:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        more = message.get("more_body", False)
-        yield message.get("body", b"")
+        chunk, more = await next_chunk(receive)
+        yield chunk

@@ -91,8 +91,6 @@ class Catalog(Mapping[str, Contract]):
                 if revision != self._revision:
                     self._reload()
                     self._revision = revision
-            except NotFoundError:
-                return  # deleted since it was listed; the next turn will see that
             except UnavailableError as error:
                 self._note_failure(getattr(error, "cause", str(error)))
                 return
@@ -137,7 +135,10 @@ class Catalog(Mapping[str, Contract]):
             entry = self._latest.get(version.name)
             if entry is None or entry.version != version:
                 replaced += [entry] if entry and entry.version.version < version.version else []
-                entry = self._load(version.name, version.version)
+                try:
+                    entry = self._load(version.name, version.version)
+                except NotFoundError:
+                    continue  # deleted since it was listed
                 log.info("loaded a contract", extra={"model": version.name, "version": version.version})
                 if self._on_load and entry.contract is not None:
                     self._on_load(version.name, entry.contract)
