@@ -7,6 +7,7 @@ from fastapi.testclient import TestClient
 from shapegate.app.api import create_app
 from shapegate.app.api.minimizing import TRACE_EXAMPLES
 from shapegate.app.settings import ServiceSettings
+from shapegate.app.store.database import Store
 
 
 def test_health(client):
@@ -90,6 +91,12 @@ def test_the_frameworks_own_errors_have_our_form(client):
     assert client.get("/nowhere").json() == {"error": "Not Found"}
     response = client.post("/v1/minimize?z3=perhaps", content="n > 1")
     assert (response.status_code, response.json()["path"]) == (400, "query.z3")
+
+
+def test_a_bug_has_our_form_too(client, monkeypatch):
+    monkeypatch.setattr(Store, "latest_versions", lambda *_: 1 / 0)
+    response = TestClient(client.app, raise_server_exceptions=False).get("/v1/contracts")
+    assert response.status_code == 500 and "a bug" in response.json()["error"]
 
 
 @pytest.mark.parametrize("chunked", [False, True])

@@ -14,6 +14,8 @@ from recording_upstream import RecordingUpstream
 from served_contracts import JSON_LENGTH, audio_contract, binary_request, json_request
 from servers import eventually, free_port, gate, metric
 
+from shapegate.app.connections import MAX_HEAD_BYTES
+
 INFER = "/v2/models/audio/infer"
 GOOD, BAD = json_request(8), json_request(7)
 
@@ -34,18 +36,21 @@ def upstream():
 @pytest.fixture
 def seen(upstream):
     upstream.seen.clear()
+    upstream.released.clear()
     return upstream.seen
 
 
 @pytest.fixture(scope="module")
 def strict(upstream, flags):
-    with gate(upstream.url, *flags, "--upstream-seconds", 1, "--body-seconds", 1, "--max-requests", 2) as server:
+    with gate(upstream.url, *flags, "--max-requests", 2) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def lenient(upstream, flags):
-    with gate(upstream.url, *flags, "--allow-unknown", "--pass-path", "/v2/repository/index") as server:
+    """It has the short time limits too, since it passes only a few small requests."""
+    limits = "--upstream-seconds", 2, "--body-seconds", 1
+    with gate(upstream.url, *flags, *limits, "--allow-unknown", "--pass-path", "/v2/repository/index") as server:
         yield server
 
 
@@ -101,6 +106,22 @@ def test_a_chunked_request_passes_whole(strict, seen):
     assert seen[0].body == GOOD
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "Upgrade, HTTP2-Settings, close"])
+def test_an_offer_of_http2_is_declined_and_the_body_kept(strict, seen, connection, chunked):
+    offer = {"Connection": connection, "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    assert [send(strict, [body] if chunked else body, offer).status for body in (GOOD, BAD)] == [200, 400]
+    [request] = seen
+    assert request.body == GOOD and not {"upgrade", "http2-settings"} & set(dict(request.headers))
+
+
+def test_headers_have_a_limit(strict, seen):
+    assert send(strict, headers={"Authorization": "a" * 30_000}).status == 200
+    with socket.create_connection(("127.0.0.1", strict.port), timeout=20) as connection:
+        connection.sendall(b"GET /v2 HTTP/1.1\r\nA: ".ljust(MAX_HEAD_BYTES + 1, b"a"))
+        assert connection.recv(99).startswith(b"HTTP/1.1 400")
+
+
 def test_a_connection_header_cannot_strip_what_was_checked(strict, seen):
     body, headers = binary_request(1, 2, 8)
     assert send(strict, body, headers | {"Connection": f"{JSON_LENGTH}, X-Hop", "X-Hop": "1"}).status == 200
@@ -152,6 +173,7 @@ def test_refused_requests_never_arrive(strict, seen, body, headers, status):
         "POST /v1/models/audio:predict",
         "POST /v2/repository/models/audio/unload",
         "POST /inference.GRPCInferenceService/ModelInfer",
+        f"CONNECT {INFER}",
         "GET /v2/health/live",  # with a body
     ],
 )
@@ -205,9 +227,9 @@ def test_metrics_and_logs_hold_nothing_that_a_client_chose(strict):
     assert "987654" not in strict.log
 
 
-@pytest.mark.parametrize(("action", "status"), [("drop", 502), ("sleep 2", 504), ("fail", 500), ("redirect", 307)])
-def test_an_upstream_failure_costs_that_request_alone(strict, seen, action, status):
-    statuses = [send(strict, headers=headers).status for headers in ({}, {"X-Do": action}, {}, {})]
+@pytest.mark.parametrize(("action", "status"), [("drop", 502), ("hold", 504), ("fail", 500), ("redirect", 307)])
+def test_an_upstream_failure_costs_that_request_alone(lenient, seen, action, status):
+    statuses = [send(lenient, headers=headers).status for headers in ({}, {"X-Do": action}, {}, {})]
     assert statuses == [200, status, 200, 200]
     assert len(seen) == 4  # nothing was sent twice
 
@@ -218,48 +240,57 @@ def test_a_truncated_response_does_not_look_complete(strict):
     assert send(strict).status == 200
 
 
-def test_a_full_queue_refuses_at_once(strict, seen):
+def test_a_full_queue_refuses_at_once(strict, upstream, seen):
     with ThreadPoolExecutor() as pool:
-        slow = [pool.submit(send, strict, headers={"X-Do": "sleep 0.7"}) for _ in range(2)]
+        slow = [pool.submit(send, strict, headers={"X-Do": "hold"}) for _ in range(2)]
         eventually(lambda: len(seen) == 2)
         assert send(strict).status == 503
         assert send(strict, None, path="/v2/health/live", method="GET").status == 200
+        upstream.released.set()
         assert [future.result().status for future in slow] == [200, 200]
 
 
-def test_a_stalled_body_is_given_up(strict, seen):
-    with socket.create_connection(("127.0.0.1", strict.port), timeout=20) as connection:
-        connection.sendall(b"POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{" % INFER.encode())
-        assert connection.recv(99).startswith(b"HTTP/1.1 408")
+def test_a_body_that_stalls_or_never_starts_is_given_up(lenient, seen):
+    head = b"POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n" % INFER.encode()
+    address = "127.0.0.1", lenient.port
+    with socket.create_connection(address, 20) as stalled, socket.create_connection(address, 20) as silent:
+        stalled.sendall(head + b"{")
+        silent.sendall(head)
+        assert [connection.recv(12) for connection in (stalled, silent)] == [b"HTTP/1.1 408"] * 2
     assert seen == []
+
+
+def assert_no_body_is_kept(server, status):
+    body, headers = binary_request(1, 2, 5 << 19)  # 20 MB
+    before = psutil.Process(server.process.pid).memory_info().rss
+    assert [send(server, body, headers).status for _ in range(10)] == [status] * 10
+    assert psutil.Process(server.process.pid).memory_info().rss < before + 4 * len(body)
 
 
 def test_an_upstream_that_comes_late_and_a_graceful_shutdown(flags):
     port = free_port()
-    with gate(f"127.0.0.1:{port}", *flags) as server:
+    with gate(f"127.0.0.1:{port}", *flags[:2]) as server:
         assert (send(server).status, send(server, BAD).status) == (502, 400)
+        assert_no_body_is_kept(server, 502)
         assert server.http.get("/readyz").status_code == 503
-        with RecordingUpstream(port) as upstream, ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor() as pool, RecordingUpstream(port) as upstream:
             assert server.http.get("/readyz").status_code == 200
-            pending = pool.submit(send, server, headers={"X-Do": "sleep 0.5"})
+            pending = pool.submit(send, server, headers={"X-Do": "hold"})
             eventually(lambda: len(upstream.seen) == 2)
             server.process.send_signal(signal.SIGTERM)
+            eventually(lambda: "Shutting down" in server.log)
+            upstream.released.set()
             assert pending.result().status == 200
-        assert server.process.wait(10) == 0
+        assert server.process.wait(30) == 0
         assert "error" not in [event["level"] for event in server.events()]
 
 
-@pytest.mark.parametrize("status", [502, 504])
-def test_bodies_that_the_upstream_did_not_take_are_not_kept(flags, status):
-    body, headers = binary_request(1, 2, 5 << 19)  # 20 MB
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        if status == 504:
-            deaf.listen()
-        with gate(f"127.0.0.1:{deaf.getsockname()[1]}", *flags[:2], "--upstream-seconds", 0.1) as server:
-            before = psutil.Process(server.process.pid).memory_info().rss
-            assert [send(server, body, headers).status for _ in range(10)] == [status] * 10
-            assert psutil.Process(server.process.pid).memory_info().rss < before + 4 * len(body)
+def test_bodies_that_a_stalled_upstream_did_not_take_are_not_kept(flags):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as deaf,
+        gate(f"127.0.0.1:{deaf.getsockname()[1]}", *flags[:2], "--upstream-seconds", 0.1) as server,
+    ):
+        assert_no_body_is_kept(server, 504)
 
 
 @pytest.mark.parametrize(

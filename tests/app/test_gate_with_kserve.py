@@ -76,7 +76,8 @@ def refusal(server, arrays, binary, **options):
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_valid_requests_give_the_same_results(guarded, direct, binary):
-    for x, mask in [((1, 3, 8, 12), (1, 1, 8, 12)), ((2, 3, 4, 4), (1, 1, 1, 4)), ((1, 3, 224, 224), (1, 1, 224, 224))]:
+    large = (224, 224) if binary else (64, 64)  # either way, more than one read from the socket
+    for x, mask in [((1, 3, 8, 12), (1, 1, 8, 12)), ((2, 3, 4, 4), (1, 1, 1, 4)), ((1, 3, *large), (1, 1, *large))]:
         arrays = tensors(x, mask)
         result = infer(guarded[0], arrays, binary)
         assert result.shape == (x[0], 6, *x[2:])

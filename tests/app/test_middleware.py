@@ -9,12 +9,15 @@ import pytest
 from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 from needs import need_module
+from recording_upstream import RecordingUpstream
 from served_contracts import JSON_LENGTH, audio_contract, json_request
 
 from shapegate.app import bodies, metrics
 from shapegate.app.errors import UnavailableError
 from shapegate.app.gate import AdmissionMiddleware, RefusedError, require
+from shapegate.app.gate.application import Gate
 from shapegate.app.gate.raw import raw_inputs
+from shapegate.app.settings import GateSettings
 from shapegate.frontends import parse
 from shapegate.guards import InputError, Symbol, Tensor, Trace
 from shapegate.guards.contracts import make_contract
@@ -54,6 +57,20 @@ def test_a_bug_in_the_check_closes_the_gate_except_in_shadow_mode(monkeypatch):
     for shadow, status in ((False, 500), (True, 200)):
         client = TestClient(model_server({"m": audio_contract()}, shadow=shadow), raise_server_exceptions=False)
         assert client.post(INFER, content=json_request(4)).status_code == status
+
+
+def test_nothing_is_passed_on_for_a_client_that_left():
+    async def left():
+        return {"type": "http.disconnect"}
+
+    async def scenario(upstream):
+        settings = GateSettings(upstream=upstream.url, shadow=True)
+        scope = {"type": "http", "method": "POST", "raw_path": b"/other", "query_string": b"", "headers": []}
+        await Gate(settings)(scope, left, None)  # it would fail if it sent anything either way
+
+    with RecordingUpstream() as upstream:
+        asyncio.run(scenario(upstream))
+        assert upstream.seen == []
 
 
 def test_an_input_that_is_a_plain_integer_is_checked_by_its_value():

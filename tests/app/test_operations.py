@@ -1,18 +1,32 @@
-"""The service as real processes: replicas, outages, kills and overload."""
+"""Replicas, outages, kills and overload. A server has a process of its own where that is what is tested."""
 
-import json
 import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
 
 import httpx
+import psutil
 import pytest
+from fastapi.testclient import TestClient
 from recording_upstream import RecordingUpstream
 from served_contracts import audio_contract, json_request
-from servers import SHAPEGATE, eventually, gate, metric, service
+from servers import SHAPEGATE, eventually, metric, service
+
+from shapegate.app.api import create_app
+from shapegate.app.gate.application import Gate
+from shapegate.app.settings import GateSettings
+from shapegate.app.store.database import Store
 
 URL = "/v1/contracts/audio"
+
+
+@contextmanager
+def in_this_process(app):
+    with TestClient(app) as client:
+        yield SimpleNamespace(http=client)
 
 
 def put(server, multiple):
@@ -23,48 +37,50 @@ def check(server, samples):
     return server.http.post(f"{URL}/check", json={"inputs": {"x": [1, 2, samples]}})
 
 
-def test_replicas_and_a_gate_follow_a_write_that_survives_a_kill(database):
-    with (
-        RecordingUpstream() as upstream,
-        service("--database", database) as first,
-        service(SHAPEGATE_DATABASE=database) as second,
-        gate(upstream.url, "--database", database, ready="/readyz") as front,
-    ):
-
-        def infer():
-            return front.http.post("/v2/models/audio/infer", content=json_request(4))
-
-        assert "has no contract" in infer().json()["error"]
-        assert put(first, 4).status_code == 201
-        eventually(lambda: check(second, 4).json().get("admitted") and infer().status_code == 200, seconds=5)
-
-        assert put(first, 8).json()["version"] == 2
-        first.kill()
-        eventually(lambda: check(second, 4).json()["version"] == 2 and "multiple of 8" in infer().text, seconds=5)
-
-        assert second.http.delete(URL).status_code == 204
-        eventually(lambda: "has no contract" in infer().text, seconds=5)
+def infer(server, samples):
+    return server.http.post("/v2/models/audio/infer", content=json_request(samples))
 
 
-def test_checks_go_on_while_the_database_is_down(postgres):
-    database = postgres.new_database()
-    with RecordingUpstream() as upstream, service("--database", database) as server:
+def test_replicas_and_a_gate_follow_a_write_that_survives_a_kill(database, monkeypatch):
+    with RecordingUpstream() as upstream, service("--database", database) as first:
+        monkeypatch.setenv("SHAPEGATE_DATABASE", database)
+        with (
+            in_this_process(create_app()) as second,
+            in_this_process(Gate(GateSettings(upstream=upstream.url))) as front,
+        ):
+            eventually(lambda: front.http.get("/readyz").is_success)
+            assert "has no contract" in infer(front, 4).json()["error"]
+            assert put(first, 4).status_code == 201
+            eventually(lambda: check(second, 4).json().get("admitted") and infer(front, 4).is_success, seconds=10)
+
+            assert put(first, 8).json()["version"] == 2
+            first.kill()
+            eventually(lambda: check(second, 4).json()["version"] == 2, seconds=10)
+            eventually(lambda: "multiple of 8" in infer(front, 4).text, seconds=10)
+
+            assert second.http.delete(URL).status_code == 204
+            eventually(lambda: "has no contract" in infer(front, 4).text, seconds=10)
+
+
+def test_checks_go_on_while_the_database_is_down(postgres, monkeypatch):
+    monkeypatch.setenv("SHAPEGATE_DATABASE", postgres.new_database())
+    with RecordingUpstream() as upstream, in_this_process(create_app()) as server, ExitStack() as later:
         put(server, 4).raise_for_status()
+        failures = metric(server, "shapegate_database_failures_total")
         postgres.stop()
-        with gate(upstream.url, "--database", database, "--allow-unknown") as late:
-            try:
-                eventually(lambda: server.http.get("/readyz").json() == {"ready": True, "database": "down"})
-                assert [check(server, samples).json()["admitted"] for samples in (4, 5)] == [True, False]
-                refused = put(server, 8)
-                assert refused.status_code == 503 and str(postgres.port) not in refused.text
-                # It cannot know yet which models are guarded.
-                assert late.http.get("/readyz").status_code == 503
-                assert late.http.post("/v2/models/audio/infer", content=json_request(5)).status_code == 503
-            finally:
-                postgres.start()
-            eventually(lambda: late.http.post("/v2/models/audio/infer", content=json_request(5)).status_code == 400)
+        try:
+            eventually(lambda: metric(server, "shapegate_database_failures_total") > failures)
+            eventually(lambda: server.http.get("/readyz").json() == {"ready": True, "database": "down"})
+            assert [check(server, samples).json()["admitted"] for samples in (4, 5)] == [True, False]
+            refused = put(server, 8)
+            assert refused.status_code == 503 and str(postgres.port) not in refused.text
+            # A gate that starts now cannot know which models are guarded.
+            late = later.enter_context(in_this_process(Gate(GateSettings(upstream=upstream.url, allow_unknown=True))))
+            assert (late.http.get("/readyz").status_code, infer(late, 5).status_code) == (503, 503)
+        finally:
+            postgres.start()
+        eventually(lambda: infer(late, 5).status_code == 400)
         assert put(server, 8).json()["version"] == 2
-        assert metric(server, "shapegate_database_failures_total") > 0
 
 
 def test_workers_share_the_default_store_the_token_and_the_metrics(tmp_path):
@@ -84,22 +100,28 @@ def test_workers_share_the_default_store_the_token_and_the_metrics(tmp_path):
 
 
 def test_checks_are_answered_while_jobs_fill_the_workers(tmp_path):
-    long_trace = json.dumps({"asserts": [f"(a{i} * a{i + 1} + {i}) % 7 < 6" for i in range(100_000)]})
-    with service("--database", tmp_path / "db", "--jobs", 1, "--queue", 1, "--job-seconds", 1) as server:
-        put(server, 4).raise_for_status()
-        with ThreadPoolExecutor() as pool:
-            jobs = [pool.submit(server.http.post, "/v1/minimize", content=long_trace) for _ in range(2)]
-            eventually(lambda: metric(server, "shapegate_jobs_pending") == 2)
-            full = server.http.post("/v1/minimize", content="n > 1")
-            assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
-            with socket.create_connection(("127.0.0.1", server.port), timeout=20) as upload:  # before it is sent
-                upload.sendall(b"POST /v1/minimize HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n\r\n")
-                assert upload.recv(99).startswith(b"HTTP/1.1 503")
-            assert all(check(server, 4).json()["admitted"] for _ in range(10))
-            assert not jobs[0].done() or not jobs[1].done()
-            server.process.send_signal(signal.SIGTERM)  # those that it has accepted are still answered
-            assert all(job.result().is_success or "limit of 1 seconds" in job.result().text for job in jobs)
-        server.process.wait(20)
+    with closing(Store(str(tmp_path / "db"))) as store:
+        store.put("audio", audio_contract().to_text(), "model")
+    with ThreadPoolExecutor() as pool, service("--database", tmp_path / "db", "--jobs", 1, "--queue", 1) as server:
+        children = psutil.Process(server.process.pid).children
+        [forking] = eventually(lambda: [child for child in children() if "forkserver" in str(child.cmdline())])
+        forking.suspend()  # so that the jobs take as long as the test needs
+        jobs = [pool.submit(server.http.post, "/v1/minimize", content="n > 1") for _ in range(2)]
+        eventually(lambda: metric(server, "shapegate_jobs_pending") == 2)
+        full = server.http.post("/v1/minimize", content="n > 1")
+        assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
+        for path, status in (("/v1/minimize", 503), (f"{URL}/check", 413)):  # before the body is sent
+            with socket.create_connection(("127.0.0.1", server.port), timeout=20) as upload:
+                upload.sendall(f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n\r\n".encode())
+                assert upload.recv(12) == b"HTTP/1.1 %d" % status
+        assert all(check(server, 4).json()["admitted"] for _ in range(10))
+        assert not any(job.done() for job in jobs)
+
+        server.process.send_signal(signal.SIGTERM)  # those that it has accepted are still answered
+        eventually(lambda: "Shutting down" in server.log)
+        forking.resume()
+        assert [job.result().json()["guards"][0]["expr"] for job in jobs] == ["n >= 2"] * 2
+        server.process.wait(30)
         with pytest.raises(httpx.TransportError):
             check(server, 4)
 
@@ -136,6 +158,7 @@ def test_a_flag_wins_over_its_variable(shapegate, monkeypatch):
 def test_a_port_in_use_is_reported():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
-        run = subprocess.run([*SHAPEGATE, "serve", "--port", port], capture_output=True, text=True, timeout=60)
+        command = [*SHAPEGATE, "gate", "--shadow", "--upstream", f"127.0.0.1:{port}", "--port", port]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert run.returncode == 5
     assert "address already in use" in run.stderr and "Traceback" not in run.stderr

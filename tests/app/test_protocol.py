@@ -59,6 +59,10 @@ def test_key_order_and_escapes_do_not_matter():
     assert read(body) == {"x": ([2], "FP32")}
 
 
+def test_a_clients_own_parameters_may_have_any_name():
+    assert read(request(more=',"parameters":{"Name":"a","Shape":"b"}')) == {"x": ([2], "FP32")}
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -94,6 +98,9 @@ def test_key_order_and_escapes_do_not_matter():
         (request().encode("utf-16"), "not JSON"),
         ("", "not JSON"),
         ("[]", "must be a JSON object"),
+        ('{"inputs":[],"Inputs":[]}', "would read as"),
+        (request(more=',"parameters":{"Binary_data_size":8}'), "would read as"),
+        (json.dumps({"inputs": [{}] * 5000}), "more than 4,096 inputs"),
         ('{"inputs":{}}', "list"),
         ('{"inputs":[{"name":1}]}', "name"),
     ],

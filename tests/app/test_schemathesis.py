@@ -1,4 +1,4 @@
-"""Requests generated from the OpenAPI description, to a real server. docs/registry.md has the longer run."""
+"""Requests generated from the OpenAPI description, to a real server. docs/operations.md has the longer run."""
 
 import json
 import subprocess

@@ -18,12 +18,13 @@ from shapegate.app.store.tables import metadata
 from shapegate.guards import InputError
 
 WRITER = """
-import sys
+import os, sys
 from shapegate.app.store.database import Store
-store = Store(sys.argv[1])
-for number in range(int(sys.argv[3])):
-    document = f"{sys.argv[2]} {number}"
-    print(store.put("m", document, "model")[0].version, document, flush=True)
+store, count, processes = Store(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+any(os.fork() == 0 for _ in range(processes - 1))  # before any has connected
+for number in range(count):
+    document = f"{os.getpid()} {number}"
+    os.write(1, f"{store.put('m', document, 'model')[0].version} {document}\\n".encode())
 """
 
 
@@ -34,10 +35,9 @@ def store(database):
     store.close()
 
 
-def writer(database, name, count):
-    return subprocess.Popen(
-        [sys.executable, "-c", WRITER, database, name, str(count)], stdout=subprocess.PIPE, text=True
-    )
+def writer(database, count, processes=1):
+    command = [sys.executable, "-c", WRITER, database, str(count), str(processes)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
 def assert_stored(store, lines):
@@ -78,14 +78,13 @@ def test_a_conditional_write_loses_to_an_earlier_one(store):
 
 
 def test_processes_that_start_and_write_together_lose_nothing(database, store):
-    writers = [writer(database, f"writer{number}", 15) for number in range(3)]
-    lines = [line for process in writers for line in process.communicate()[0].splitlines()]
+    lines = writer(database, 15, processes=3).communicate()[0].splitlines()
     assert sorted(int(line.split()[0]) for line in lines) == list(range(1, 46))
     assert_stored(store, lines)
 
 
 def test_acknowledged_writes_survive_a_kill_in_mid_stream(database, store):
-    with writer(database, "doomed", 100_000) as process:
+    with writer(database, 100_000) as process:
         lines = [process.stdout.readline() for _ in range(20)]
         process.kill()
         lines += [line for line in process.stdout if line.endswith("\n")]
@@ -123,6 +122,16 @@ def test_the_catalog_follows_the_store(store):
     store.delete("m")
     catalog.refresh()
     assert "m" not in catalog
+
+
+def test_a_deletion_during_a_refresh_hides_no_other_write(store, monkeypatch):
+    for name in ("gone", "m"):
+        store.put(name, audio_contract().to_text(), "model")
+    heads = store.heads()
+    monkeypatch.setattr(store, "heads", lambda: store.delete("gone") or heads)
+    catalog = Catalog(store)
+    catalog.refresh()
+    assert dict(catalog) == {"m": audio_contract()}
 
 
 def test_a_database_that_has_been_silent_counts_as_down(tmp_path, monkeypatch):

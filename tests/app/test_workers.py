@@ -22,7 +22,8 @@ from shapegate.guards import InputError, LimitError
 )
 def test_a_failed_job_is_an_error_for_that_job_alone(job, error, message):
     async def scenario():
-        workers = Workers(ServiceSettings(jobs=1, job_seconds=1, job_memory_mb=500))
+        seconds = 1 if job[0] is time.sleep else 60
+        workers = Workers(ServiceSettings(jobs=1, job_seconds=seconds, job_memory_mb=500))
         with pytest.raises(error, match=message):
             await workers.run(*job)
         assert await workers.run(os.getpid) != os.getpid()

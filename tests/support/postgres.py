@@ -42,14 +42,12 @@ class Postgres:
         self._run(self._pg_ctl, "stop", "--wait", "--mode=immediate")
 
     def new_database(self):
-        """The URL of an empty database."""
+        """A URL that sees an empty schema, which is far quicker to make and remove than a database."""
         name = f"test{next(self._numbers)}"
-        with self._driver.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
-
-    def _url(self, database):
-        return f"postgresql://tester@127.0.0.1:{self.port}/{database}"
+        url = f"postgresql://tester@127.0.0.1:{self.port}/postgres"
+        with self._driver.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
     def _run(self, *command):
         run = subprocess.run(

@@ -30,8 +30,8 @@ class _Handler(socketserver.StreamRequestHandler):
         self.server.seen.append(Seen(line, headers, self._body(dict(headers))))
         if action == "drop":
             return False
-        if action.startswith("sleep"):
-            time.sleep(float(action.split()[1]))
+        if action == "hold":
+            self.server.released.wait(60)
         status = {"fail": b"500 Error", "redirect": b"307 Moved\r\nLocation: /elsewhere"}.get(action, b"200 OK")
         head = b"HTTP/1.1 %s\r\n%sContent-Length: %d\r\n\r\n" % (status, HEADERS, len(BODY))
         self.wfile.write(head + (b"" if line.startswith("HEAD") else BODY[:3] if action == "truncate" else BODY))
@@ -58,11 +58,13 @@ class RecordingUpstream(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.seen = []
+        self.released = threading.Event()  # lets the held requests be answered
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.released.set()
         self.shutdown()
         self.server_close()

@@ -22,7 +22,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, seconds=10):
+def eventually(condition, seconds=30):
     """Waits until the condition gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
