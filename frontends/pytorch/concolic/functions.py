@@ -13,9 +13,10 @@ from torch._prims_common import suggest_memory_format
 from torch._refs import _broadcast_shapes
 from torch.nn import functional
 
+from .attention import ATTENTION
 from .nodes import hint_of, is_same
 from .path import user_frame
-from .views import flatten, require, reshape
+from .views import flatten, has_no_elements, require, reshape
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat)
 
@@ -59,7 +60,7 @@ def _require_channels(x: Any, *parameters: Any) -> None:
 
 def _batch_norm(x: Any, mean: Any, variance: Any, *, weight: Any, bias: Any, training: bool, **_: Any) -> Any:
     require(not training or math.prod([x.shape[0], *x.shape[2:]]) != 1, "training needs several values per channel")
-    if not any(size == 0 for size in x.shape):
+    if not has_no_elements(x):
         _require_channels(x, mean, variance, weight, bias)
     return _like(x, x.shape)
 
@@ -110,7 +111,7 @@ def _grid_sample(x: Any, grid: Any, **_: Any) -> Any:
 def _pixel_unshuffle(input: Any, downscale_factor: int) -> Any:
     (*batch, channels, height, width), side = input.shape, downscale_factor
     require(height % side == 0 and width % side == 0, "the factor does not divide the sizes")
-    if any(size == 0 for size in input.shape):
+    if has_no_elements(input):
         return input.clone()
     return _like(input, [*batch, channels * side * side, height // side, width // side])
 
@@ -168,6 +169,7 @@ def _split(x: Any, size: Any, dim: Any = 0) -> Any:
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **ATTENTION,
     **dict.fromkeys((torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu), _recurrent),
     **dict.fromkeys((torch.reshape, torch.Tensor.reshape), reshape),
     **dict.fromkeys((torch.flatten, torch.Tensor.flatten), flatten),

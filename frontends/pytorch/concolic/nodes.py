@@ -9,9 +9,10 @@ import torch
 from torch.fx.experimental.sym_node import SymNode, wrap_node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from ....solver import Solver, Term, symbol, to_python
+from ....solver import Term, symbol, to_python
 from ....solver.operations import DIVISIONS, OPERATIONS
 from .path import Path, TracingLimit, user_frame
+from .quotients import exact_quotient, on_integers
 
 _TYPES = {"int": int, "bool": bool, "float": float}
 _DEPENDS_ON_DATA = "control flow depends on the values in a tensor"
@@ -54,10 +55,7 @@ class Environment(ShapeEnv):
         self.data_ranges += [term >= (min or 0), *([term <= max] if isinstance(max, int) else [])]
 
     def holds_for_all_data(self, condition: Term) -> bool:
-        solver = Solver(z3=False)
-        for known in (*(size >= 0 for size in self.path.terms.symbols.values()), *self.path.tests, *self.data_ranges):
-            solver.assume(known)
-        return solver.entails(condition).verdict == "implied"
+        return self.path.terms.solver(*self.path.tests, *self.data_ranges).entails(condition).verdict == "implied"
 
 
 def _operation(op: str) -> Any:
@@ -120,8 +118,10 @@ class Node(SymNode):
         if op in ("sqrt", "isqrt") and not self.apply("ge", self.lift(0)).expect_true("", 0):
             raise ValueError("math domain error")
         hint = None if None in hints else OPERATIONS[op].function(*hints)
-        result = Node(self.environment, self.environment.path.terms.apply(op, *[node.term for node in operands]), hint)
-        if result.pytype is bool and hint is not None and self.environment.path.call is None:
+        path, terms = self.environment.path, [node.term for node in operands]
+        term = None if hint is None else on_integers(path, op, terms, hints)
+        result = Node(self.environment, path.terms.apply(op, *terms) if term is None else term, hint)
+        if result.pytype is bool and hint is not None and path.call is None:
             return self.lift(result.decide())  # the module may pass it to a function that takes only a plain bool
         if op in ("eq", "ne"):
             result._says_not_one = hints[0] != hints[1] and 1 in (self.constant, others[0].constant)
@@ -291,6 +291,15 @@ def hint_of(value: Any) -> Any:
 
 def on_node(function: Callable[[Node], Node], value: Any) -> Any:
     return wrap_node(function(value.node))
+
+
+def known_quotient(a: Any, b: Any) -> Any:
+    """`a // b` in its simplest form, if one size is known to divide the other on this path. Otherwise None."""
+    if not isinstance(a, torch.SymInt) or not isinstance(b, torch.SymInt) or hint_of(a) % hint_of(b):
+        return None
+    environment = a.node.environment
+    term = exact_quotient(environment.path, a.node.term, b.node.term)
+    return None if term is None else wrap_node(Node(environment, term, hint_of(a) // hint_of(b)))
 
 
 def is_same(a: Any, b: Any) -> bool:

@@ -63,6 +63,14 @@ def user_frame() -> FrameType | None:
     return frame
 
 
+def assuming(solver: Solver, *conditions: Term) -> Solver:
+    """A copy that knows the conditions too."""
+    solver = solver.copy()
+    for condition in conditions:
+        solver.assume(condition)
+    return solver
+
+
 class Terms:
     """Builds terms over non-negative sizes. Equal ones are one object, in every run that shares this."""
 
@@ -72,6 +80,9 @@ class Terms:
         for name in names:
             self._solver.assume(symbol(name) >= 0)
         self.symbols = {name: self._solver.simplify(symbol(name)) for name in names}
+
+    def solver(self, *conditions: Term) -> Solver:
+        return assuming(self._solver, *conditions)
 
     def constant(self, value: int | float) -> Term:
         key = (type(value), repr(value))
@@ -90,8 +101,7 @@ class Terms:
             term = rebuild(Term(op, (), "bool"), args) if op in ("and", "or", "ite") else apply(op, *args)
             solver = self._solver
             if op in ("floordiv", "mod") and args[1].op != "const":
-                solver = solver.copy()
-                solver.assume(ne(args[1], 0))  # or else the run has failed; so (a * b) // a is b
+                solver = self.solver(ne(args[1], 0))  # or else the run has failed; so (a * b) // a is b
             if term.sort != "float":
                 term = solver.simplify(term)
             self._built[key] = self.constant(term.value) if term.op == "const" else term

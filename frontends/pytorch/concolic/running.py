@@ -15,6 +15,7 @@ from torch._subclasses import fake_tensor
 
 from ....guards import Tensor
 from ....solver import Point, Term
+from .attention import fused_attention
 from .conversions import Conversions
 from .modes import Functions, Operators, size_term
 from .nodes import Environment, hint_of
@@ -75,7 +76,7 @@ class Tracer:
         run = Run([], [])
         try:
             with _quietly(), self._conversions.shadowing(), torch.no_grad(), enable_python_dispatcher():
-                with operators, functions:
+                with fused_attention(), operators, functions:
                     result = module(**arguments)
                 run.outputs = {name: _described(path, tensor) for name, tensor in output_tensors(result).items()}
         except (Exception, TracingLimit) as error:

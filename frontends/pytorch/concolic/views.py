@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._prims_common import make_contiguous_strides_for
 
-from .nodes import hint_of, is_same
+from .nodes import hint_of, is_same, known_quotient
 
 _MISFIT = "the shape does not fit the number of elements"
 
@@ -17,6 +17,10 @@ def require(condition: Any, message: str) -> None:
         raise RuntimeError(message)
 
 
+def has_no_elements(x: torch.Tensor) -> bool:
+    return any(size == 0 for size in x.shape)
+
+
 def _inferred(shape: Sequence[Any], x: torch.Tensor) -> list[Any]:
     shape, count = list(shape), math.prod(x.shape)
     open_axes = [axis for axis, size in enumerate(shape) if size < 0]
@@ -24,8 +28,9 @@ def _inferred(shape: Sequence[Any], x: torch.Tensor) -> list[Any]:
     for axis in open_axes:
         rest = math.prod(shape[:axis] + shape[axis + 1 :])
         require(rest != 0, "the size -1 is ambiguous")
-        require(count % rest == 0, _MISFIT)
-        shape[axis] = count // rest
+        if (size := known_quotient(count, rest)) is None:
+            require(count % rest == 0, _MISFIT)
+        shape[axis] = count // rest if size is None else size
     if not open_axes:
         # Axis by axis where that says the same: `h % 4 == 0` and `w % 4 == 0` are plainer than one equation.
         pairs = _parts_of_axes(x.shape, shape) or [(count, math.prod(shape))]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ....solver import Evaluator, Point, Solver, Term, not_
 from ..concolic.empty import MAX_ELEMENTS
+from ..concolic.path import assuming
 from ..concolic.running import Run
 from ..concolic.subject import Failure, Shapes, Subject
 
@@ -55,9 +56,7 @@ class Judge:
             same, evaluator = part.copy(), Evaluator(found.point)
             for number, case in enumerate(rest):
                 taken = case if evaluator.holds(case) else not_(case)
-                other = same.copy()
-                other.assume(not_(taken))
-                parts.append((other, rest[number + 1 :]))
+                parts.append((assuming(same, not_(taken)), rest[number + 1 :]))
                 same.assume(taken)
         return not parts
 

@@ -8,6 +8,7 @@ from ....guards import Assertion, Tensor
 from ....guards.shrinking import smallest_sufficient
 from ....solver import Evaluator, Point, Solver, Term, apply, eq, ite, not_, or_, to_python
 from ....solver.terms import postorder
+from ..concolic.path import assuming
 from .regions import Condition, Region, all_of, not_all_of
 
 Conditions = list[Condition]
@@ -44,9 +45,7 @@ def _size(term: Term) -> int:
 
 def merged(domain: Solver, refused: list[Conditions], samples: Sequence[Point], deadline: float) -> list[Conditions]:
     """Fewer and shorter regions with the same union, within the domain. The samples lie outside it."""
-    rest, covered = domain.copy(), domain.copy()
-    for conditions in refused:
-        rest.assume(not_all_of(conditions))
+    rest, covered = assuming(domain, *map(not_all_of, refused)), domain.copy()
     widener, kept = Widener(rest, samples, deadline), []
     for conditions in sorted(refused, key=lambda each: _size(all_of(each))):
         if time.monotonic() > deadline or covered.entails(not_all_of(conditions)).verdict != "implied":
@@ -117,9 +116,7 @@ def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitte
     for size in dict.fromkeys(sizes[number] for number in odd):
         regions = [valid[number][0].conditions for number in odd if sizes[number] is size]
         same = [valid[number][0].conditions for number, own in enumerate(sizes) if own is size]
-        elsewhere = admitted.copy()
-        elsewhere.assume(not_(or_(*map(all_of, same))))
-        widener = Widener(elsewhere, [], deadline)
+        widener = Widener(assuming(admitted, not_(or_(*map(all_of, same)))), [], deadline)
         cases = {to_python(term): term for term in (all_of(widener.widened(conditions)) for conditions in regions)}
         result = ite(or_(*cases.values()), size, result)
     return result

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ....solver import Evaluator, Point, Solver, Term, not_, symbol
 from ....solver.terms import postorder, symbols_of
-from ..concolic.path import Test
+from ..concolic.path import Test, assuming
 from ..concolic.running import Run, Tracer
 from ..concolic.subject import Subject
 from .confirming import Judge
@@ -48,10 +48,10 @@ class Search:
         return [symbol(name) <= high for name, high in self.maxima.items() if high is not None] + self.assumed
 
     def domain(self, *conditions: Term) -> Solver:
-        return _assuming(Solver(), *(symbol(name) >= 0 for name in self.maxima), *self.bounds(), *conditions)
+        return assuming(Solver(), *(symbol(name) >= 0 for name in self.maxima), *self.bounds(), *conditions)
 
     def within(self, conditions: list[Condition]) -> Solver:
-        return _assuming(self._standing, *(condition.term for condition in conditions))
+        return assuming(self._standing, *(condition.term for condition in conditions))
 
     def advance(self, goes_on: Callable[[], bool], deadline: float) -> None:
         while self.cells and goes_on():
@@ -137,13 +137,6 @@ class Search:
         region.kind, region.reason = "unknown", "tracing and real runs disagree"
         if objection is not None and objection not in self._judge.disagreements:
             self._judge.disagreements.append(objection)
-
-
-def _assuming(solver: Solver, *conditions: Term) -> Solver:
-    solver = solver.copy()
-    for condition in conditions:
-        solver.assume(condition)
-    return solver
 
 
 def _has_floats(term: Term) -> bool:

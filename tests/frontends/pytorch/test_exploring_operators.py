@@ -17,6 +17,8 @@ from shapegate.frontends.pytorch.exploring import explore  # noqa: E402
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 TABLE = torch.ones(5, 2)
+LAYER = nn.TransformerEncoderLayer(4, 2, 4, batch_first=True).eval().requires_grad_(False)
+ENCODER = nn.TransformerEncoder(LAYER, 1).eval()
 
 
 def unpacked(x):
@@ -28,6 +30,31 @@ def unpacked(x):
 def bucketed(x):
     distance = torch.arange(x.shape[0])
     return TABLE[torch.where(distance < 3, distance, (distance.float().log().long() + 2).clamp(max=4))]
+
+
+def windows(x):
+    """Swin's way back to the batch size."""
+    height, width = x.shape[1:]
+    tiles = x.view(len(x), height // 2, 2, width // 2, 2).transpose(2, 3).reshape(-1, 2, 2)
+    return tiles.view(int(len(tiles) / (height * width / 2 / 2)), height // 2, width // 2, 2, 2, -1)
+
+
+def tokens(x):
+    return x[..., None].repeat(1, 1, 4)
+
+
+def attention(x, y):
+    heads = tokens(x)[:, None]
+    return functional.scaled_dot_product_attention(heads, heads, heads, y[:, None, None])
+
+
+def causal(x):
+    return ENCODER(tokens(x), nn.Transformer.generate_square_subsequent_mask(x.shape[1]))
+
+
+def self_attention(x, y):
+    query = tokens(x)
+    return LAYER.self_attn(query, query, query, y == 0)[0]
 
 
 # A function, an example shape for each argument, and how many of the last axes of each vary.
@@ -64,6 +91,13 @@ CASES = {
     "buckets": (bucketed, [(2,)], 1),
     "classes": (lambda x: functional.one_hot(torch.arange(len(x)), 4), [(2,)], 1),
     "a size in a tensor": (lambda x: x.view(torch.tensor(len(x) // 2).item(), 2), [(4,)], 1),
+    "windows": (windows, [(2, 4, 6)], 3),
+    "a quotient that may be even": (lambda x: x.view(int(len(x) / 4 * 2), 2), [(8,)], 1),
+    "attention's mask": (attention, [(2, 3), (2, 3)], 2),
+    "fused attention": (self_attention, [(2, 3), (2, 3)], 2),
+    "fused layer": (lambda x, y: LAYER(tokens(x), y), [(2, 3), (3, 3)], 2),
+    "encoder with padding": (lambda x, y: ENCODER(tokens(x), None, y == 0), [(2, 3), (2, 3)], 2),
+    "encoder with a causal mask": (causal, [(2, 3)], 2),
     "linspace": (lambda x: torch.linspace(0, 1, x.shape[0]) + x, [(3, 3)], 2),
 }
 
