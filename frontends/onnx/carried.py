@@ -45,7 +45,9 @@ def _ranks(item: Item) -> set[int | None]:
 
 
 class Carried:
-    def __init__(self, scope: Scope, node: str, iteration: Unknown, first: list[Item], second: list[Item]) -> None:
+    def __init__(
+        self, scope: Scope, node: str, iteration: Unknown, first: list[Item], second: list[Item], after_second: Scope
+    ) -> None:
         """`first` and `second` are the values after the first two iterations."""
         self._scope, self._node, self._iteration = scope, node, iteration
         self._first = list(map(_content, first))
@@ -58,7 +60,7 @@ class Carried:
         for number, item in enumerate(self._first):
             for place, term in _numbers((number,), item):
                 grows = term.sort == "int" and place in later and not (isinstance(item, TensorList) and "size" in place)
-                step = scope.simplify(later[place] - term) if grows else None
+                step = after_second.simplify(later[place] - term) if grows else None
                 known = self._guesses.setdefault(place, (term, step))[0]
                 unknowns = scope.pool.mentioned(step) if step is not None else ()
                 if not same(known, term) or any(u.kind is not Kind.ITERATION for u in unknowns):

@@ -24,6 +24,16 @@ def has_non_finite(root: Term) -> bool:
     return any(t.op == "const" and t.sort == "float" and not math.isfinite(t.value) for t in postorder((root,)))
 
 
+def for_comparing(a: Term, b: Term) -> tuple[Term, Term]:
+    """Beside an infinity or NaN, all finite numbers compare alike, so 0 stands for one."""
+
+    def beside(term: Term, other: Term) -> Term:
+        alike = other.op == "const" and has_non_finite(other) and _exact(term) is not None
+        return const(0.0) if alike else term
+
+    return beside(a, b), beside(b, a)
+
+
 def rounded(term: Term, dtype: str | None) -> Term | None:
     """A double, as a float type holds it."""
     if dtype == "float64":

@@ -67,6 +67,7 @@ def _count_every_token(scope: Scope, node: str, element: Term, test: Callable[[T
     if plain is None:
         return element
     if not proves(scope, test(plain), box):
+        scope.findings.assumes_unpadded = True
         scope.findings.notes[
             f"{node} indexes by a running count of tokens. Its limit is that of a request without padding; "
             "a longer one runs if enough of it is padding."

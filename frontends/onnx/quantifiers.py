@@ -115,17 +115,20 @@ def slope(root: Term, variable: Term) -> int | None:
     return slopes[root]
 
 
-def threshold(comparison: Term, variable: Term) -> tuple[Term, bool] | None:
+def threshold(scope: Scope, comparison: Term, variable: Term) -> tuple[Term, bool] | None:
     """For a comparison that is linear in the variable: the first value past the change, and the truth before it."""
     if comparison.op not in ("lt", "le", "gt", "ge") or comparison.args[0].sort != "int":
         return None
     small, large = comparison.args if comparison.op in ("lt", "le") else comparison.args[::-1]
     margin = large - small - int(comparison.op in ("lt", "gt"))  # it holds where this is not negative
-    step = slope(margin, variable)
-    if not step:
+    number = slope(margin, variable)
+    step = scope.simplify(instance(margin, variable, variable + 1) - margin) if number is None else const(number)
+    if scope.pool.mentioned(step):
         return None
     start = instance(margin, variable, ZERO)
-    return (start // -step + 1, True) if step < 0 else (ceil_div(-start, step), False)
+    if scope.known(step < 0):
+        return start // -step + 1, True
+    return (ceil_div(-start, step), False) if scope.known(step > 0) else None
 
 
 def instance(term: Term, variable: Term, value: Term) -> Term:
@@ -199,7 +202,7 @@ class _Elimination:
         first, last = box[variable]
         others = set(box) - {variable}
         for term in postorder((condition,)):
-            found = threshold(term.args[0], variable) if term.op == "ite" else None
+            found = threshold(self._scope, term.args[0], variable) if term.op == "ite" else None
             if found and not any(unknown.term in others for unknown in self._scope.pool.mentioned(found[0])):
                 change, before = found
                 pieces = []

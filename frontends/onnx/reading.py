@@ -41,6 +41,7 @@ def read_onnx(
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
     _add_requirements(trace, scope)
     trace.notes += scope.findings.notes
+    trace.assumptions += ["unpadded"] if scope.findings.assumes_unpadded else []
     if scope.findings.gaps and scope.failure is None:
         trace.basis = "partial"
         trace.not_understood = [Origin(node) for node in scope.findings.gaps]

@@ -22,6 +22,7 @@ class Findings:
     pool: Pool = field(default_factory=Pool)
     gaps: dict[str, str] = field(default_factory=dict)  # why each node was not understood
     notes: dict[str, None] = field(default_factory=dict)
+    assumes_unpadded: bool = False  # a limit holds only for requests without padding
     fuel: int = 0  # how many more elements the current node may work out
 
 

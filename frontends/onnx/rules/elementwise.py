@@ -255,7 +255,8 @@ _PREDICATES: dict[str, Step] = {
 
 @rule(*_PREDICATES)
 def predicate(node: Node) -> Value:
-    return pointwise(node, [node.input(0), node.input(1)], "bool", _PREDICATES[node.op])
+    step = _PREDICATES[node.op]
+    return pointwise(node, [node.input(0), node.input(1)], "bool", lambda a, b: step(*floats.for_comparing(a, b)))
 
 
 @rule("Not")

@@ -47,6 +47,7 @@ class _Turn(NamedTuple):
     goes_on: Term
     state: list[Item]
     scanned: list[Value]
+    scope: Scope
 
 
 def _any_later_turn(
@@ -57,7 +58,7 @@ def _any_later_turn(
     first: _Turn,
     second: _Turn,
 ) -> tuple[Carried, Scope, _Turn]:
-    carried = Carried(node.scope, node.name, iteration, first.state, second.state)
+    carried = Carried(node.scope, node.name, iteration, first.state, second.state, second.scope)
     while True:  # each round gives up part of the guess, so this ends
         body = node.scope.branch(reached)
         try:
@@ -91,7 +92,7 @@ class _Loop:
         goes_on = condition.at([0] * len(condition.dims or ()))
         if goes_on is None or goes_on.sort != "bool":
             goes_on = scope.pool.create("goes_on", Kind.UNKNOWN, node.name).term > 0
-        return _Turn(scope.settle(goes_on, node.name), results[: len(state)], scanned)
+        return _Turn(scope.settle(goes_on, node.name), results[: len(state)], scanned, scope)
 
     @property
     def _body(self) -> onnx.GraphProto:
@@ -173,7 +174,7 @@ class _Loop:
         for part in condition.args if condition.op == "and" else [condition]:
             if iteration not in self._node.scope.pool.mentioned(part):
                 invariant.append(part)
-            elif (found := threshold(part, iteration.term)) and found[1]:
+            elif (found := threshold(self._node.scope, part, iteration.term)) and found[1]:
                 counts.append(maximum(found[0], 1) + 1)
             else:
                 return None
@@ -227,7 +228,8 @@ def scan(node: Node) -> list[Item]:
         results = run_subgraph(node, "body", [*state, *slices], scope)
         for before, after in zip(initial, results, strict=False):
             _require_same_shape(scope, node, before, after, "its state changes shape")
-        return _Turn(TRUE, results[: len(state)], [item for item in results[len(state) :] if isinstance(item, Value)])
+        scanned = [item for item in results[len(state) :] if isinstance(item, Value)]
+        return _Turn(TRUE, results[: len(state)], scanned, scope)
 
     first = turn(node.scope, ZERO, list(initial))
     state = _final_state(node, turn, first, steps)

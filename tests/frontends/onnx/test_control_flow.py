@@ -124,6 +124,30 @@ def test_a_short_loop_whose_sizes_do_not_grow_evenly_is_unrolled():
     assert guards(exact_contract(text, range(1, 26))) == ["x_size0 % 8 == 0"]
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "next = MatMul(state, w)",
+        "one = Constant<value_ints = [1]>() end = Shape<end = 1>(state) row = Gather(state, zero) "
+        "next = Slice(state, one, end)",
+    ],
+)
+def test_a_carried_size_is_followed_under_what_the_body_requires(step):
+    text = f"""g (float[n, k] x, float[a, b] w) => (y) {{
+        {TRUE} zero = Constant<value_int = 0>() shape = Shape(w) n = Gather(shape, zero)
+        y = Loop(n, yes, x) <body = b (int64 i, bool go, state) => (go_on, next) {{ go_on = Identity(go) {step} }}> }}"""
+    exact_contract(text, range(1, 5))
+
+
+def test_a_loop_runs_until_a_size_that_grows_by_an_input_is_reached():
+    text = f"""g (float[n] x) => (y) {{
+        {TRUE} enough = Constant<value_int = 10>()
+        y = Loop("", yes, x) <body = b (int64 i, bool go, state) => (go_on, next) {{
+            next = Concat<axis = 0>(state, x) size = Size(next) go_on = Less(size, enough)
+        }}> }}"""
+    assert output(exact_contract(text), x=[3]) == ([12], "float32")
+
+
 def test_a_branch_on_the_parity_of_an_iteration():
     text = f"""g (float[n] x, float[m] z) => (y) {{
         {LENGTH} {TRUE} two = Constant<value_int = 2>()
