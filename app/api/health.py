@@ -9,12 +9,14 @@ from .common import StoredContracts
 router = APIRouter(tags=["operations"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def healthz() -> dict[str, str]:
     """Answers while the process is alive."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: {"description": "The contracts are not loaded yet"}})
 async def readyz(catalog: StoredContracts) -> Response:
     """Ready once the stored contracts are in memory. It stays so if the database goes down, since checks go on."""

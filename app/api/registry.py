@@ -55,10 +55,10 @@ class VersionsPage(BaseModel):
 
 @router.get("", response_model=ContractsPage)
 def list_contracts(
-    catalog: StoredContracts, after: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None, limit: Limit = 100
+    catalog: StoredContracts, after: Annotated[str, Query(pattern=f"^(?:{NAME})?$")] = "", limit: Limit = 100
 ) -> Response:
     """The latest version of each contract, by name."""
-    return _page("contracts", catalog.store.latest_versions(after or "", limit + 1), limit, "name")
+    return _page("contracts", catalog.store.latest_versions(after, limit + 1), limit, "name")
 
 
 @router.get("/{name}/versions", response_model=VersionsPage)

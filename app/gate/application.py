@@ -1,5 +1,6 @@
 """`shapegate gate` as an ASGI application: the middleware, the proxy behind it, and the gate's own routes."""
 
+import logging
 from collections import ChainMap
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -21,6 +22,8 @@ from .admission import warn_of_basis
 from .middleware import AdmissionMiddleware
 from .proxy import Proxy
 from .routes import is_model_name
+
+log = logging.getLogger("shapegate.gate")
 
 
 class Gate:
@@ -69,6 +72,8 @@ class Gate:
         async with self._proxy, AsyncExitStack() as stack:
             if self._catalog is not None:
                 await stack.enter_async_context(self._catalog.following())
+                if self._catalog.loaded and not self._catalog:  # a mistyped SQLite path makes a new file
+                    log.warning("the database has no contracts yet; is it the registry's?")
             yield
 
     async def _health(self) -> Response:

@@ -73,6 +73,11 @@ def test_nothing_is_passed_on_for_a_client_that_left():
         assert upstream.seen == []
 
 
+def test_a_gate_warns_of_an_empty_database(tmp_path, caplog):
+    with TestClient(Gate(GateSettings(upstream="127.0.0.1:1", database=str(tmp_path / "mistyped")))):
+        assert "has no contracts" in caplog.text
+
+
 def test_an_input_that_is_a_plain_integer_is_checked_by_its_value():
     client = TestClient(model_server({"m": make_contract(parse("steps % 8 == 0"))}))
 

@@ -89,7 +89,7 @@ def test_pages_hold_everything_once(registry):
         page = registry.get(url, params={"limit": 2} | parameters).json()
         return [page[key], *(pages(url, key, after=page["next"]) if page["next"] else [])]
 
-    listed = pages("/v1/contracts", "contracts")
+    listed = pages("/v1/contracts", "contracts", after="")
     assert [len(page) for page in listed] == [2, 2, 2, 1]
     assert {entry["name"]: entry["version"] for page in listed for entry in page} == dict.fromkeys(names, 1) | {"a": 3}
     history = pages("/v1/contracts/a/versions", "versions")
