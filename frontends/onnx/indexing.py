@@ -6,13 +6,11 @@ from ...solver import FALSE, Term, and_, const, not_, or_
 from ...solver.terms import postorder, rebuild
 from .arithmetic import ZERO, Shape, fixed, is_empty
 from .intervals import Box
-from .node import Node
+from .node import MAX_LISTED, Node
 from .quantifiers import box_size, proves, require_for_all
 from .scope import Scope
 from .unknowns import Kind, Pool
 from .values import Source, Value
-
-_MAX_LISTED = 4096
 
 
 def everywhere(scope: Scope, shape: Shape) -> tuple[Shape, Box]:
@@ -53,7 +51,7 @@ def _require_each(scope: Scope, node: str, tensor: Value, test: Callable[[Term],
             return True
     elif opaque & {Kind.DATA, Kind.UNKNOWN} or proves(scope, test(element), box):
         return True
-    if box_size(box) > _MAX_LISTED:
+    if box_size(box) > MAX_LISTED:
         return False
     elements = tensor.elements()
     known = [e for e in elements if e is not None and all(u.kind is Kind.ITERATION for u in pool.mentioned(e))]

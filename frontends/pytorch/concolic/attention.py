@@ -73,10 +73,10 @@ def _scaled_dot_product(query: Any, key: Any, value: Any, attn_mask: Any = None,
 
 
 ATTENTION: dict[Any, Callable[..., Any]] = {
-    torch._native_multi_head_attention: _self_attention,
-    torch._transformer_encoder_layer_fwd: _encoder_layer,
-    torch._nested_tensor_from_mask_left_aligned: _is_left_aligned,
-    torch._nested_tensor_from_mask: _nested,
+    torch._native_multi_head_attention: _self_attention,  # pyright: ignore[reportPrivateImportUsage]
+    torch._transformer_encoder_layer_fwd: _encoder_layer,  # pyright: ignore[reportPrivateImportUsage]
+    torch._nested_tensor_from_mask_left_aligned: _is_left_aligned,  # pyright: ignore[reportPrivateImportUsage]
+    torch._nested_tensor_from_mask: _nested,  # pyright: ignore[reportPrivateImportUsage]
     torch.Tensor.to_padded_tensor: lambda x, *_: x.clone(),
     functional.scaled_dot_product_attention: _scaled_dot_product,
 }

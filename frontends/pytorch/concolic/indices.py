@@ -11,7 +11,7 @@ import torch
 from torch import sym_max, sym_min
 
 from .nodes import hint_of, is_same
-from .path import TracingLimit
+from .path import TracingLimit, words
 
 
 class Span(NamedTuple):
@@ -23,13 +23,9 @@ class Span(NamedTuple):
     from_sizes: bool = False  # its values may grow with an input's size
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_KEEP_ALL = _words("""view _unsafe_view reshape _reshape_alias expand unsqueeze squeeze permute transpose t clone alias
+_KEEP_ALL = words("""view _unsafe_view reshape _reshape_alias expand unsqueeze squeeze permute transpose t clone alias
     detach _to_copy repeat flip roll lift_fresh lift_fresh_copy""")
-_KEEP_SOME = _words("""slice select split split_with_sizes unbind index gather index_select diagonal unfold as_strided
+_KEEP_SOME = words("""slice select split split_with_sizes unbind index gather index_select diagonal unfold as_strided
     amax amin""")
 _FILLED = {"zeros": 0, "zeros_like": 0, "new_zeros": 0, "ones": 1, "ones_like": 1, "new_ones": 1}
 _INTEGERS = (int, torch.SymInt)

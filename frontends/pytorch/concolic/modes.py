@@ -16,24 +16,24 @@ from .functions import FUNCTIONS
 from .indices import Spans
 from .nodes import Environment, hint_of
 from .operators import OPERATORS
-from .path import Call, Path, Test, TracingLimit, steer
+from .path import Call, Path, Test, TracingLimit, steer, words
 from .views import splits_only
 
 # Where one of these succeeds, its results' sizes follow one formula, whichever way its own tests came out.
-_ONE_FORMULA = frozenset(
+_ONE_FORMULA = words(
     """conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear embedding batch_norm layer_norm
     group_norm instance_norm rms_norm softmax log_softmax dropout relu relu_ gelu silu tanh sigmoid leaky_relu view
     reshape flatten unflatten contiguous clone permute transpose t unsqueeze to float type_as mean sum pad interpolate
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d bmm mm addmm stack roll zeros ones full empty new_zeros
-    new_ones zeros_like ones_like grid_sample pixel_unshuffle lstm gru pow sqrt rsqrt neg exp""".split()  # noqa: SIM905
+    new_ones zeros_like ones_like grid_sample pixel_unshuffle lstm gru pow sqrt rsqrt neg exp"""
 )
-_BROADCASTING = frozenset(
+_BROADCASTING = words(
     """add add_ sub mul mul_ div __add__ __radd__ __iadd__ __sub__ __rsub__ __mul__ __rmul__ __imul__
-    __truediv__""".split()  # noqa: SIM905
+    __truediv__"""
 )
-_TAKING_SHORTCUTS = frozenset(
+_TAKING_SHORTCUTS = words(
     """matmul __matmul__ linear einsum scaled_dot_product_attention expand expand_as __getitem__ cat
-    contiguous layer_norm""".split()  # noqa: SIM905
+    contiguous layer_norm"""
 )
 _POOLING = frozenset(f"{kind}_pool{rank}d" for kind in ("max", "avg") for rank in (1, 2, 3))
 _READING_LAYOUT = frozenset({"is_contiguous", "stride", "storage_offset", "as_strided"})

@@ -14,13 +14,18 @@ from ....solver.terms import rebuild
 
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # PyTorch's functions that only choose strides or indices, and ours.
-_LAYOUT_FUNCTIONS = frozenset(
+_LAYOUT_FUNCTIONS = words(
     """is_contiguous is_contiguous_or_false check_contiguous_sizes_strides is_channels_last_contiguous_2d
     is_channels_last_contiguous_3d are_strides_like_channels_last_or_false suggest_memory_format
     compute_elementwise_output_logical_to_physical_perm compute_elementwise_output_strides make_contiguous_strides_for
     is_non_overlapping_and_dense_or_false _is_non_overlapping_and_dense_or_false _layout_test
-    _compute_upsample_nearest_indices strides_of_view""".split()  # noqa: SIM905
+    _compute_upsample_nearest_indices strides_of_view"""
 )
 _BROADCASTING_FUNCTIONS = frozenset({"infer_size", "_broadcast_shapes", "should_expand", "_broadcast_in_dim_meta"})
 _DEPTH = 9  # frames from a test to the function that makes it

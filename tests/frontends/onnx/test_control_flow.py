@@ -135,7 +135,9 @@ def test_a_short_loop_whose_sizes_do_not_grow_evenly_is_unrolled():
 def test_a_carried_size_is_followed_under_what_the_body_requires(step):
     text = f"""g (float[n, k] x, float[a, b] w) => (y) {{
         {TRUE} zero = Constant<value_int = 0>() shape = Shape(w) n = Gather(shape, zero)
-        y = Loop(n, yes, x) <body = b (int64 i, bool go, state) => (go_on, next) {{ go_on = Identity(go) {step} }}> }}"""
+        y = Loop(n, yes, x) <body = b (int64 i, bool go, state) => (go_on, next) {{
+            go_on = Identity(go) {step}
+        }}> }}"""
     exact_contract(text, range(1, 5))
 
 
