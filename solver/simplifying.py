@@ -55,11 +55,14 @@ def use_equations(facts: Facts, poly: Poly) -> Poly | None:
     return None
 
 
-def _reduced(facts: Facts, poly: Poly, body: Poly) -> Poly:
+def _reduced(facts: Facts, poly: Poly, body: Poly) -> Poly | None:
     """Simplifying the remainder can bring the leading monomial back, so the equation is not used within that."""
+    remainder = divide(poly, body - facts.relations[body].values.lo)[1]
+    if remainder.degree > max(poly.degree, body.degree):
+        return None
     facts.in_use.append(body)
     try:
-        return simplify(facts, divide(poly, body - facts.relations[body].values.lo)[1])
+        return simplify(facts, remainder)
     finally:
         facts.in_use.pop()
 

@@ -17,7 +17,11 @@ TRACES = {
     "a power of a power is taken for a float": ({"a": {}}, ["0 ** (3 ** (a % 4) % 4) == 0"]),
     "residues are listed for a huge divisor": ({"a": ANY, "b": ANY}, ["a % 2 == 0", "a // 72057594037927938 < b"]),
 }
-SEEDS = {"a witness leans on an undefined power": 1231, "rewriting by an equation never ends": 11011}
+SEEDS = {
+    "a witness leans on an undefined power": 1231,
+    "rewriting by an equation never ends": 11011,
+    "rewriting raises the degree": 167505,
+}
 
 
 def judge(document, centre):
