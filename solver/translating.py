@@ -66,7 +66,7 @@ class Translator:
             elif len(args) > 2:
                 stack += self._needed_or_done(stack.pop(), first)
             elif last is None:
-                stack.append(args[-1])
+                stack.append(term.args[1])
             else:
                 key = term.op, first, last
                 result = applied.get(key)
