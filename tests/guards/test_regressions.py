@@ -21,6 +21,7 @@ SEEDS = {
     "a witness leans on an undefined power": 1231,
     "rewriting by an equation never ends": 11011,
     "rewriting raises the degree": 167505,
+    "the judge computes a huge power": 301971,
 }
 
 

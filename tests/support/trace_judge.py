@@ -53,7 +53,8 @@ class _Space:
         box, points = self._box(rng), [self.centre, *starts]
         valid = [point for point in box if value_of(self.source, point)]
         pool = [*points, *rng.sample(valid, min(len(valid), 6))]
-        matches = (re.fullmatch(r"([a-z]\w*) == ([^=<>]+)", source) for source in sources)
+        # A guard's exponent may be small only where the guards before it hold.
+        matches = (re.fullmatch(r"([a-z]\w*) == ([^=<>]+)", source) for source in sources if "**" not in source)
         equations = [match.groups() for match in matches if match]
         for _ in range(MOVES if self.names else 0):
             base, name = rng.choice(pool), rng.choice(self.names)
