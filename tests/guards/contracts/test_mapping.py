@@ -5,6 +5,7 @@ import random
 
 import pytest
 from contract_cases import boxed, from_trace, on_integers, random_rules, valid_shapes, written
+from needs import need_module
 from random_terms import RandomTerms
 
 from shapegate.datasets import example_names, example_path
@@ -86,6 +87,8 @@ def test_a_number_too_large_to_evaluate_refuses():
 
 @pytest.mark.parametrize("name", example_names())
 def test_the_default_map_of_each_example(name):
+    if name.endswith(".onnx"):
+        need_module("onnx", load=False)
     contract = make_contract(read(example_path(name)), strided=True)
     whole = shape_map(contract)
     assert cells_of(whole)[whole.rows.value, whole.columns.value] is None
