@@ -17,14 +17,14 @@ _MAX_RESIDUES = 4
 
 def pieces(values: IntSet) -> list[IntSet]:
     """Sets whose intersection is this one, each one rule to a reader: the two bounds, a congruence, and the rest."""
-    if values.lo == values.hi or _is_short_list(values):
+    if values.lo == values.hi or _reads_best_as_list(values):
         return [values]
     found = [between(values.lo, INF), between(NEG_INF, values.hi)]
     if not values.is_range:
         pattern = values.congruence()
         congruence = IntSet((pattern,))
         missing = (between(values.lo, values.hi) & congruence) - values
-        if missing.size <= _MAX_LISTED // 4 or missing.size == len(missing.segments):
+        if _is_scattered(missing):
             rest = ~missing
         else:
             segments = [Segment(s.lo, s.hi) if s[2:] == pattern[2:] else s for s in values.segments]
@@ -51,9 +51,16 @@ def _coarse_to_fine(pattern: Segment) -> list[IntSet]:
     return found
 
 
-def _is_short_list(values: IntSet) -> bool:
+def _reads_best_as_list(values: IntSet) -> bool:
     size = values.size
-    return not values.is_range and (size <= 3 or (size <= _MAX_LISTED and len(values.segments) > 2))
+    if size > _MAX_LISTED:
+        return _is_scattered(values) and 2 * size <= values.hi - values.lo
+    return not values.is_range and (size <= 3 or len(values.segments) > 2)
+
+
+def _is_scattered(values: IntSet) -> bool:
+    """Whether listing its members takes few numbers, or no more than the ends of its segments would."""
+    return values.size <= max(_MAX_LISTED // 4, 2 * len(values.segments))
 
 
 class Expresser:
@@ -187,9 +194,9 @@ def _listed(term: Term, wanted: list[int], unwanted: list[int] | None) -> Term:
 def _in_set(term: Term, values: IntSet) -> Term:
     if not values or values.segments == EVERYTHING.segments:
         return const(bool(values))
-    if values.lo == values.hi or _is_short_list(values):
+    if values.lo == values.hi or _reads_best_as_list(values):
         return _listed(term, list(values), None)
-    if not values.is_range and (excluded := ~values).size <= max(_MAX_LISTED // 4, len(excluded.segments)):
+    if not values.is_range and _is_scattered(excluded := ~values):
         return _listed(term, [], list(excluded))
     return or_(*[_in_segment(term, _widened(segment, values)) for segment in values.segments])
 

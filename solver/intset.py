@@ -6,12 +6,15 @@ congruences and exceptions says about one symbol.
 
 import math
 import operator
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, cast
 
 MAX_PERIOD = 1 << 16
+_MANY_SEGMENTS = 16
+_LO, _HI, _MODULUS = map(operator.itemgetter, range(3))
 
 
 class _Infinity(float):
@@ -75,7 +78,7 @@ class IntSet:
     def __init__(self, segments: tuple[Segment, ...]) -> None:
         self.segments = segments
         self.lo, self.hi = (segments[0].lo, segments[-1].hi) if segments else (INF, NEG_INF)
-        self.period = segments[0].modulus if len(segments) == 1 else math.lcm(*[s.modulus for s in segments])
+        self.period = segments[0].modulus if len(segments) == 1 else math.lcm(*set(map(_MODULUS, segments)))
 
     def __repr__(self) -> str:
         return f"IntSet({self.segments})"
@@ -91,10 +94,11 @@ class IntSet:
 
     def __iter__(self) -> Iterator[int]:
         """Upwards from `lo`, which must be finite."""
-        n = self.lo if self.segments else None
-        while n is not None:
-            yield n
-            n = self.at_or_above(n + 1)
+        for segment in self.segments:
+            n = segment.lo
+            while n <= segment.hi:
+                yield n
+                n = segment.step_up(n + 1)
 
     @property
     def is_range(self) -> bool:
@@ -142,9 +146,7 @@ class IntSet:
         return EVERYTHING - self
 
     def __le__(self, other: "IntSet") -> bool:
-        if other.is_range:
-            return other.lo <= self.lo and self.hi <= other.hi
-        return not self - other
+        return other.lo <= self.lo and self.hi <= other.hi and (other.is_range or not self - other)
 
     def preimage(self, scale: int, offset: int) -> "IntSet":
         """The integers x with `scale*x + offset` in the set, which must have period 1."""
@@ -206,8 +208,26 @@ def _and_not(a: int, b: int) -> int:
     return a & ~b
 
 
-@lru_cache(maxsize=4096)
 def _combine(a: tuple[Segment, ...], b: tuple[Segment, ...], bitwise: Callable[[int, int], int]) -> IntSet:
+    """Of a long set, only the segments near the other's finite ends are redone, so that `!=` stays cheap."""
+    if len(a) < len(b) > _MANY_SEGMENTS and bitwise is not _and_not:
+        a, b = b, a
+    if len(a) <= _MANY_SEGMENTS:
+        return _sweep(a, b, bitwise)
+    if not b:
+        return IntSet(a) if bitwise(1, 0) else EMPTY
+    ends = [end for s in (b[0], b[-1]) for end in (s.lo, s.hi) if NEG_INF < end < INF]
+    below, above = int(b[0].lo is NEG_INF), int(b[-1].hi is INF)
+    if not ends or (below and b[0].modulus > 1) or (above and b[-1].modulus > 1) or bitwise(0, below | above):
+        return _sweep(a, b, bitwise)
+    # Two more on each side, which the changed ones may join.
+    start, stop = max(bisect_left(a, min(ends), key=_HI) - 2, 0), bisect_right(a, max(ends), key=_LO) + 2
+    before, after = a[:start] if bitwise(1, below) else (), a[stop:] if bitwise(1, above) else ()
+    return IntSet(before + _sweep(a[start:stop], b, bitwise).segments + after)
+
+
+@lru_cache(maxsize=4096)
+def _sweep(a: tuple[Segment, ...], b: tuple[Segment, ...], bitwise: Callable[[int, int], int]) -> IntSet:
     cuts = sorted({NEG_INF, INF, *(end for s in (*a, *b) for end in (s.lo, s.hi + 1))})
     pieces = []
     for (lo, stop), left, right in zip(pairwise(cuts), _patterns(a, cuts), _patterns(b, cuts), strict=False):

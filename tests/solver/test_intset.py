@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shapegate.solver import holds
+from shapegate.solver import holds, to_python
 from shapegate.solver.expressing import Expresser, pieces
 from shapegate.solver.formulas import member
 from shapegate.solver.intset import INF, NEG_INF, Segment, from_segments, from_values
@@ -49,6 +49,33 @@ def test_operations(seed):
             assert list(a) == sorted(in_a)
             assert a.size == len(in_a)
             assert members(from_values(in_a)) == in_a
+
+
+def test_a_long_set_with_a_short_one():
+    rng = random.Random(0)
+    for _ in range(60):
+        (base, in_base), (short, in_short) = random_set(rng), random_set(rng)
+        flipped = set(rng.sample(range(-100, 101), 60))
+        long = (base | from_values(flipped)) - (base & from_values(flipped))
+        in_long = in_base ^ flipped
+        point = rng.choice(WINDOW)
+        for other, inside in ((short, in_short), (from_values([point]), {point}), (from_values([]), set())):
+            for b, in_b in ((other, inside), (~other, set(WINDOW) - inside)):
+                assert members(long & b) == members(b & long) == in_long & in_b
+                assert members(long | b) == members(b | long) == in_long | in_b
+                assert (members(long - b), members(b - long)) == (in_long - in_b, in_b - in_long)
+
+
+def test_scattered_exceptions_are_listed():
+    x, exceptions = Algebra().symbol("x").poly, [3, 4, 10, 17, 18, 40, 41]
+    (piece,) = pieces(~from_values(exceptions))
+    assert to_python(Expresser().term(member(x, piece))) == f"x not in {tuple(exceptions)}"
+
+
+def test_scattered_members_are_listed():
+    x, wanted = Algebra().symbol("x").poly, sorted(random.Random(0).sample(range(10_000), 300))
+    (piece,) = pieces(from_values(wanted))
+    assert to_python(Expresser().term(member(x, piece))) == f"x in {tuple(wanted)}"
 
 
 def test_a_set_reads_back_as_itself_whole_and_in_pieces():
