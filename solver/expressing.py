@@ -160,7 +160,11 @@ class Expresser:
             right = left.algebra.intern(tuple((m, -c) for m, c in left.terms if c < 0), 0)
             if relation := self._relation(left + right, right, values):
                 return relation[0]
-        return _in_set(self._product(left), values)
+        term = self._product(left)
+        never_negative = term.op == "mod" and term.args[1].op == "const" and term.args[1].value > 0
+        if never_negative and values.segments == between(1, INF).segments:
+            return apply("ne", term, 0)
+        return _in_set(term, values)
 
     def _relation(self, left: Poly, right: Poly, values: IntSet) -> list[Term]:
         """`left - right in values` as one comparison between the two, if it is one."""

@@ -22,6 +22,7 @@ def halved(times):
 
 # Assertions over positive symbols, and the guards other than `x >= 1`.
 READABLE = [
+    ("(a + b) % 4 != 0", "(a + b) % 4 != 0"),
     ("h // 2 * 2 == h; h // 2 // 2 * 2 == h // 2; (h - 1) // 4 + 1 >= 3", "h >= 12; h % 4 == 0"),
     ("(h - 1) // 2 + 1 == 2 * ((h - 1) // 4 + 1)", "h >= 3; h % 4 in (0, 3)"),
     ("a * b < 2**31; 4 * a * b < 2**31; a < 2**31", "a * b <= 536870911"),
