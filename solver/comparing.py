@@ -71,15 +71,20 @@ def _given(body: Poly, values: IntSet, possible: IntSet) -> Formula:
     left = values & possible
     if not left or left.lo == left.hi or (left.hi < possible.hi and not left.is_range and left.size <= 3):
         return member(body, left)
-    if not (possible.is_range or values.is_range) and not (between(left.lo, left.hi) - values) & possible:
+    if not (possible.is_range or values.is_range) and _adds_nothing(between(left.lo, left.hi), values, possible):
         values = between(left.lo, left.hi)
     segments = list((values & between(possible.lo, possible.hi)).segments)
     # An end says nothing if no possible value beyond it fits the pattern.
     for place, end in ((0, {"lo": NEG_INF}), (-1, {"hi": INF})):
         wider = segments[place]._replace(**end)
-        if not (IntSet((wider,)) - values) & possible:
+        if _adds_nothing(IntSet((wider,)), values, possible):
             segments[place] = wider
     return member(body, from_segments(segments))
+
+
+def _adds_nothing(wider: IntSet, values: IntSet, possible: IntSet) -> bool:
+    """Whether `values` has every possible member of `wider`. Subtracting first is cheap when `possible` is long."""
+    return not (wider - values) & possible
 
 
 @STATEMENTS.add

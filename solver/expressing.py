@@ -17,7 +17,7 @@ _MAX_RESIDUES = 4
 
 def pieces(values: IntSet) -> list[IntSet]:
     """Sets whose intersection is this one, each one rule to a reader: the two bounds, a congruence, and the rest."""
-    if values.lo == values.hi or _reads_best_as_list(values):
+    if _reads_best_as_list(values):
         return [values]
     found = [between(values.lo, INF), between(NEG_INF, values.hi)]
     if not values.is_range:
@@ -55,7 +55,7 @@ def _reads_best_as_list(values: IntSet) -> bool:
     size = values.size
     if size > _MAX_LISTED:
         return _is_scattered(values) and 2 * size <= values.hi - values.lo
-    return not values.is_range and (size <= 3 or len(values.segments) > 2)
+    return size == 1 or (not values.is_range and (size <= 3 or len(values.segments) > 2))
 
 
 def _is_scattered(values: IntSet) -> bool:
@@ -198,7 +198,7 @@ def _listed(term: Term, wanted: list[int], unwanted: list[int] | None) -> Term:
 def _in_set(term: Term, values: IntSet) -> Term:
     if not values or values.segments == EVERYTHING.segments:
         return const(bool(values))
-    if values.lo == values.hi or _reads_best_as_list(values):
+    if _reads_best_as_list(values):
         return _listed(term, list(values), None)
     if not values.is_range and _is_scattered(excluded := ~values):
         return _listed(term, [], list(excluded))
