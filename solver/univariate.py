@@ -91,12 +91,13 @@ def _period(poly: Poly, known: dict[Atom, int | None]) -> int | None:
 @UNIVARIATE.add
 def bisect_monotone(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet | None:
     """If p only rises with x, the x at which p lies in a range form a range."""
-    domain = facts.values(x)
+    # Bisection visits points that fail the relations, so p must rise by x's range alone.
+    domain, in_range = facts.values(x), facts.restricted((), [x])
     directions: dict[Atom, int | None] = {x: 1}
     for atom in atoms_within([body]):
         if atom is not x:
-            directions[atom] = _atom_direction(facts, atom, directions)
-    direction = _direction(facts, body, directions)
+            directions[atom] = _atom_direction(in_range, atom, directions)
+    direction = _direction(in_range, body, directions)
     if not direction or domain.lo is NEG_INF:
         return None
     function = _as_function(x, body * direction)

@@ -16,6 +16,11 @@ TRACES = {
     ),
     "a power of a power is taken for a float": ({"a": {}}, ["0 ** (3 ** (a % 4) % 4) == 0"]),
     "residues are listed for a huge divisor": ({"a": ANY, "b": ANY}, ["a % 2 == 0", "a // 72057594037927938 < b"]),
+    "a float step rises only where it does not overflow": ({"a": ANY}, ["math.ceil(a * a / 3) == 0", "a * 0.5 >= 0"]),
+    "a quotient rises only where its divisor keeps its sign": (
+        {"a": ANY},
+        ["512 - a * a >= 2", "11633 // (512 - a * a) == 28", "0 <= a <= 1000000"],
+    ),
 }
 SEEDS = {
     "a witness leans on an undefined power": 1231,
