@@ -83,9 +83,11 @@ def quotient_bounds(facts: Facts, atom: Atom) -> Interval | None:
         if near <= far:
             ends += [n // near for n in (lo, hi)]
             ends += [-(n < 0) if far is INF else n // far for n in (lo, hi)]
+    if not ends:  # the divisor has no value, so the facts have no point
+        return None
     if low > 0 and least > 0 and is_exact(facts, atom):
         return max(min(ends), 1), max(ends)
-    return (min(ends), max(ends)) if ends else None
+    return min(ends), max(ends)
 
 
 def is_exact(facts: Facts, quotient: Atom) -> bool:

@@ -21,6 +21,10 @@ TRACES = {
         {"a": ANY},
         ["512 - a * a >= 2", "11633 // (512 - a * a) == 28", "0 <= a <= 1000000"],
     ),
+    "an exact quotient's divisor has no value": (
+        {"a": {"min": 5}, "b": {}, "c": {}, "d": {"min": -4}},
+        ["0 == a % b", "not d * a + 12 // d // -3 in (1 - b, 0, 2)", "0 == b // c + -8"],
+    ),
 }
 SEEDS = {
     "a witness leans on an undefined power": 1231,
