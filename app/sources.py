@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..frontends import parse, parse_all, read, read_all
-from ..frontends.model_options import ModelOptions
-from ..frontends.sources import Format
-from ..guards import Result, Trace, assume, minimize
+from ..frontends import parse, parse_all, parse_condition, read, read_all
+from ..frontends.formats import Format
+from ..frontends.options import ModelOptions
+from ..guards import InputError, Result, Trace, assume, minimize
 from ..guards.contracts import Contract, make_contract
+from ..guards.syntax.descent import placed
+from ..solver import Term
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,11 @@ class SourceOptions:
 def results_json(minimized: list[tuple[Trace, Result]]) -> dict[str, Any]:
     documents = [result.to_json() for _, result in minimized]
     return documents[0] if len(documents) == 1 else {"compilations": documents}
+
+
+def parse_claim(text: str, trace: Trace) -> Term:
+    """Its errors say that they are about the claim, since their columns could be taken for the trace's."""
+    try:
+        return parse_condition(text, trace)
+    except InputError as error:
+        raise placed(error, path="claim") from None

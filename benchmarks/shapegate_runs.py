@@ -6,12 +6,12 @@ from typing import Any
 
 from measuring import Run, measured
 
-from shapegate.app.jsontext import json_text
+from shapegate.app.json_text import json_text
 from shapegate.app.memory import relax_collector
 from shapegate.frontends import parse, parse_condition, read
-from shapegate.frontends.results import read_result
+from shapegate.frontends.result_file import read_result
 from shapegate.guards import entails, minimize
-from shapegate.guards.verification import verify
+from shapegate.guards.verification.checks import verify
 
 
 def prepare() -> None:

@@ -1,11 +1,11 @@
 """One reader for each kind of source. Each yields a `Trace`."""
 
-from .model_options import ModelOptions
-from .python_traces import parse_condition
+from .formats import parse, parse_all, read, read_all
+from .options import ModelOptions
 from .reasoner import Reasoner
-from .sources import parse, parse_all, read, read_all
-from .sympy_reading import from_sympy, trace_from_sympy
-from .sympy_writing import to_sympy
+from .sympy.reader import from_sympy, trace_from_sympy
+from .sympy.writer import to_sympy
+from .text_trace import parse_condition
 
 __all__ = [
     "ModelOptions",

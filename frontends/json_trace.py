@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from ..guards import InputError, LimitError, Tensor, Trace
 from ..guards.dtypes import parse_dtypes
 from ..guards.slots import MAX_RANK, MAX_SIZE
+from ..guards.syntax.descent import excerpt, is_constant, placed
+from ..guards.syntax.limits import check_number, number_too_large, read_integer
+from ..guards.syntax.parser import parse_expression
 from ..solver import Term, const
-from .expressions import parse_expression
-from .limits import check_number, number_too_large, read_integer
-from .python_traces import Range, TraceBuilder
-from .reading import excerpt, is_constant, placed
+from .text_trace import Range, TraceBuilder
 
 
 class _Object(dict[str, Any]):

@@ -11,9 +11,9 @@ from fractions import Fraction
 from functools import reduce
 
 from ..guards import InputError
+from ..guards.syntax.descent import UNDEFINED, is_constant
+from ..guards.syntax.limits import check_constant, check_exponent, check_power
 from ..solver import Term, apply, const, eq, ite
-from .limits import check_constant, check_exponent, check_power
-from .reading import UNDEFINED, is_constant
 
 ZERO, ONE = const(0), const(1)
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from ..guards import InputError, Symbol, Trace
+from ..guards.identifiers import python_spelling, safe_names
+from ..guards.syntax import values
+from ..guards.syntax.parser import parse_expression, parse_value
+from ..guards.syntax.values import Mixed
 from ..solver import Entailment, Solver, Term, symbol, to_python
-from ..solver.terms import postorder
-from . import python_values as values
-from .expressions import parse_expression, parse_value
+from ..solver.terms.term import postorder
 from .json_trace import declarations
-from .names import python_spelling, safe_names
-from .python_traces import Range, symbol_resolver
-from .python_values import Mixed
-from .sympy_reading import Expression, SympyReader, assumed_range
-from .sympy_writing import to_sympy
+from .sympy.reader import Expression, SympyReader, assumed_range
+from .sympy.writer import to_sympy
+from .text_trace import Range, symbol_resolver
 
 Kind = TypeVar("Kind")  # Python-syntax text, a SymPy expression or a Term
 

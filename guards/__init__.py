@@ -1,14 +1,14 @@
 """Traces, and the minimal guards that mean the same."""
 
+from .assumption_costs import AssumptionEffect, weigh_assumptions
 from .assumptions import assume
-from .entailing import entails
+from .conditions import entails
 from .errors import InputError, LimitError
-from .explaining import explain
-from .minimizing import minimize
+from .explanation import explain
+from .minimizer import minimize
 from .result import Guard, Result
 from .trace import Assertion, DataSymbol, Origin, Symbol, Tensor, Trace
-from .verification import Verification, verify
-from .weighing import AssumptionEffect, weigh_assumptions
+from .verification.checks import Verification, verify
 
 __all__ = [
     "Assertion",

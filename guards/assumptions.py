@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..solver import Term, and_, apply, const, eq, symbol
-from ..solver.terms import substitute, symbols_of
+from ..solver.terms.term import substitute, symbols_of
 from .errors import InputError
 from .slots import References, Slot, contiguous_strides, input_tensors, listing, shown_name, slots_of
 from .trace import Assertion, Symbol, Tensor, Trace

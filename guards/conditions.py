@@ -1,10 +1,12 @@
 """Small steps on conditions that several questions and readers take."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from ..solver import Solver, Term, and_, evaluate, not_, symbol
-from ..solver.partial import definedness
-from ..solver.terms import symbols_of
+from ..solver import Entailment, Solver, Term, and_, evaluate, not_, symbol
+from ..solver.terms.definedness import definedness
+from ..solver.terms.term import symbols_of
+from .trace import Symbol, Trace
 
 Status = Literal["found", "none", "unknown"]  # of a search: "none" is proved, and "unknown" is giving up
 
@@ -29,3 +31,20 @@ def inverse(term: Term, value: Term) -> Term | None:
         return None
     rest = Solver(z3=False).simplify(term - (at_1 - at_0) * symbol(names[0]))
     return (value - at_0) // (at_1 - at_0) if rest.op == "const" else None
+
+
+def solver_within(symbols: Iterable[Symbol], conditions: Iterable[Term], *, z3: bool) -> Solver:
+    """A solver that knows the symbols' domains and the conditions."""
+    solver = Solver(z3=z3)
+    for name, low, high, *_ in symbols:
+        term = symbol(name)
+        solver.assume(and_(term <= term if low is None else term >= low, high is None or term <= high))
+    for condition in conditions:
+        solver.assume(condition)
+    return solver
+
+
+def entails(trace: Trace, claim: Term, *, z3: bool = True) -> Entailment:
+    """Whether the claim is defined and true at every input that the trace admits."""
+    solver = solver_within(trace.symbols.values(), (assertion.term for assertion in trace.assertions), z3=z3)
+    return solver.entails(claim, near=trace.example)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..solver import TRUE, Term, and_, apply, const, not_, or_
-from ..solver.terms import postorder
+from ..solver.terms.term import postorder
 from .conditions import total
 from .trace import Assertion, DataSymbol, Trace
 

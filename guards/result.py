@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..solver import Point, Term, to_python
-from .diagnosing import Diagnosis
+from .diagnosis import Diagnosis
 from .dtypes import in_order
 from .trace import Assertion, Basis, Origin, Symbol, Tensor
 

@@ -8,8 +8,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..solver import Term, const, symbol
-from . import notation
 from .errors import InputError, LimitError
+from .syntax import notation
 from .trace import Tensor, Trace, tensor_part
 
 MAX_SIZE = 2**63 - 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..solver import Term, symbol
-from .diagnosing import Complaint
 from .dtypes import DTypes
 
 # "trace": one traced path, so its guards are sufficient and often not necessary.
@@ -14,6 +13,7 @@ from .dtypes import DTypes
 # "explored": some paths are known to run and the rest were not reached, so only admissions are certain.
 Basis = Literal["trace", "model", "partial", "explored"]
 
+_WINDOW = 4096  # the sizes of one range that are tried one by one
 _TENSOR_SYMBOL = re.compile(r"(.*)_(?:(size|stride)([0-9]+)|storage_offset)", re.DOTALL)
 
 
@@ -82,6 +82,30 @@ class Tensor:
     ranked: bool = True  # False: even the rank is unknown, and `shape` is empty
     dim_names: tuple[str | None, ...] | None = None  # what the source calls each axis; `named-dims` equates them
     default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
+
+
+class Dim(NamedTuple):
+    name: str  # the user's
+    symbol: str
+    min: int
+    max: int | None
+    declared: Term  # what else the user said, as in `4*k`
+    fix: str | None = None  # the tracer's suggestion
+    fixed: Term | None = None  # the sizes that it leaves, if that depends on no other size
+
+    @property
+    def window(self) -> range:
+        return range(self.min, 1 + min(self.min + _WINDOW - 1, self.min + _WINDOW if self.max is None else self.max))
+
+
+class Suspect(NamedTuple):
+    term: Term
+    line: int
+
+
+class Complaint(NamedTuple):
+    dims: list[Dim]
+    suspects: list[Suspect]
 
 
 @dataclass

@@ -1,11 +1,11 @@
 """Integer reasoning: terms, normal form, bounds, proofs and points. It knows nothing of tensors or files."""
 
-from .answers import Entailment, Search
-from .evaluation import Evaluator, Point, evaluate, holds
 from .incremental import Solver
-from .operations import TooLargeError
-from .printing import to_python
-from .terms import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_, or_, symbol
+from .search.answers import Entailment, Search
+from .terms.evaluation import Evaluator, Point, evaluate, holds
+from .terms.operations import TooLargeError
+from .terms.python_source import to_python
+from .terms.term import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_, or_, symbol
 
 __all__ = [
     "FALSE", "TRUE", "Entailment", "Evaluator", "Point", "Search", "Solver", "Term", "TooLargeError", "and_", "apply",

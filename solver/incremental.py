@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable, Mapping
 
-from .answers import Entailment, Search
-from .assuming import assume, settle
-from .bounds import bounds
-from .budget import Budget
-from .deciding import EFFORT, Decision
-from .evaluation import Evaluator, Point
-from .expressing import Expresser
-from .facts import Facts
-from .formulas import ALWAYS, NEVER
-from .intset import EMPTY, INF, NEG_INF, IntSet, between
-from .operations import TooLargeError
-from .polynomials import Algebra, Poly
-from .proving import tight_bounds
-from .restoring import Restorer
-from .simplifying import simplify, simplify_formula
-from .terms import FALSE, TRUE, Term, and_, not_, postorder, symbol
-from .translating import Translator
+from .algebra.budget import Budget
+from .algebra.formula import ALWAYS, NEVER
+from .algebra.intset import EMPTY, INF, NEG_INF, IntSet, between
+from .algebra.polynomial import Algebra, Poly
+from .knowledge.bounds import bounds
+from .knowledge.facts import Facts
+from .knowledge.signs import tight_bounds
+from .rewrite.from_terms import Translator
+from .rewrite.new_facts import assume, settle
+from .rewrite.remainders import Restorer
+from .rewrite.simplifier import simplify, simplify_formula
+from .rewrite.to_terms import Expresser
+from .search.answers import Entailment, Search
+from .search.case_split import EFFORT, Decision
+from .terms.evaluation import Evaluator, Point
+from .terms.operations import TooLargeError
+from .terms.term import FALSE, TRUE, Term, and_, not_, postorder, symbol
 
 
 class Solver:
@@ -93,7 +93,7 @@ class Solver:
                 return Search("found", point)
         if not self._z3:
             return Search("unknown")
-        from .smt import find_point
+        from .search.z3_backend import find_point
 
         search = find_point(everything)
         point = None if search.point is None else dict.fromkeys(names, 0) | search.point

@@ -6,15 +6,16 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from ..bodies import BodyBudget, BodyLimit
 from ..errors import MEGABYTE
+from ..server.bodies import BodyBudget, BodyLimit
 from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
-from ..workers import Workers
-from . import claims, contracts, health, minimizing, page, registry, stored, stored_questions, storing
+from . import claims, contracts, health, minimize, page
 from .failures import handle_failures
+from .registry import check, questions, uploads, versions
 from .tokens import RequireToken, describe_tokens
+from .workers import Workers
 
 __all__ = ["create_app"]
 
@@ -37,16 +38,16 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     )
     app.state.catalog = Catalog(Store(settings.database_location))
     app.state.workers = Workers(settings)
-    app.add_middleware(stored.CheckShortcut)
+    app.add_middleware(check.CheckShortcut)
     app.add_middleware(BodyLimit, limit=int(settings.max_body_mb * MEGABYTE))
     app.add_middleware(BodyBudget, capacity=int(settings.buffer_mb * MEGABYTE), seconds=settings.body_seconds)
     handle_failures(app)
 
-    app.include_router(stored.router)
-    app.include_router(stored_questions.router)
-    app.include_router(storing.router)
-    app.include_router(registry.router)
-    app.include_router(minimizing.router)
+    app.include_router(check.router)
+    app.include_router(questions.router)
+    app.include_router(uploads.router)
+    app.include_router(versions.router)
+    app.include_router(minimize.router)
     app.include_router(claims.router)
     app.include_router(contracts.router)
     app.include_router(health.router)

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from ...frontends import parse
-from ...frontends.sources import Format
+from ...frontends.formats import Format
 from ...guards import InputError, entails
-from ..claims import parse_claim
+from ..sources import parse_claim
 from .common import ERROR_RESPONSES, FormatQuery, RawBody, WorkerPool, Z3Query, json_body, json_response
 
 router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)

@@ -7,13 +7,13 @@ from fastapi import Depends, Query, Request
 from pydantic import BaseModel
 
 from ...frontends import ModelOptions
-from ...frontends.sources import Format
+from ...frontends.formats import Format
 from ...guards import InputError
 from ..errors import UnsupportedEncodingError
-from ..responses import json_response as json_response
+from ..server.responses import json_response as json_response
 from ..sources import SourceOptions
 from ..store.catalog import Catalog
-from ..workers import Workers
+from .workers import Workers
 
 
 async def _body(request: Request) -> bytes:

@@ -9,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ...guards import InputError, weigh_assumptions
 from ...guards.contracts import Contract, compose, diff
-from ...guards.contracts.reading import parse_json
-from ...guards.contracts.schema import json_schema, validated
-from ..questions import QUESTIONS, Question
+from ...guards.contracts.file.schema import json_schema, validated
+from ...guards.json_input import parse_json
 from ..sources import SourceOptions
 from .common import (
     ERROR_RESPONSES,
@@ -24,6 +23,7 @@ from .common import (
     json_body,
     json_response,
 )
+from .questions import QUESTIONS, Question
 
 router = APIRouter(prefix="/v1", tags=["contracts"], responses=ERROR_RESPONSES)
 

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 
 from ...guards import InputError
 from ..errors import EXPECTED
-from ..responses import error_response, json_response
+from ..server.responses import error_response, json_response
 
 
 def handle_failures(app: FastAPI) -> None:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from ..metrics import metrics_response
-from ..responses import json_response
+from ..server.metrics import metrics_response
+from ..server.responses import json_response
 from .common import StoredContracts
 
 router = APIRouter(tags=["operations"])

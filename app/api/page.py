@@ -8,12 +8,12 @@ from fastapi import APIRouter, Path, Query, Response
 from ...datasets import example_names, example_path
 from ...guards import InputError
 from ...guards.contracts import Contract
-from ...guards.contracts.examples import witness
+from ...guards.contracts.questions.examples import witness
 from ..errors import NotFoundError
-from ..overviews import assumption_effects, contract_overview, source_overview
 from ..sources import SourceOptions
 from .common import ERROR_RESPONSES, RawBody, TraceQuery, WorkerPool, json_response
-from .storing import is_contract
+from .overviews import assumption_effects, contract_overview, source_overview
+from .registry.uploads import is_contract
 
 router = APIRouter(responses=ERROR_RESPONSES)
 

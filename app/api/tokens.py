@@ -7,7 +7,7 @@ from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import ForbiddenError, UnauthorizedError
-from ..responses import error_response
+from ..server.responses import error_response
 from .page import PAGE_FILES
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *PAGE_FILES})

@@ -6,8 +6,8 @@ import typer
 
 from ...frontends import ModelOptions
 from ...guards import entails
-from ..claims import parse_claim
 from ..errors import Exit
+from ..sources import parse_claim
 from .common import (
     AllowEmptyOption,
     CompilationOption,
@@ -21,7 +21,7 @@ from .common import (
     show,
     show_json,
 )
-from .reports import entailment_lines
+from .reports.results import entailment_lines
 
 commands = typer.Typer()
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from ...frontends import ModelOptions, parse, read
-from ...frontends.sources import Format
+from ...frontends.formats import Format
 from ...guards import InputError, Trace
 from ...guards.contracts import Contract
-from ..jsontext import json_text
+from ..json_text import json_text
 
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace or a model; - is standard input.")]
 FormatOption = Annotated[Format | None, typer.Option(help="By default the suffix decides, or else the content.")]

@@ -7,13 +7,13 @@ import typer
 
 from ...frontends import ModelOptions
 from ...guards import InputError, weigh_assumptions
-from ...guards.basis import basis_line, basis_text
+from ...guards.certainty import basis_line, basis_text
 from ...guards.contracts import Contract, compose, describe, diff
-from ...guards.contracts.checking import request_text
+from ...guards.contracts.check.checker import request_text
 from ...guards.exports import Target, emit
 from ...guards.slots import fresh_name
 from ..errors import Exit
-from ..jsontext import json_text
+from ..json_text import json_text
 from ..sources import SourceOptions
 from .common import (
     AllowEmptyOption,
@@ -34,7 +34,7 @@ from .common import (
     show_json,
     write_text,
 )
-from .reports import counted, effect_lines
+from .reports.results import counted, effect_lines
 from .shapes import named_ranges, named_shapes
 
 commands = typer.Typer()
@@ -110,7 +110,7 @@ def show_contract(path: ContractArgument) -> None:
 @commands.command("schema")
 def show_schema() -> None:
     """Print the JSON Schema of a contract."""
-    from ...guards.contracts.schema import schema_text
+    from ...guards.contracts.file.schema import schema_text
 
     show(schema_text())
 

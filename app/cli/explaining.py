@@ -6,8 +6,8 @@ import typer
 
 from ...frontends import ModelOptions
 from ...guards import Assertion, Guard, InputError, Result, Trace, explain, minimize
-from ...guards.basis import basis_line
-from ...guards.explaining import AssertionExplanation, GuardExplanation
+from ...guards.certainty import basis_line
+from ...guards.explanation import AssertionExplanation, GuardExplanation
 from ...solver import to_python
 from .common import (
     AllowEmptyOption,
@@ -22,7 +22,7 @@ from .common import (
     show,
     show_json,
 )
-from .reports import counted, origin_text, point_text
+from .reports.results import counted, origin_text, point_text
 
 commands = typer.Typer()
 

@@ -13,7 +13,7 @@ import typer
 from ...frontends import ModelOptions
 from ...guards import InputError
 from ..errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
-from ..jsontext import json_text
+from ..json_text import json_text
 from ..memory import relax_collector
 from ..sources import SourceOptions, results_json
 from .common import (
@@ -29,7 +29,7 @@ from .common import (
     read_bytes,
     show,
 )
-from .reports import result_lines
+from .reports.results import result_lines
 
 commands = typer.Typer()
 

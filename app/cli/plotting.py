@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 from ...guards import InputError
-from ...guards.basis import basis_text
+from ...guards.certainty import basis_text
 from ...guards.contracts import shape_map
-from ...guards.contracts.checking import request_text
-from ...guards.contracts.examples import example_request
+from ...guards.contracts.check.checker import request_text
+from ...guards.contracts.questions.examples import example_request
 from ...guards.slots import listing
-from ..pictures import save_picture
 from .common import ContractArgument, JsonOption, RangeOption, Z3Option, complain, read_contract, show_json
 from .questions import ShapesArgument
+from .reports.pictures import save_picture
 from .shapes import named_ranges, named_shapes
 
 commands = typer.Typer()

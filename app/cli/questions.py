@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from ...guards import InputError, contracts
-from ...guards.basis import basis_line
+from ...guards.certainty import basis_line
 from ...guards.conditions import Status
 from ...guards.contracts import Contract, Region, Verdict
-from ...guards.contracts.checking import request_text
-from ...guards.contracts.finding import DEFAULT_BUDGET
-from ...guards.contracts.searching import Mode
+from ...guards.contracts.boxes.problem import Mode
+from ...guards.contracts.check.checker import request_text
+from ...guards.contracts.questions.finder import DEFAULT_BUDGET
 from ..errors import Exit, error_json, failure_of
 from .common import ContractArgument, JsonOption, RangeOption, Z3Option, complain, read_contract, show, show_json
 from .shapes import named_ranges, named_shapes, numbered_lines
@@ -64,7 +64,7 @@ def check(
 
 def _check_line(contract: Contract, number: int, line: str, as_json: bool) -> Exit:
     """A line that cannot be read gets an answer too, so that the others keep theirs and their places."""
-    from ...guards.contracts.reading import parse_json
+    from ...guards.json_input import parse_json
 
     try:
         request = parse_json(line.rstrip())

@@ -50,7 +50,7 @@ def serve(
     Each flag can be a variable instead, such as SHAPEGATE_WRITE_TOKEN.
     """
     from ..api import create_app
-    from ..server import is_loopback, run
+    from ..server.runner import is_loopback, run
     from ..settings import ServiceSettings
 
     settings = ServiceSettings.from_flags(**context.params)
@@ -93,7 +93,7 @@ def gate(
     Each flag can be a variable instead, such as SHAPEGATE_UPSTREAM.
     """
     from ..gate.application import Gate
-    from ..server import run
+    from ..server.runner import run
     from ..settings import GateSettings
 
     run(Gate, GateSettings.from_flags(**context.params))

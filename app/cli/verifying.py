@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from ...frontends import ModelOptions
-from ...frontends.results import assumed_trace, find_report, read_result
+from ...frontends.result_file import assumed_trace, find_report, read_result
 from ...guards import InputError
-from ...guards.verification import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
+from ...guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
 from ..errors import Exit
 from .common import (
     AllowEmptyOption,
@@ -24,7 +24,7 @@ from .common import (
     show,
     show_json,
 )
-from .reports import counted, point_text
+from .reports.results import counted, point_text
 
 commands = typer.Typer()
 

@@ -10,7 +10,7 @@ from starlette.types import Scope
 from ...guards import InputError
 from ...guards.contracts import Contract, Verdict
 from ..errors import EXPECTED, NotFoundError, RefusedError
-from ..metrics import NO_MODEL, VERDICTS, count_violations
+from ..server.metrics import NO_MODEL, VERDICTS, count_violations
 from .protocol import InputTensor, read_inputs
 from .raw import raw_inputs
 from .routes import Route, route_of

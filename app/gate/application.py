@@ -15,8 +15,8 @@ from starlette.types import Receive, Scope, Send
 from ...guards import InputError
 from ...guards.contracts import Contract
 from ..errors import EXPECTED
-from ..metrics import metrics_response
-from ..responses import error_response, json_response
+from ..server.metrics import metrics_response
+from ..server.responses import error_response, json_response
 from ..settings import GateSettings
 from .admission import warn_of_basis
 from .middleware import AdmissionMiddleware

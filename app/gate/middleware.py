@@ -7,9 +7,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...guards.contracts import Contract
-from ..bodies import BodyBudget, declared_length, next_chunk, too_large
 from ..errors import EXPECTED, MEGABYTE
-from ..responses import error_response
+from ..server.bodies import BodyBudget, declared_length, next_chunk, too_large
+from ..server.responses import error_response
 from .admission import Admission, warn_of_basis
 
 log = logging.getLogger("shapegate.gate")

@@ -11,9 +11,9 @@ from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from ...guards import InputError
-from ..bodies import next_chunk
 from ..errors import UnavailableError, UpstreamError, UpstreamTimeoutError
-from ..metrics import UPSTREAM_FAILURES
+from ..server.bodies import next_chunk
+from ..server.metrics import UPSTREAM_FAILURES
 from .protocol import ENCODING, JSON_LENGTH
 
 log = logging.getLogger("shapegate.gate")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...guards import InputError
 from ...guards.contracts import Contract
 from ..errors import NotFoundError, UnavailableError
-from ..metrics import DATABASE_FAILURES
+from ..server.metrics import DATABASE_FAILURES
 from .database import Store, Version, not_found
 
 log = logging.getLogger("shapegate.registry")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import onnx
 
 from ...solver import Solver, Term, eq, to_python
-from .scope import Scope
-from .values import DTYPE_NAMES, Item, Value
+from .symbolic.scope import Scope
+from .symbolic.values import DTYPE_NAMES, Item, Value
 
 _MAX_QUESTIONS = 60
 _MAX_REPORTED = 20

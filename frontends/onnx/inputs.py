@@ -7,13 +7,13 @@ import onnx
 from ...guards import InputError, LimitError, Symbol, Tensor
 from ...guards.dtypes import parse_dtype
 from ...solver import Term, const, symbol
-from ..model_options import ModelOptions
-from .arithmetic import ONE, Shape
+from ..options import ModelOptions
 from .declarations import declared_dims
-from .elements import Elements, record_tensor
-from .scope import Scope
-from .unknowns import Unknown, identifier
-from .values import DTYPE_NAMES, Item, Source, Value, unknown_value
+from .symbolic.arithmetic import ONE, Shape
+from .symbolic.elements import Elements, record_tensor
+from .symbolic.scope import Scope
+from .symbolic.unknowns import Unknown, identifier
+from .symbolic.values import DTYPE_NAMES, Item, Source, Value, unknown_value
 
 MAX_RANK = 64
 

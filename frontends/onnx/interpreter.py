@@ -2,66 +2,31 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Literal
 
 import onnx
 
 from ...guards import InputError, LimitError
 from ...solver import Term, not_, or_
-from . import constants, schemas
-from .declarations import Declarations
-from .elements import depth_of, record
-from .loading import in_running_order, node_name
-from .merging import merge, same_form
+from . import schemas
+from .frame import Frame
+from .model_file import in_running_order, node_name
 from .node import Node
 from .registry import NEWEST_OPSET, OLDEST_OPSET, Operator, all_rules, standard_domain
-from .scope import Scope
-from .signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
-from .values import Item, Source, Value, source_of, unknown_value
+from .symbolic import constants
+from .symbolic.branch_values import merge, same_form
+from .symbolic.elements import depth_of, record
+from .symbolic.scope import Scope
+from .symbolic.signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
+from .symbolic.values import Item, Source, Value, source_of, unknown_value
 
-MAX_NESTING = 40
 MAX_NODES = 1_000_000  # counting a function's body at each call
 _MAX_SPLITS = 24
 _FUEL = 200_000
 
 # What to do where the two sides of a branch give different ranks.
 OtherRanks = Literal["note", "gap", "split"]
-
-
-@dataclass
-class Model:
-    """What all frames of one pass share."""
-
-    functions: dict[tuple[str, str, str], onnx.FunctionProto]
-    folder: Path | None
-    declarations: Declarations = field(default_factory=Declarations)
-    nodes_read: int = 0
-    splits: int = 0
-
-
-@dataclass(frozen=True)
-class Frame:
-    """The names in reach in one graph or function body."""
-
-    model: Model
-    opsets: Mapping[str, int]
-    values: ChainMap[str, Item | None]
-    arguments: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)  # the attributes of the call
-    path: str = ""  # the nodes that this body is inside
-    built_in: str | None = None  # the node that stands for all of these, as they are not in the user's file
-    nesting: int = 0
-
-    def inside(self, node: Node) -> "Frame":
-        if self.nesting >= MAX_NESTING:
-            raise LimitError(f"{node_name(node.proto)}: calls and subgraphs nest over {MAX_NESTING} deep, or recurse")
-        return replace(self, values=self.values.new_child(), path=f"{node.name} > ", nesting=self.nesting + 1)
-
-    def look_up(self, name: str, user: str) -> Item | None:
-        if name and name not in self.values:
-            raise InputError(f"{user}: nothing produces {name!r}")
-        return self.values[name] if name else None
 
 
 def opsets_of(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -88,7 +53,7 @@ def run_subgraph(node: Node, attribute: str, inputs: Sequence[Item], scope: Scop
     names = [value.name for value in graph.input]
     if not len(inputs) <= len(names) <= len(inputs) + len(graph.initializer):
         raise NeverRunsError(f"its {attribute} takes {len(names)} inputs, not {len(inputs)}")
-    frame = node.frame.inside(node)
+    frame = node.frame.inside(node.name, node.proto)
     for name, item in zip(names, inputs, strict=False):
         frame.values[name] = record(item, scope, node.name, name, source_of(item), 0)
     return run_graph(graph, frame, scope)
@@ -239,7 +204,7 @@ def _call(
 ) -> list[Item]:
     given = node.inputs + [None] * (len(function.input) - len(node.inputs))
     frame = replace(
-        node.frame.inside(node),
+        node.frame.inside(node.name, node.proto),
         opsets={**node.frame.opsets, **({} if built_in else opsets_of(function.opset_import))},
         # A standard operator's subgraph, as that of SequenceMap, can use the names around the node.
         values=ChainMap(dict(zip(function.input, given, strict=False)), node.frame.values if built_in else {}),

@@ -1,24 +1,22 @@
 """A node as its rule sees it: inputs, attributes, and the means to state requirements."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import onnx
 from onnx import AttributeProto
 
 from ...guards import InputError
 from ...solver import Term, eq, or_
-from ...solver.terms import as_term
-from . import floats
-from .arithmetic import ZERO, Dim, Shape, fixed, minimum, shapes_equal
-from .elements import KINDS
-from .scope import Scope
-from .signals import NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
-from .unknowns import Kind, identifier
-from .values import DTYPE_NAMES, Item, Source, TensorList, Value, source_of
-
-if TYPE_CHECKING:
-    from .interpreter import Frame
+from ...solver.terms.term import as_term
+from .frame import Frame
+from .symbolic import floats
+from .symbolic.arithmetic import ZERO, Dim, Shape, fixed, minimum, shapes_equal
+from .symbolic.elements import KINDS
+from .symbolic.scope import Scope
+from .symbolic.signals import NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
+from .symbolic.unknowns import Kind, identifier
+from .symbolic.values import DTYPE_NAMES, Item, Source, TensorList, Value, source_of
 
 MAX_LISTED = 4096
 _MAX_CASES = 8
@@ -33,7 +31,7 @@ class Node:
         opset: int,
         inputs: list[Item | None],
         attributes: Mapping[str, AttributeProto],
-        frame: "Frame",
+        frame: Frame,
         scope: Scope,
     ) -> None:
         self.proto = proto

@@ -1,17 +1,14 @@
 """The rule for each operator, by domain and name."""
 
 import functools
-import importlib
 from collections.abc import Callable, Sequence
 from importlib import metadata
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from .values import Item
+from .node import Node
+from .symbolic.values import Item
 
-if TYPE_CHECKING:
-    from .node import Node
-
-Rule = Callable[["Node"], Item | Sequence[Item | None]]
+Rule = Callable[[Node], Item | Sequence[Item | None]]
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 28
 MICROSOFT = "com.microsoft"
@@ -34,20 +31,14 @@ def rule(*names: str, domain: str = "") -> Callable[[Rule], Rule]:
     """Registers a function as the rule of these operators, in place of any earlier one."""
 
     def register(function: Rule) -> Rule:
-        _load_built_in()
         _RULES.update({Operator(standard_domain(domain), name): function for name in names})
         return function
 
     return register
 
 
-def _load_built_in() -> None:
-    importlib.import_module(".rules", __package__)
-
-
 @functools.cache
 def _load_plugins() -> None:
-    _load_built_in()
     for entry in sorted(metadata.entry_points(group=PLUGIN_GROUP), key=lambda entry: entry.name):
         entry.load()
 

@@ -7,8 +7,8 @@ import onnx
 import onnx.defs
 
 from ...guards.dtypes import find_dtype
-from .signals import NeverRunsError
-from .values import DTYPE_NAMES, Item, Maybe, TensorList, Value
+from .symbolic.signals import NeverRunsError
+from .symbolic.values import DTYPE_NAMES, Item, Maybe, TensorList, Value
 
 _DTYPE_CODES = {name: code for code, name in DTYPE_NAMES.items()}
 

@@ -13,7 +13,7 @@ __all__ = ["record_smtlib", "trace_from_exported_program", "trace_from_shape_env
 
 def trace_from_exported_program(program: Any) -> Trace:
     """The precondition of a `torch.export.ExportedProgram`, as its archive would give it."""
-    from .live import read_exported_program
+    from .export.live import read_exported_program
 
     return read_exported_program(program)
 
@@ -23,13 +23,13 @@ def trace_from_shape_env(environment: Any, inputs: Mapping[str, Any] | None = No
 
     Without them, the symbols' sources give the names, and ranks, static sizes and dtypes are not known.
     """
-    from .live import read_shape_env
+    from .export.live import read_shape_env
 
     return read_shape_env(environment, inputs)
 
 
 def record_smtlib(module: Any, inputs: Mapping[str, Any]) -> str:
     """Every test that PyTorch makes on the inputs' layouts during `module(**inputs)`, redundant or not, as SMT-LIB."""
-    from .recording import record
+    from .recorder import record
 
     return record(module, inputs)

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 from ...guards import InputError, LimitError
+from ...guards.syntax import values
+from ...guards.syntax.descent import Descent, descend, excerpt
+from ...guards.syntax.functions import Function
+from ...guards.syntax.limits import MAX_EXPRESSION_LENGTH, check_constant, number_too_large
+from ...guards.syntax.parser import Resolver, parse_expression
+from ...guards.syntax.values import Value
 from ...solver import FALSE, TRUE, Term, TooLargeError, and_, const, eq, ite, not_, or_
-from .. import python_values as values
-from ..expressions import Resolver, parse_expression
-from ..limits import MAX_EXPRESSION_LENGTH, check_constant, number_too_large
-from ..python_functions import Function
-from ..python_values import Value
-from ..reading import Descent, descend, excerpt
 from ..reals import Real
-from ..sympy_reading import NODES, SympyValue
+from ..sympy.reader import NODES, SympyValue
 
 Dialect = Callable[[str, Resolver], Term]
 

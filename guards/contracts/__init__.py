@@ -1,17 +1,17 @@
 """Contracts: guards bound to named tensors, and the questions that they answer."""
 
-from .checking import Verdict
-from .comparing import Difference, diff
-from .composing import MismatchError, compose
+from .builder import NoValidInputError, make_contract
+from .check.checker import Verdict
+from .check.request import Violation
 from .contract import Contract
-from .describing import describe
-from .finding import Nearest, nearest
-from .making import NoValidInputError, make_contract
-from .mapping import ShapeMap, shape_map
-from .regions import Region
-from .requests import Violation
-from .sampling import Edge, Edges, Samples, Sizes, edges, sample, sizes
-from .solving import Solution, solve
+from .description import describe
+from .questions.composition import MismatchError, compose
+from .questions.difference import Difference, diff
+from .questions.finder import Nearest, nearest
+from .questions.region import Region
+from .questions.samples import Edge, Edges, Samples, Sizes, edges, sample, sizes
+from .questions.shape_map import ShapeMap, shape_map
+from .questions.solutions import Solution, solve
 from .space import Rule
 
 __all__ = [

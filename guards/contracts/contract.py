@@ -2,40 +2,24 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...solver import Term
 from ..errors import InputError
-from ..trace import Basis, DataSymbol, Origin, Symbol, Tensor
-from .checking import CHECK_BUDGET, Checker, Verdict
-from .space import Rule, Space
+from ..json_input import parse_json
+from .check.checker import CHECK_BUDGET, Checker, Verdict
+from .file.writer import contract_json, json_lines
+from .specification import Specification
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contract:
+class Contract(Specification):
     """Make one with `make_contract`, `Contract.load` or `Contract.parse`. It never changes, so threads may share it.
 
     A request's `inputs` map each name to a shape, to `{"shape": ..., "dtype": ...}`, or to an array or tensor.
     """
-
-    inputs: dict[str, Tensor]  # each dimension is a constant or a symbol
-    guards: tuple[Rule, ...]
-    outputs: dict[str, Tensor]
-    symbols: dict[str, Symbol]  # a request is checked against their ranges; their examples form a valid one
-    basis: Basis
-    integers: dict[str, str] = field(default_factory=dict)  # inputs that are plain integers, and their symbols
-    assumptions: tuple[str, ...] = ()
-    minimal: bool = False
-    data_symbols: dict[str, DataSymbol] = field(default_factory=dict)
-    deferred: tuple[Rule, ...] = ()
-    known_to_fail: Term | None = None
-    not_understood: tuple[Origin, ...] = ()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    digest: str | None = None  # of the source
 
     @cached_property
     def admits(self) -> Callable[[Mapping[str, Any]], bool]:
@@ -58,33 +42,23 @@ class Contract:
 
     @classmethod
     def parse(cls, data: str | bytes) -> "Contract":
-        from .reading import parse_json
-
         return cls.from_json(parse_json(data))
 
     @classmethod
     def from_json(cls, document: Any) -> "Contract":
-        from .reading import read_contract
+        from .file.reader import read_contract  # it loads pydantic, which making a contract does not need
 
-        return read_contract(document)
+        return cls(**vars(read_contract(document)))
 
     def to_json(self) -> dict[str, Any]:
-        from .writing import contract_json
-
         return contract_json(self)
 
     def to_text(self) -> str:
         """The JSON text, with a line for each tensor and guard."""
-        from .writing import json_lines
-
         return json_lines(self.to_json())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_bytes(self.to_text().encode())
-
-    @cached_property
-    def space(self) -> Space:
-        return Space(self)
 
     @cached_property
     def checker(self) -> Checker:

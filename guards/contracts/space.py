@@ -3,16 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...solver import Point, Term, and_, const, eq, symbol
-from .. import notation
 from ..dtypes import DTypes, narrow
 from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
-from ..trace import Origin, Tensor
-
-if TYPE_CHECKING:
-    from .contract import Contract
+from ..syntax import notation
+from ..trace import Origin, Symbol, Tensor
 
 Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
 
@@ -28,15 +25,22 @@ DECLARED_SHAPE, _DECLARED_RANGE = (Origin("declared shape"),), (Origin("declared
 class Space:
     """`rules` are the guards, after what the declarations demand: fixed sizes, shared symbols and ranges."""
 
-    def __init__(self, contract: "Contract") -> None:
-        self.inputs, self.integers = contract.inputs, contract.integers
+    def __init__(
+        self,
+        inputs: dict[str, Tensor],
+        integers: dict[str, str],
+        symbols: Mapping[str, Symbol],
+        guards: Iterable[Rule],
+        data_symbols: Iterable[str],
+    ) -> None:
+        self.inputs, self.integers = inputs, integers
         self.variables: dict[Slot, str] = {}
         self.slots: dict[str, Slot] = {}
         self.rules: list[Rule] = []
         self.example: Point = {}
-        taken = {*contract.symbols, *contract.data_symbols}
-        for slot, term in slots_of(contract.inputs, contract.integers).items():
-            declared = contract.symbols[term.value] if term.op == "symbol" else None
+        taken = {*symbols, *data_symbols}
+        for slot, term in slots_of(inputs, integers).items():
+            declared = symbols[term.value] if term.op == "symbol" else None
             if declared is not None and declared.name not in self.slots:
                 name = declared.name
                 self._add_range(slot, term, declared.min, declared.max)
@@ -47,7 +51,7 @@ class Space:
             self.variables[slot], self.slots[name] = name, slot
             example = term.value if declared is None else declared.example
             self.example[name] = 1 if example is None else example
-        self.rules += contract.guards
+        self.rules += guards
 
     def _add_range(self, slot: Slot, term: Term, low: int | None, high: int | None) -> None:
         low = None if low is None or low <= domain(slot)[0] else low

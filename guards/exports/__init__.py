@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from ..contracts import Contract
 from ..errors import InputError
+from .axis_ranges import Outline
 from .c_header import c_header
 from .export import Export
-from .outlines import Outline
 from .profiles import triton_config, trtexec_flags
 from .python_module import python_module
 from .smtlib import smtlib_script

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from ...solver.terms import symbols_of
-from ..basis import basis_text
+from ...solver.terms.term import symbols_of
+from ..certainty import basis_text
 from ..contracts import Contract
-from ..contracts.compiling import code_names, reason_text
+from ..contracts.check.codegen import code_names, reason_text
 from ..contracts.space import Space, dtype_groups
 from ..dtypes import in_order
 from ..slots import shown_name
 from .c_terms import MAX_BITS, CWriter
 from .export import Export, string_literal
-from .lowering import Lowered
+from .total_rules import Lowered
 
 _TEMPLATE = """\
 /* Written by `shapegate emit`.

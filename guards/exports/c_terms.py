@@ -8,10 +8,10 @@ from importlib import resources
 from typing import Literal, NamedTuple
 
 from ...solver import Term
-from ...solver.operations import OPERATIONS, Value
-from ...solver.terms import postorder
+from ...solver.terms.operations import OPERATIONS, Value
+from ...solver.terms.term import postorder
 from ..slots import MAX_SIZE
-from .lowering import Lowered
+from .total_rules import Lowered
 
 MAX_BITS = 2048
 _FLOAT_BITS = 1024

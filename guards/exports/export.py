@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..basis import basis_line
+from ..certainty import basis_line
 from ..contracts import Contract
 
 

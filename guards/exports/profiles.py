@@ -3,15 +3,15 @@
 import shlex
 
 from ...solver import Point, Term, eq, evaluate, symbol
-from ...solver.terms import symbols_of
-from ..contracts.finding import DEFAULT_BUDGET, within
-from ..contracts.intervals import Box
-from ..contracts.parts import Budget
+from ...solver.terms.term import symbols_of
+from ..contracts.boxes.intervals import Box
+from ..contracts.boxes.parts import Budget
+from ..contracts.questions.finder import DEFAULT_BUDGET, within
 from ..dtypes import describe_dtypes
 from ..slots import shown_name
 from ..trace import Tensor
+from .axis_ranges import Outline
 from .export import Export, heading, string_literal
-from .outlines import Outline
 
 _TRITON_TYPES = {
     **{name: name.upper() for name in ("bool", "string", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)))},

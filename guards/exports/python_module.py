@@ -5,8 +5,8 @@ import textwrap
 
 from .. import dtypes
 from ..contracts import Contract
-from ..contracts.compiling import function_source
-from ..contracts.runtime import HELPERS
+from ..contracts.check.codegen import function_source
+from ..contracts.check.runtime import HELPERS
 from .export import Export, heading
 
 _DOCSTRING = '''"""Checks the shapes of a model's inputs.

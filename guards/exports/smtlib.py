@@ -6,15 +6,15 @@ from collections import Counter
 from decimal import Decimal
 
 from ...solver import Term
-from ...solver.operations import Value
-from ...solver.smt import ARITHMETIC
-from ...solver.terms import postorder
+from ...solver.search.z3_backend import ARITHMETIC
+from ...solver.terms.operations import Value
+from ...solver.terms.term import postorder
 from ..contracts import Contract
-from ..contracts.compiling import code_names, data_dependent
+from ..contracts.check.codegen import code_names, data_dependent
 from ..contracts.space import Space
 from ..slots import fresh_name, shown_name
 from .export import Export, comment, heading
-from .lowering import Lowered
+from .total_rules import Lowered
 
 _MAX_EXPONENT = 64
 _SORTS = {"int": "Int", "bool": "Bool", "float": "Float64"}

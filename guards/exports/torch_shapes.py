@@ -1,8 +1,8 @@
 """The `dynamic_shapes` argument of `torch.export.export`."""
 
-from ..contracts.compiling import code_names
+from ..contracts.check.codegen import code_names
+from .axis_ranges import Axis, Outline, stated
 from .export import Export, heading
-from .outlines import Axis, Outline, stated
 
 
 def torch_shapes(outline: Outline) -> Export:

@@ -133,7 +133,7 @@ def test_checks_are_answered_while_jobs_fill_the_workers(tmp_path):
 )
 def test_it_leaves_loopback_only_with_a_token_or_when_told(shapegate, monkeypatch, flags, starts):
     hosts = []
-    monkeypatch.setattr("shapegate.app.server.run", lambda _, settings: hosts.append(settings.host))
+    monkeypatch.setattr("shapegate.app.server.runner.run", lambda _, settings: hosts.append(settings.host))
     status, _, err = shapegate("serve", *flags)
     if starts:
         assert (status, hosts) == (0, [flags[1] if flags else "127.0.0.1"])
@@ -143,7 +143,7 @@ def test_it_leaves_loopback_only_with_a_token_or_when_told(shapegate, monkeypatc
 
 def test_a_flag_wins_over_its_variable(shapegate, monkeypatch):
     started = []
-    monkeypatch.setattr("shapegate.app.server.run", lambda _, settings: started.append(settings))
+    monkeypatch.setattr("shapegate.app.server.runner.run", lambda _, settings: started.append(settings))
     for name, value in {"PORT": "1", "UPSTREAM": "127.0.0.1:2", "CONTRACT": "a=a.json, b=b.json"}.items():
         monkeypatch.setenv(f"SHAPEGATE_{name}", value)
     shapegate("gate", "--port", 3, "--pass-path", "/a,b")

@@ -12,7 +12,7 @@ from trace_judge import Fault, judge_minimize
 
 from shapegate.frontends import parse_condition
 from shapegate.guards import Guard, Origin, Tensor, minimize
-from shapegate.solver import FALSE, symbol
+from shapegate.solver import FALSE, symbol, to_python
 
 TRACE = {
     "symbols": {"n": {"example": 8}, "k": {"example": 2}},
@@ -74,7 +74,7 @@ def test_the_judge_catches_a_wrong_result(exprs, changes, fault, monkeypatch):
 def test_a_failure_is_shrunk(monkeypatch):
     def refuses_remainders(trace, z3):
         result = minimize(trace, z3=z3)
-        culprits = [Guard(FALSE, (a.origin,), None) for a in trace.assertions if "%" in repr(a.term)]
+        culprits = [Guard(FALSE, (a.origin,), None) for a in trace.assertions if "%" in to_python(a.term)]
         return replace(result, guards=culprits[:1] or result.guards)
 
     monkeypatch.setattr(trace_judge, "minimize", refuses_remainders)

@@ -9,11 +9,11 @@ from rule_audit import CLAIMS, audit, recording
 
 from shapegate.frontends import parse
 from shapegate.guards import minimize
-from shapegate.solver.bounds import ATOM_BOUNDS, bounds
-from shapegate.solver.division import BY_CONSTANT, BY_POLYNOMIAL, quotient_by_constant
-from shapegate.solver.floats import OPAQUE
-from shapegate.solver.proving import SIGN_RULES
-from shapegate.solver.rules import RULE_SETS
+from shapegate.solver.knowledge.bounds import ATOM_BOUNDS, bounds
+from shapegate.solver.knowledge.rule_set import RULE_SETS
+from shapegate.solver.knowledge.signs import SIGN_RULES
+from shapegate.solver.rewrite.division import BY_CONSTANT, BY_POLYNOMIAL, quotient_by_constant
+from shapegate.solver.rewrite.floats import OPAQUE
 
 RULES = {rule.__name__: rule for family in RULE_SETS.values() for rule in family.rules}
 ANY, NATURAL, POSITIVE, SMALL, AROUND_ZERO = (None, None), (0, None), (1, None), (1, 24), (-12, 12)
@@ -151,7 +151,9 @@ def quotients_are_smaller(facts, atom):
 )
 def test_a_wrong_rule_is_caught(family, rule, example, monkeypatch):
     monkeypatch.setattr(family, "rules", [rule, *family.rules])
-    monkeypatch.setattr("shapegate.solver.proving._fails_at", lambda *_: False)  # it would shield a wrong sign rule
+    monkeypatch.setattr(
+        "shapegate.solver.knowledge.signs._fails_at", lambda *_: False
+    )  # it would shield a wrong sign rule
     with recording(limit=4) as uses:
         minimize_example(*example)
     assert "unsound" in {audit(use) for use in uses[rule.__name__]}

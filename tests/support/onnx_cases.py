@@ -9,7 +9,7 @@ from onnx_labelling import moved
 
 from shapegate.frontends import ModelOptions
 from shapegate.frontends.onnx import read_onnx
-from shapegate.frontends.onnx.values import DTYPE_NAMES
+from shapegate.frontends.onnx.symbolic.values import DTYPE_NAMES
 
 helper = onnx.helper
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from python_source import SCOPE
 
 from shapegate.solver import and_, apply, eq, ne, not_, or_, symbol, to_python
-from shapegate.solver.expressing import Expresser
-from shapegate.solver.facts import Facts
-from shapegate.solver.formulas import member
-from shapegate.solver.intset import INF, NEG_INF
-from shapegate.solver.operations import OPERATIONS
-from shapegate.solver.rules import RULE_SETS
-from shapegate.solver.smt import find_point
-from shapegate.solver.terms import symbols_of
+from shapegate.solver.algebra.formula import member
+from shapegate.solver.algebra.intset import INF, NEG_INF
+from shapegate.solver.knowledge.facts import Facts
+from shapegate.solver.knowledge.rule_set import RULE_SETS
+from shapegate.solver.rewrite.to_terms import Expresser
+from shapegate.solver.search.z3_backend import find_point
+from shapegate.solver.terms.operations import OPERATIONS
+from shapegate.solver.terms.term import symbols_of
 
 MAX_POINTS = 20_000
 

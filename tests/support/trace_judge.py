@@ -12,8 +12,8 @@ from python_source import SCOPE, conditions_of, conjunction, naturals_of, value_
 from shapegate.frontends import parse, parse_condition
 from shapegate.guards import minimize
 from shapegate.solver import Solver, and_, not_, or_, symbol, to_python
-from shapegate.solver.partial import definedness
-from shapegate.solver.smt import find_point
+from shapegate.solver.search.z3_backend import find_point
+from shapegate.solver.terms.definedness import definedness
 
 BOX_POINTS = 1500  # a larger box is sampled
 BOX_SAMPLE = 300

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from ....solver import Term, and_, const, eq
-from ..arithmetic import ZERO, Shape, is_empty
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..interpreter import call_built_in
 from ..node import Node
 from ..registry import rule
-from ..values import Item, Value
+from ..symbolic.arithmetic import ZERO, Shape, is_empty
+from ..symbolic.values import Item, Value
 
 _LAST_KERNEL = 24  # for a later opset, onnxruntime runs the function that defines Attention
 

@@ -4,9 +4,9 @@ from ....solver import Term, eq
 from ..interpreter import branches, run_subgraph
 from ..node import Node
 from ..registry import rule
-from ..scope import Scope
-from ..signals import UnknownInputError
-from ..values import Item, Value
+from ..symbolic.scope import Scope
+from ..symbolic.signals import UnknownInputError
+from ..symbolic.values import Item, Value
 
 
 def truth(node: Node, value: Value) -> Term:

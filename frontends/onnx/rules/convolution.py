@@ -1,10 +1,10 @@
 """Convolutions, and their transposes."""
 
 from ....solver import Term, and_, const, eq
-from ..arithmetic import Shape, ceil_div, maximum, product, shapes_equal
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import Shape, ceil_div, maximum, product, shapes_equal
+from ..symbolic.values import Value
 from .creation import sizes_from
 from .windows import Window, pads_to_same, windows
 

@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 
 from ....solver import Term, apply, const, eq, ite, ne
-from .. import constants, floats
-from ..arithmetic import ZERO, Shape, ceil_div, fixed, maximum, product, with_axis
 from ..node import Node
 from ..registry import rule
-from ..signals import NeverRunsError
-from ..values import INTEGERS, Source, Value, listed_formula
+from ..symbolic import constants, floats
+from ..symbolic.arithmetic import ZERO, Shape, ceil_div, fixed, maximum, product, with_axis
+from ..symbolic.signals import NeverRunsError
+from ..symbolic.values import INTEGERS, Source, Value, listed_formula
 
 
 @rule("Constant")

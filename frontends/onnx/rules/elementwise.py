@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from ....solver import Term, and_, apply, const, eq, ite, ne, not_, or_
-from .. import floats
-from ..arithmetic import Shape, fixed, truncating_div
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import rule
-from ..unknowns import Kind, identifier
-from ..values import INTEGERS, Source, Value, either
+from ..symbolic import floats
+from ..symbolic.arithmetic import Shape, fixed, truncating_div
+from ..symbolic.unknowns import Kind, identifier
+from ..symbolic.values import INTEGERS, Source, Value, either
 
 Step = Callable[..., Term | None]
 

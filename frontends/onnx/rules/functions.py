@@ -6,7 +6,7 @@ Having a function is not enough to be listed: a kernel can differ from it, so ea
 from ..interpreter import call_built_in
 from ..node import Node
 from ..registry import rule
-from ..values import Item
+from ..symbolic.values import Item
 
 
 @rule("CenterCropPad", "GroupNormalization", "NegativeLogLikelihoodLoss", "SequenceMap", "SoftmaxCrossEntropyLoss")

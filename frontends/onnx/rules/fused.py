@@ -1,11 +1,11 @@
 """The fused operators that onnxruntime's optimizers write, other than attention."""
 
 from ....solver import and_, eq, or_
-from ..arithmetic import ONE, Shape, product
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..values import Value
+from ..symbolic.arithmetic import ONE, Shape, product
+from ..symbolic.values import Value
 from .convolution import convolved
 from .elementwise import same_shape
 from .gathering import gather_nd

@@ -1,12 +1,12 @@
 """The fused attention operators of the com.microsoft domain."""
 
 from ....solver import FALSE, Term, and_, const, eq, ite, or_
-from ..arithmetic import ZERO, Shape, is_empty, maximum, product, shapes_equal
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..signals import NotUnderstoodError
-from ..values import Value
+from ..symbolic.arithmetic import ZERO, Shape, is_empty, maximum, product, shapes_equal
+from ..symbolic.signals import NotUnderstoodError
+from ..symbolic.values import Value
 from .attention import require_positions
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from ....solver import Term, and_, eq, ite, ne, or_
-from ..arithmetic import ZERO, Shape, fixed, is_empty, product, shapes_equal, with_axis
-from ..indexing import require_each, require_in_range
+from ..index_limits import require_each, require_in_range
 from ..node import Node
 from ..registry import rule
-from ..unknowns import Kind
-from ..values import Formula, Source, Value, either, source_of
-from ..values import indices as all_indices
+from ..symbolic.arithmetic import ZERO, Shape, fixed, is_empty, product, shapes_equal, with_axis
+from ..symbolic.unknowns import Kind
+from ..symbolic.values import Formula, Source, Value, either, source_of
+from ..symbolic.values import indices as all_indices
 
 _MAX_UPDATES = 8
 

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import onnx
 
 from ....solver import TRUE, Term, and_, const, eq, ite, not_, or_
-from ..arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, shapes_equal, with_axis
-from ..carried import Carried
 from ..declarations import declared_dims
 from ..interpreter import run_subgraph
-from ..merging import merge, same_form
 from ..node import Node
-from ..quantifiers import instance, require_for_all, threshold
 from ..registry import rule
-from ..scope import Scope
-from ..signals import DeadPathError, NeverRunsError, NotUnderstoodError
-from ..unknowns import Kind, Unknown, identifier
-from ..values import DTYPE_NAMES, Item, Value, source_of
+from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, shapes_equal, with_axis
+from ..symbolic.branch_values import merge, same_form
+from ..symbolic.loop_state import Carried
+from ..symbolic.quantifiers import instance, require_for_all, threshold
+from ..symbolic.scope import Scope
+from ..symbolic.signals import DeadPathError, NeverRunsError, NotUnderstoodError
+from ..symbolic.unknowns import Kind, Unknown, identifier
+from ..symbolic.values import DTYPE_NAMES, Item, Value, source_of
 from .branching import truth
 
 _MAX_UNROLLED = 64

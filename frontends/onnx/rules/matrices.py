@@ -4,10 +4,10 @@ import re
 from collections import Counter
 
 from ....solver import Term, eq
-from ..arithmetic import ONE, Shape, fixed, is_empty
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import ONE, Shape, fixed, is_empty
+from ..symbolic.values import Value
 
 
 def product_shape(node: Node, a: Shape, b: Shape) -> Shape:

@@ -1,9 +1,9 @@
 """Normalization layers."""
 
-from ..arithmetic import ONE, product
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import ONE, product
+from ..symbolic.values import Value
 
 
 @rule("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")

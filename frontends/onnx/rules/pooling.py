@@ -1,10 +1,10 @@
 """Pooling. Unlike a convolution, it runs on an input that is a little smaller than its kernel."""
 
 from ....solver import Term, and_, ite, or_
-from ..arithmetic import ONE, ZERO, Shape, ceil_div, maximum, product, shapes_equal, truncating_div
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import ONE, ZERO, Shape, ceil_div, maximum, product, shapes_equal, truncating_div
+from ..symbolic.values import Value
 from .creation import sizes_from
 from .windows import Window, pads_to_same, windows
 

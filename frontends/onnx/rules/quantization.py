@@ -1,10 +1,10 @@
 """Quantized operators of the standard domain, and onnxruntime's own."""
 
 from ....solver import Term, and_, eq, not_, or_
-from ..arithmetic import ONE, Shape, ceil_div, product, shapes_equal, with_axis
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..values import Value
+from ..symbolic.arithmetic import ONE, Shape, ceil_div, product, shapes_equal, with_axis
+from ..symbolic.values import Value
 from .convolution import convolved
 from .matrices import gemm_shape, product_shape
 from .pooling import pooled

@@ -1,10 +1,10 @@
 """Recurrent layers."""
 
 from ....solver import and_
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..values import Value
+from ..symbolic.values import Value
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4, "DynamicQuantizeLSTM": 4}
 

@@ -3,14 +3,14 @@
 import itertools
 
 from ....solver import Term, and_, const, eq, or_
-from ..arithmetic import ONE, ZERO, Shape, fixed, is_empty, with_axis
-from ..indexing import everywhere, unpadded
-from ..intervals import Intervals
+from ..index_limits import everywhere, unpadded
 from ..node import Node
-from ..quantifiers import Trend, instance, trend_of
 from ..registry import rule
-from ..unknowns import Kind, identifier
-from ..values import INTEGERS, Source, Value
+from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, is_empty, with_axis
+from ..symbolic.intervals import Intervals
+from ..symbolic.quantifiers import Trend, instance, trend_of
+from ..symbolic.unknowns import Kind, identifier
+from ..symbolic.values import INTEGERS, Source, Value
 from .creation import at_least
 from .elementwise import arithmetic_step, fold
 

@@ -1,11 +1,11 @@
 """Operators that give the same elements another shape or order."""
 
 from ....solver import Term, and_, eq, ite, ne, not_, or_
-from ..arithmetic import ONE, ZERO, Shape, fixed, flat_index, is_empty, product, same, total, unflatten_index
 from ..node import Node
 from ..registry import rule
-from ..signals import NeverRunsError
-from ..values import Item, Value
+from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, flat_index, is_empty, product, same, total, unflatten_index
+from ..symbolic.signals import NeverRunsError
+from ..symbolic.values import Item, Value
 from .creation import sizes_from
 
 

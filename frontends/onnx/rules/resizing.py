@@ -3,12 +3,12 @@
 import functools
 
 from ....solver import Term, and_, apply, const, eq, ite, or_
-from .. import floats
-from ..arithmetic import Shape
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic import floats
+from ..symbolic.arithmetic import Shape
+from ..symbolic.values import Value
 from .creation import sizes_from
 
 # For each mode and rank, the choices of axes that must keep their size.

@@ -1,11 +1,11 @@
 """Operators whose output sizes depend on the values of their inputs."""
 
 from ....solver import Term, and_, eq, ite, ne, or_
-from ..arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, total, unflatten_index, with_axis
-from ..indexing import everywhere
+from ..index_limits import everywhere
 from ..node import Node
 from ..registry import rule
-from ..values import Source, Value, choose
+from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, total, unflatten_index, with_axis
+from ..symbolic.values import Source, Value, choose
 
 _MAX_COUNTED = 64
 

@@ -1,12 +1,12 @@
 """Sequences and optionals."""
 
 from ....solver import FALSE, TRUE, Term, and_, eq, ite, or_
-from ..arithmetic import ONE, Shape, ceil_div, fixed, same, shapes_equal, with_axis
-from ..merging import merge_tensors
 from ..node import Node
 from ..registry import rule
-from ..signals import NeverRunsError, NotUnderstoodError, UnknownInputError
-from ..values import Item, Maybe, Source, TensorList, Value, source_of
+from ..symbolic.arithmetic import ONE, Shape, ceil_div, fixed, same, shapes_equal, with_axis
+from ..symbolic.branch_values import merge_tensors
+from ..symbolic.signals import NeverRunsError, NotUnderstoodError, UnknownInputError
+from ..symbolic.values import Item, Maybe, Source, TensorList, Value, source_of
 from .creation import sizes_from
 from .reshaping import unsqueezed
 from .slicing import joined, piece, pieces

@@ -1,10 +1,10 @@
 """Fourier transforms and their windows."""
 
 from ....solver import and_, eq, or_
-from ..arithmetic import is_empty, with_axis
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import is_empty, with_axis
+from ..symbolic.values import Value
 from .creation import at_least
 
 

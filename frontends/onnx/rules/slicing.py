@@ -3,12 +3,24 @@
 from collections.abc import Callable
 
 from ....solver import FALSE, Term, and_, apply, const, eq, ite, ne, not_, or_
-from ..arithmetic import ONE, ZERO, Shape, ceil_div, clamp, fixed, is_empty, maximum, shapes_equal, total, with_axis
-from ..indexing import require_each
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import rule
-from ..signals import NotUnderstoodError
-from ..values import Value, either
+from ..symbolic.arithmetic import (
+    ONE,
+    ZERO,
+    Shape,
+    ceil_div,
+    clamp,
+    fixed,
+    is_empty,
+    maximum,
+    shapes_equal,
+    total,
+    with_axis,
+)
+from ..symbolic.signals import NotUnderstoodError
+from ..symbolic.values import Value, either
 from .creation import at_least, sizes_from
 
 _ENDLESS = 2**62  # no axis is this long

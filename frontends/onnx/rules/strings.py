@@ -1,9 +1,9 @@
 """Operators on text, whose sizes mostly depend on the text itself."""
 
-from ..arithmetic import ZERO
 from ..node import Node
 from ..registry import rule
-from ..values import Value
+from ..symbolic.arithmetic import ZERO
+from ..symbolic.values import Value
 
 
 @rule("StringSplit")

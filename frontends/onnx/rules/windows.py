@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ....solver import Term, const
-from ..arithmetic import Shape
 from ..node import Node
+from ..symbolic.arithmetic import Shape
 
 
 class Window(NamedTuple):

@@ -10,7 +10,7 @@ from torch.fx.experimental.sym_node import SymNode, wrap_node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from ....solver import Term, symbol, to_python
-from ....solver.operations import DIVISIONS, OPERATIONS
+from ....solver.terms.operations import DIVISIONS, OPERATIONS
 from .path import Path, TracingLimit, user_frame
 from .quotients import exact_quotient, on_integers
 

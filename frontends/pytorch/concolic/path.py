@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ....solver import Solver, Term, apply, const, ne, symbol
-from ....solver.terms import rebuild
+from ....solver.terms.term import rebuild
 
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 

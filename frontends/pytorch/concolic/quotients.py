@@ -6,7 +6,7 @@ A double holds each integer exactly here, since no tensor comes near 2**53 eleme
 from typing import Any
 
 from ....solver import Term, ne
-from ....solver.terms import postorder
+from ....solver.terms.term import postorder
 from .path import Path, steer
 
 _ROUNDINGS = ("floor", "ceil", "trunc", "round")

@@ -12,8 +12,8 @@ from torch.utils._pytree import tree_flatten_with_path, tree_unflatten
 
 from ....guards import InputError, Tensor
 from ....guards.dtypes import find_dtype
+from ....guards.identifiers import safe_names
 from ....solver import Point, const, symbol
-from ...names import safe_names
 from .path import Place, TracingLimit, is_library
 
 Axes = Mapping[str, Iterable[int]]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ....solver import Point, Term, and_, holds, not_
 from ..concolic.path import Place
-from ..concolic.running import Run
+from ..concolic.traced_run import Run
 
 Kind = Literal["valid", "failing", "unknown"]
 

@@ -9,7 +9,7 @@ from onnx_judge import agrees, onnx, predict, run_apart
 
 from shapegate.frontends.onnx import read_onnx
 from shapegate.frontends.onnx.registry import NEWEST_OPSET, OLDEST_OPSET
-from shapegate.frontends.onnx.values import DTYPE_NAMES
+from shapegate.frontends.onnx.symbolic.values import DTYPE_NAMES
 
 _NOT_COVERED = {"ImageDecoder", "LinearAttention", "SwiGLU"}
 _DECIDES_A_SHAPE = 12  # an input with no more elements than this may be a shape, an axis or a scale

@@ -38,7 +38,7 @@ def cases():
     contracts = [
         from_trace(),
         make_contract(read(example_path("resnet18.smt2"))),
-        Contract.load(Path(__file__).parents[1] / "contracts" / "format1.json"),
+        Contract.load(Path(__file__).parents[1] / "contracts" / "file" / "format1.json"),
         written({"x": ["a", "b", "c"]}, ["a * b * c <= 2**31 - 1", "(a - 7) // 2 % 3 != 0", "b % (c - 5) <= 0"]),
         written({"x": ["a", "b", "c"]}, ["a * b * c % 3 == 1", "a * b + c > 2**64 or a < 100"]),
         written({"x": ["n"]}, ["math.floor(n * (120 / n)) == 120", "math.isqrt(n) ** 2 != n"]),

@@ -1,0 +1,109 @@
+"""The route that adds a version to the registry."""
+
+import json
+import logging
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from ....frontends import ModelOptions
+from ....guards import InputError
+from ....guards.contracts import Contract, diff
+from ....guards.contracts.check.checker import request_text
+from ....guards.json_input import parse_json
+from ...errors import ConflictError, NotFoundError
+from ...server.responses import json_response
+from ...sources import SourceOptions
+from ...store.catalog import compiled
+from ...store.database import Store, SupersededError, Version
+from ..common import ERROR_RESPONSES, RawBody, SourceQuery, StoredContracts, WorkerPool, file_body
+from ..contracts import EXAMPLE_TRACE
+from ..workers import Workers
+from .versions import NO_OTHER_PARAMETERS, Name, VersionBody, version_headers
+
+log = logging.getLogger("shapegate.registry")
+router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
+
+_ATTEMPTS = 5
+CONTRACT_BODY = file_body("A contract, or any source to make one from.", {"A JSON trace": json.dumps(EXAMPLE_TRACE)})
+
+
+@router.put(
+    "/{name}",
+    status_code=201,
+    response_model=VersionBody,
+    responses={200: {"model": VersionBody, "description": "The latest version is the same, so none was added"}},
+    dependencies=[NO_OTHER_PARAMETERS],
+    openapi_extra=CONTRACT_BODY,
+)
+async def put_contract(
+    catalog: StoredContracts,
+    workers: WorkerPool,
+    name: Name,
+    body: RawBody,
+    options: SourceQuery,
+    refuse_narrowing: Annotated[
+        bool, Query(description="Answer 409 unless it is proved to admit all that the latest version does.")
+    ] = False,
+) -> Response:
+    """Adds a version. Once this has answered, the version is on disk and this process checks with it."""
+    document, basis = await workers.run(_document, body, options)
+    if refuse_narrowing:
+        version, is_new = await _put_unless_narrower(catalog.store, workers, name, document, basis, options.z3)
+    else:
+        version, is_new = await run_in_threadpool(catalog.store.put, name, document, basis)
+    if is_new:
+        log.info("stored a contract", extra={"model": name, "version": version.version})
+    await run_in_threadpool(catalog.refresh)
+    return json_response(version._asdict(), 201 if is_new else 200, version_headers(version))
+
+
+def _document(data: bytes, options: SourceOptions) -> tuple[str, str]:
+    document = contract_in(data, options).to_text()
+    return document, compiled(document).basis  # every replica will compile it, so see that it can within the limits
+
+
+def contract_in(data: bytes, options: SourceOptions) -> Contract:
+    """A body is a contract, or else a source to make one from."""
+    if not is_contract(data):
+        return options.contract(data)
+    if options.assume or options.strided or options.model not in (None, ModelOptions()):
+        raise InputError("this is a contract already; options such as assume apply only to a source")
+    return Contract.parse(data)
+
+
+def is_contract(data: bytes) -> bool:
+    try:
+        document = parse_json(data)
+    except InputError:
+        return False
+    return isinstance(document, dict) and "format" in document
+
+
+async def _put_unless_narrower(
+    store: Store, workers: Workers, name: str, document: str, basis: str, z3: bool
+) -> tuple[Version, bool]:
+    """The comparison holds no lock, so it is made again if another write comes in between."""
+    for _ in range(_ATTEMPTS):
+        try:
+            latest, old = await run_in_threadpool(store.get, name)
+        except NotFoundError:
+            replacing = 0
+        else:
+            replacing = latest.version
+            if old != document:
+                await workers.run(_refuse_narrowing, old, replacing, document, z3)
+        with suppress(SupersededError):
+            return await run_in_threadpool(store.put, name, document, basis, replacing)
+    raise ConflictError(f"the contract {name!r} keeps being changed by others; try again")
+
+
+def _refuse_narrowing(old: str, number: int, new: str, z3: bool) -> None:
+    difference = diff(Contract.parse(old), Contract.parse(new), z3=z3)
+    if difference.status == "unknown":
+        raise ConflictError(f"it could not be proved that this admits all that version {number} does")
+    if difference.inputs is not None:
+        lost = request_text(difference.inputs, 8)
+        raise ConflictError(f"this narrows version {number}, which admits {lost}: {difference.reason}")

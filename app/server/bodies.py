@@ -1,0 +1,128 @@
+"""ASGI middleware that bounds request bodies: each one's size and time, and the memory that all of them hold."""
+
+import asyncio
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..errors import BodyTooLargeError, SlowBodyError, UnavailableError, megabytes
+
+MAX_WAITING = 256
+_SMALL = 1 << 16  # so much of a body is read without waiting, so that small requests pass large ones
+
+
+def declared_length(scope: Scope) -> int:
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            return int(value)  # the HTTP server has validated it
+    return 0
+
+
+def too_large(limit: int) -> BodyTooLargeError:
+    return BodyTooLargeError(f"the body is larger than the limit of {megabytes(limit)}")
+
+
+async def next_chunk(receive: Receive) -> tuple[bytes, bool]:
+    """A piece of the body, and whether more is to come."""
+    message = await receive()
+    if message["type"] != "http.request":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
+
+
+class BodyLimit:
+    """Makes `receive` raise for a body that is, or says that it is, too large. Starlette's limit answers in text."""
+
+    def __init__(self, app: ASGIApp, limit: int) -> None:
+        self._app = app
+        self._limit = limit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            if received or declared_length(scope) <= self._limit:
+                message = await receive()
+                received += len(message.get("body", b""))
+                if received <= self._limit:
+                    return message
+            raise too_large(self._limit)
+
+        return await self._app(scope, receive_within_limit, send)
+
+
+class BodyBudget:
+    """Stops reading while the bodies of unanswered requests fill `capacity`, which makes their senders wait.
+
+    The oldest request reads on regardless, or partial bodies could wait for each other for ever. Only bytes that have
+    arrived count, so announcing a large body takes nothing from anyone.
+    """
+
+    def __init__(self, app: ASGIApp, capacity: int, seconds: float) -> None:
+        self._app = app
+        self._capacity = capacity
+        self._seconds = seconds
+        self._used = 0
+        self._holders: dict[object, None] = {}  # the oldest first
+        self._released = asyncio.Event()
+        self._waiting = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        held, patience, complete = 0, self._seconds, False
+        deadline: float | None = None
+
+        async def receive_within_budget() -> Message:
+            nonlocal held, patience, complete, deadline
+            if complete:
+                return await receive()
+            if deadline is None:
+                deadline = asyncio.get_running_loop().time() + self._seconds
+            elif held > _SMALL and self._used > self._capacity:
+                # Only the sender's own time counts against it.
+                waited = await self._wait_for_room(receive, patience)
+                deadline, patience = deadline + waited, patience - waited
+            message = await self._receive_by(receive, deadline)
+            size = len(message.get("body", b""))
+            held += size
+            self._used += size
+            complete = not message.get("more_body")
+            if not complete:
+                self._holders[receive] = None
+            return message
+
+        try:
+            return await self._app(scope, receive_within_budget, send)
+        finally:
+            self._used -= held
+            self._holders.pop(receive, None)
+            if self._waiting:
+                self._released.set()
+                self._released.clear()
+
+    async def _receive_by(self, receive: Receive, deadline: float) -> Message:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await receive()
+        except TimeoutError:
+            raise SlowBodyError(f"the body did not arrive within the limit of {self._seconds:g} seconds") from None
+
+    async def _wait_for_room(self, holder: object, patience: float) -> float:
+        """Returns how long it waited."""
+        started = asyncio.get_running_loop().time()
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(patience):
+                while self._used > self._capacity and next(iter(self._holders)) is not holder:
+                    if self._waiting > MAX_WAITING:
+                        raise TimeoutError
+                    await self._released.wait()
+        except TimeoutError:
+            raise UnavailableError("too many large requests are in progress; try again shortly") from None
+        finally:
+            self._waiting -= 1
+        return asyncio.get_running_loop().time() - started

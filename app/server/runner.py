@@ -1,0 +1,64 @@
+"""Runs the service or the gate under uvicorn."""
+
+import ipaddress
+import logging.config
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+
+from ...guards import InputError
+from ..errors import UnavailableError
+from ..memory import restore_collector
+from ..settings import ServerSettings
+from .connections import Connection
+from .logs import log_config
+
+# Longer than load balancers keep an idle connection (60 s is common), so that none closes under a request.
+_IDLE_SECONDS = 75
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        addresses = socket.getaddrinfo(host, None)
+    except (OSError, UnicodeError):
+        raise InputError(f"cannot find the address of the host {host!r}") from None
+    return all(ipaddress.ip_address(address[4][0]).is_loopback for address in addresses)
+
+
+def run(create_app: Callable[..., Any], settings: ServerSettings) -> None:
+    """`create_app` takes the settings, or else reads them from the environment."""
+    logging.config.dictConfig(log_config(settings.log_level))
+    app = create_app(settings)  # so that a mistake is reported once, before any process starts
+    restore_collector()
+    options: dict[str, Any] = {
+        "host": settings.host,
+        "port": settings.port,
+        "log_config": log_config(settings.log_level),
+        "access_log": settings.log_level == "debug",
+        "timeout_graceful_shutdown": settings.shutdown_seconds,
+        "timeout_keep_alive": _IDLE_SECONDS,
+        "lifespan": "on",
+        "http": Connection,
+        "ws": "none",
+        "proxy_headers": False,
+        "server_header": False,
+        "date_header": False,  # the gate passes on the model server's own
+    }
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again after a graceful shutdown
+    try:
+        if settings.workers == 1:
+            uvicorn.run(app, **options)
+            return
+        with tempfile.TemporaryDirectory(prefix="shapegate-metrics-") as folder:
+            os.environ.update(settings.as_environment(), PROMETHEUS_MULTIPROC_DIR=folder)
+            factory = f"{create_app.__module__}:{create_app.__name__}"
+            uvicorn.run(factory, factory=True, workers=settings.workers, **options)
+    except SystemExit as stop:
+        if stop.code:
+            raise UnavailableError(f"cannot serve on {settings.host}:{settings.port}; the log says why") from None

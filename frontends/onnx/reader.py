@@ -1,0 +1,86 @@
+"""From an ONNX model to a trace."""
+
+from collections import ChainMap
+from pathlib import Path
+
+import onnx
+
+from ...guards import Origin, Tensor, Trace
+from ...guards.deferred import forced_assertions
+from ...solver import Solver, Term
+from ..options import ModelOptions
+from .frame import Frame, Model
+from .inputs import read_inputs
+from .interpreter import opsets_of, run_graph
+from .model_file import check_model, parse_model
+from .registry import standard_domain
+from .symbolic.scope import Findings, Scope
+from .symbolic.signals import DeadPathError
+from .symbolic.unknowns import Kind, Pool, Unknown
+from .symbolic.values import Item, Value, unknown_value
+
+
+def read_onnx(
+    model: bytes | onnx.ModelProto, options: ModelOptions | None = None, *, folder: Path | None = None
+) -> Trace:
+    """The input shapes that onnxruntime runs a model on, and its outputs. The model is never run.
+
+    Small shape constants that were saved as external data are read from `folder`. Without one, no file is opened.
+    """
+    proto = parse_model(model) if isinstance(model, bytes) else model
+    check_model(proto)
+    scope = Scope(Findings(), Solver(z3=False))
+    inputs = read_inputs(proto.graph, scope, options or ModelOptions())
+    shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
+    trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
+    try:
+        results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
+        trace.warnings += shared.declarations.mismatches(inputs.named)
+    except DeadPathError:
+        results = [unknown_value()] * len(proto.graph.output)
+        trace.warnings.append(f"The model runs on no input. {scope.failure}")
+    trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
+    _add_requirements(trace, scope)
+    trace.notes += scope.findings.notes
+    trace.assumptions += ["unpadded"] if scope.findings.assumes_unpadded else []
+    if scope.findings.gaps and scope.failure is None:
+        trace.basis = "partial"
+        trace.not_understood = [Origin(node) for node in scope.findings.gaps]
+        trace.warnings += [f"{node} is not understood: {reason}" for node, reason in scope.findings.gaps.items()]
+    return trace
+
+
+def _output(item: Item, scope: Scope) -> Tensor:
+    if not isinstance(item, Value):
+        return Tensor((), ranked=False)
+    dtypes = frozenset([item.dtype]) if item.dtype else None
+    return Tensor(tuple(map(scope.simplify, item.dims or ())), dtypes=dtypes, ranked=item.dims is not None)
+
+
+def _add_requirements(trace: Trace, scope: Scope) -> None:
+    pool = scope.pool
+    for requirement in scope.requirements:
+        (trace.deferred if pool.mentioned(requirement.term) else trace.assertions).append(requirement)
+    terms = [each.term for each in trace.deferred] + [dim for tensor in trace.outputs.values() for dim in tensor.shape]
+    for unknown in _needed(pool, terms):
+        trace.add_data_symbol(unknown.term.value, *_bounds(pool, unknown), Origin(unknown.node))
+    trace.assertions += forced_assertions(trace)
+
+
+def _bounds(pool: Pool, unknown: Unknown) -> tuple[Term | None, Term | None]:
+    """Those that mean something outside the loop or the tensor that the symbol comes from."""
+
+    def usable(end: Term | None) -> Term | None:
+        inner = end is None or any(other.varies or other.kind is Kind.ITERATION for other in pool.mentioned(end))
+        return None if inner else end
+
+    return usable(unknown.low), usable(unknown.high)
+
+
+def _needed(pool: Pool, terms: list[Term]) -> list[Unknown]:
+    found: set[Unknown] = set()
+    while terms:
+        for unknown in pool.mentioned(terms.pop()) - found:
+            found.add(unknown)
+            terms += [end for end in _bounds(pool, unknown) if end is not None]
+    return sorted(found, key=lambda unknown: unknown.serial)

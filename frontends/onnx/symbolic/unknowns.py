@@ -1,0 +1,115 @@
+"""Symbols that are not input sizes, and the pool of shared terms that tells which of them a term mentions."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ....solver import Term, symbol
+from ....solver.terms.term import postorder, rebuild
+from .arithmetic import ZERO, fixed
+
+
+class Kind(Enum):
+    DATA = auto()  # decided by the values in a request
+    LOST = auto()  # decided by the shapes, in a way that the pass could not follow
+    UNKNOWN = auto()  # from a node that was not understood
+    NOT_FINITE = auto()  # an infinity or NaN that was cast to an integer
+    POSITION = auto()  # stands for every coordinate along an axis
+    ITERATION = auto()  # stands for every iteration of a loop
+
+
+@dataclass(eq=False)
+class Unknown:
+    term: Term
+    serial: int
+    kind: Kind
+    node: str
+    low: Term | None = None
+    high: Term | None = None
+    varies: bool = False  # it stands for a different number at each position
+    is_token: bool = False  # an element of an integer input that is not a mask
+    unpadded: Term | None = None  # its value in a request without padding: a mask's element, or a count of them
+    counts: bool = False  # it is such a count
+    definition: tuple[Callable[[float], float], Term] | None = None  # an increasing function that terms lack
+
+
+def identifier(text: str) -> str:
+    name = re.sub(r"[^0-9A-Za-z_]+", "_", str(text)).strip("_")[-80:]
+    return name if name[:1].isalpha() else f"t{name}"
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._unknowns: dict[str, Unknown] = {}
+        self._uses: dict[str, int] = {}
+        self._shared: dict[Term, Term] = {}
+        self._by_key: dict[tuple[object, ...], Term] = {}
+        self._mentions: dict[Term, frozenset[Unknown]] = {}
+        self._positions: list[Unknown] = []
+
+    def unique(self, stem: str) -> str:
+        name = stem
+        while name in self._uses:
+            self._uses[stem] += 1
+            name = f"{stem}_{self._uses[stem]}"
+        self._uses[name] = 1
+        return name
+
+    def create(self, stem: str, kind: Kind, node: str, low: Term | None = None, high: Term | None = None) -> Unknown:
+        term = self.share(symbol(self.unique(stem)))
+        unknown = self._unknowns[term.value] = Unknown(term, len(self._unknowns), kind, node, low, high)
+        return unknown
+
+    def position(self, axis: int) -> Term:
+        """One symbol for each axis serves all tensors, so a formula is worked out once however often it is used."""
+        while len(self._positions) <= axis:
+            self._positions.append(self.create("position", Kind.POSITION, ""))
+            self._positions[-1].varies = True
+        return self._positions[axis].term
+
+    def find(self, term: Term) -> Unknown | None:
+        return self._unknowns.get(term.value) if term.op == "symbol" else None
+
+    def mentioned(self, root: Term) -> frozenset[Unknown]:
+        mentions = self._mentions
+        if root not in mentions:
+            for term in postorder((root,), mentions):
+                unknown = self.find(term)
+                found = frozenset([unknown] if unknown else ())
+                for arg in term.args:
+                    found = found | mentions[arg] if found else mentions[arg]
+                mentions[term] = found
+        return mentions[root]
+
+    def in_order(self, root: Term) -> list[Unknown]:
+        return sorted(self.mentioned(root), key=lambda unknown: unknown.serial)
+
+    def varies(self, term: Term) -> bool:
+        return any(unknown.varies for unknown in self.mentioned(term))
+
+    def share(self, root: Term) -> Term:
+        """The one object for all terms that are written alike, less any `+ 0` and `* 1`."""
+        shared = self._shared
+        if root not in shared:
+            for original in postorder((root,), shared):
+                term = rebuild(original, [shared[arg] for arg in original.args])
+                term = _without_neutral(term)
+                key = (term.op, term.sort, term.value, *term.args)
+                term = shared[original] = self._by_key.setdefault(key, term)
+                shared[term] = term
+        return shared[root]
+
+
+def _without_neutral(term: Term) -> Term:
+    if term.sort != "int" or len(term.args) != 2:
+        return term
+    a, b = term.args
+    match term.op, fixed(a), fixed(b):
+        case ("add" | "sub", _, 0) | ("mul" | "floordiv", _, 1):
+            return a
+        case ("add", 0, _) | ("mul", 1, _):
+            return b
+        case ("mul" | "floordiv" | "mod", 0, _) | ("mul", _, 0) | ("mod", _, 1):
+            return ZERO
+    return term

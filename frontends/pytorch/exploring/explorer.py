@@ -1,0 +1,184 @@
+"""Runs a search within its budget, and makes a contract of what it found."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ....guards import Assertion, InputError, Symbol, Trace
+from ....guards.assumptions import assume as assuming
+from ....guards.contracts import Contract, edges, make_contract
+from ....solver import Point, Solver, Term, and_, eq, holds, or_, symbol
+from ..concolic.subject import Axes, Failure, Subject
+from .judge import Judge
+from .regions import Region, all_of, not_all_of
+from .search import MAX_FLOATED, Search
+from .widening import assertion, merged, outputs
+
+DEFAULT_BUDGET = 240.0
+_SEARCHING_ENDS, _MERGING_ENDS = 0.75, 0.9  # as shares of the budget; the rest is for confirming edges
+_FEW_EDGES = 24  # if time is short
+_SHOWN = 5
+
+
+class Progress(NamedTuple):
+    """Counts of regions, and of real runs."""
+
+    valid: int
+    failing: int
+    unknown: int
+    pending: int
+    real_runs: int
+
+
+@dataclass(frozen=True)
+class Exploration:
+    contract: Contract
+    progress: Progress
+    disagreements: tuple[str, ...]  # between tracing and real runs; each left a region unknown
+
+    @property
+    def complete(self) -> bool:
+        return self.contract.basis == "model"
+
+
+def explore(
+    module: Callable[..., Any],
+    examples: Mapping[str, Any],
+    *,
+    dynamic: Axes | None = None,
+    max_dim: int | None = None,
+    assume: Iterable[str] = (),
+    budget: float = DEFAULT_BUDGET,
+    max_regions: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Exploration:
+    """Finds the input shapes on which `module(**examples)` runs. It calls copies of the module, many times.
+
+    `dynamic` maps inputs to the axes that vary (all by default), `max_dim` bounds those, and `assume` confines
+    the search further. It stops short after most of `budget` seconds, or at `max_regions`; the contract then admits
+    only what was shown to run.
+    """
+    for name, limit in (("max_dim", max_dim), ("budget", budget), ("max_regions", max_regions)):
+        if limit is not None and not limit > 0:
+            raise InputError(f"{name} must be above 0")
+    started = time.monotonic()
+    subject = Subject(module, examples, dynamic)
+    deadline = started + budget * _SEARCHING_ENDS
+    judge = Judge(subject, deadline)
+    if isinstance(failure := judge.outcome(subject.example), Failure):
+        raise InputError(f"the module fails on its example inputs: {failure}")
+    symbols = {name: Symbol(name, 0, max_dim, size) for name, size in subject.example.items()}
+    bounded = [] if max_dim is None else [f"max-dim:{max_dim}"]
+    start = assuming(Trace(symbols, [], inputs=subject.inputs(), assumptions=bounded), assume)
+    search = Search(subject, judge, max_dim, [each.term for each in start.assertions])
+
+    def progress() -> Progress:
+        kinds = Counter(region.kind for region in (*search.failures, *search.paths))
+        return Progress(kinds["valid"], kinds["failing"], kinds["unknown"], len(search.cells), len(judge.outcomes))
+
+    def goes_on() -> bool:
+        now = progress()
+        if on_progress is not None:
+            on_progress(now)
+        return time.monotonic() < deadline and (max_regions is None or sum(now[:3]) < max_regions)
+
+    search.advance(goes_on, deadline)
+    conclusion = _Conclusion(subject, judge, search, start, started + budget * _MERGING_ENDS)
+    contract = conclusion.confirmed_contract()
+    return Exploration(contract, progress(), tuple(judge.disagreements))
+
+
+@dataclass
+class _Conclusion:
+    subject: Subject
+    judge: Judge
+    search: Search
+    start: Trace  # the inputs, and what is assumed of them
+    deadline: float
+
+    def confirmed_contract(self) -> Contract:
+        """A region in which a real run contradicts the contract becomes unknown, and the contract is made anew."""
+        while True:
+            contract = make_contract(self._trace())
+            confirmed = [self._is_confirmed(point) for point in self._checkpoints(contract)]
+            if all(confirmed):
+                return contract
+
+    def _is_confirmed(self, point: Point) -> bool:
+        region = next((each for each in (*self.search.failures, *self.search.paths) if each.contains(point)), None)
+        if region is None or region.run is None or region.kind == "unknown":
+            return True
+        objection = self.judge.can_run(region.run, point) and self.judge.objection(region.run, point)
+        if objection:
+            self.search.distrust(region, objection)
+        return not objection
+
+    def _checkpoints(self, contract: Contract) -> Iterator[Point]:
+        """Both sides of each guard's edge, and far along each axis."""
+        for edge in (edges(contract) if time.monotonic() < self.deadline else edges(contract, _FEW_EDGES)).edges:
+            point = self.subject.point_of(edge.inputs)
+            if holds(and_(*self.search.bounds()), point):
+                yield point
+        for region, solver in self._valid()[:1]:
+            yield from self.judge.far_probes(region.run, solver) if region.run else ()
+
+    def _valid(self) -> list[tuple[Region, Solver]]:
+        return [(path, self.search.within(path.conditions)) for path in self.search.paths if path.kind == "valid"]
+
+    def _trace(self) -> Trace:
+        search, valid = self.search, self._valid()
+        samples = [region.point for region, _ in valid if region.point is not None]
+        failing = [region.conditions for region in search.failures if region.kind == "failing"]
+        doubted = [region.conditions for region in search.failures if region.kind == "unknown"]
+        unknown = [region.conditions for region in search.paths if region.kind == "unknown"]
+        unknown += doubted + [cell.conditions for cell in search.cells]
+
+        failing = merged(search.domain(*map(not_all_of, doubted)), failing, samples, self.deadline)
+        unknown = merged(search.domain(*map(not_all_of, () if doubted else failing)), unknown, samples, self.deadline)
+        assertions = [*map(assertion, failing), *(assertion(each, "unexplored beyond ") for each in unknown)]
+        admitted = search.domain(*(each.term for each in assertions))
+        trace = replace(
+            self.start,
+            symbols={name: each._replace(max=search.maxima[name]) for name, each in self.start.symbols.items()},
+            assertions=[*self.start.assertions, *(assertions if valid else self._example_alone())],
+            outputs=outputs(valid, admitted, self.deadline),
+            basis="explored" if unknown else "model",
+            notes=list(self._notes(valid)),
+        )
+        if not unknown:
+            return trace
+        certain: Term = and_(*search.bounds(), *map(not_all_of, doubted), or_(*map(all_of, failing)))
+        return replace(trace, known_to_fail=certain, warnings=list(self._warnings()))
+
+    def _example_alone(self) -> list[Assertion]:
+        """With no region shown valid, the example is all that is known to run."""
+        example = self.subject.example
+        if not holds(and_(*self.search.bounds()), example):
+            raise InputError(
+                f"no input was found to run under {', '.join(self.start.assumptions)}, which leaves out the example "
+                f"{self.subject.describe(example)}. Loosen that, or make fewer axes dynamic"
+            )
+        return [Assertion(eq(symbol(name), size), "the example") for name, size in example.items()]
+
+    def _notes(self, valid: list[tuple[Region, Solver]]) -> Iterator[str]:
+        search = self.search
+        if floated := [name for name, each in self.start.symbols.items() if each.max != search.maxima[name]]:
+            yield f"{', '.join(floated)}: explored up to {MAX_FLOATED}, since the module computes with it in floats"
+        if any(region.run and region.run.indexes_with_data for region, _ in valid):
+            yield "values in the inputs are used as indices, and are taken to be in range"
+        if search.unconfirmed:
+            yield f"regions too large to confirm by a real run: {search.unconfirmed}"
+
+    def _warnings(self) -> Iterator[str]:
+        search = self.search
+        yield "exploration is incomplete: some inputs that are refused may run"
+        if search.cells:
+            places = Counter(cell.conditions[-1].place for cell in search.cells if cell.conditions)
+            where = "".join(f", most of them beyond {place.name}" for place, _ in places.most_common(1) if place)
+            yield f"the budget ran out; regions not explored: {len(search.cells)}{where}"
+        reasons = Counter(each.reason for each in (*search.failures, *search.paths) if each.kind == "unknown")
+        for reason, count in reasons.most_common(_SHOWN):
+            yield f"regions left unknown: {count}, because {reason}"
+        yield from (f"disagreement: {each}" for each in self.judge.disagreements[:_SHOWN])

@@ -1,0 +1,1 @@
+"""What `torch.export` makes: programs in memory, and .pt2 archives."""

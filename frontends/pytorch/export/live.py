@@ -1,0 +1,137 @@
+"""Reads an `ExportedProgram` or a `ShapeEnv` in memory. They say what an archive or a log would, in the same words."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy
+import torch
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils import _pytree as pytree
+
+from ....guards import InputError, Origin, Trace
+from ..builder import Builder
+from ..dialects import sympy_term
+from ..references import place_name
+from .programs import Leaf, Number, Program, Size, Step, node_origin, read_inputs, read_program, runs_always
+
+
+def read_exported_program(exported: Any) -> Trace:
+    if not isinstance(exported, torch.export.ExportedProgram):
+        raise InputError(f"expected an ExportedProgram, not a {type(exported).__name__}")
+    nodes = {node.name: node for node in exported.graph.nodes}
+
+    def leaf(argument: Any) -> Leaf:
+        is_constant = isinstance(argument, ConstantArgument)
+        return _leaf(argument.name, argument.value if is_constant else nodes[argument.name].meta.get("val"))
+
+    signature, call = exported.graph_signature, exported.module_call_graph[0].signature
+    program = Program(
+        [leaf(spec.arg) for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT],
+        [leaf(spec.arg) for spec in signature.output_specs if spec.kind == OutputKind.USER_OUTPUT],
+        call and call.forward_arg_names,
+        _spec(exported.call_spec.in_spec),
+        _spec(exported.call_spec.out_spec),
+        {},
+        {str(size): (_end(ends.lower), _end(ends.upper)) for size, ends in exported.range_constraints.items()},
+        list(exported._guards_code),
+    )
+    _add_steps(exported.graph_module, program, always=True)
+    builder = Builder()
+    read_program(program, builder)
+    return replace(builder.finish(), compilation="model")
+
+
+def read_shape_env(environment: Any, inputs: Mapping[str, Any] | None) -> Trace:
+    if not isinstance(environment, ShapeEnv):
+        raise InputError(f"expected a ShapeEnv, not a {type(environment).__name__}")
+    builder = Builder()
+    read_inputs({name: _leaf(name, value) for name, value in (inputs or {}).items()}, builder)
+    has_tensors = any("[" in source.name for sources in environment.var_to_sources.values() for source in sources)
+    for node, sources in environment.var_to_sources.items():
+        example = environment.backed_var_to_val.get(node)
+        if not node.is_integer:
+            builder.floats[node.name] = None if example is None else float(example)
+        elif inputs is None:
+            for source in sources:
+                is_hidden = source.is_ephemeral() or (
+                    has_tensors and source.name.isidentifier() and "_size" not in source.name
+                )
+                term = builder.hidden(node.name) if is_hidden else builder.term(builder.slot(source.name))
+                builder.set_example(term, _end(example))
+                builder.bind(node.name, term, Origin("duck sizing"))
+    for node, value in environment.replacements.items():
+        builder.guard(
+            f"Eq({node}, {sympy.srepr(value)})", sympy_term, _origin(environment.replacements_slocs.get(node))
+        )
+    for guard in environment.guards:
+        builder.guard(sympy.srepr(guard.expr), sympy_term, _origin(guard.sloc))
+    for checks in environment.deferred_runtime_asserts.values():
+        for check in checks:
+            builder.guard(sympy.srepr(check.expr), sympy_term, node_origin("assertion", "".join(check.stack.format())))
+    for node, ends in environment.var_to_range.items():
+        origin = Origin(f"the range of {node}")
+        if node.is_integer and (term := builder.read(node.name, sympy_term, origin)) is not None:
+            builder.require_range(term, _end(ends.lower), _end(ends.upper), origin)
+    return replace(builder.finish(), compilation="1")
+
+
+def _origin(location: Any) -> Origin:
+    return Origin(place_name(str(location)) or "guard")
+
+
+def _end(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | sympy.Integer) else None
+
+
+def _number(value: Any) -> Number:
+    if isinstance(value, int) or value.node.expr.is_Integer:
+        return value if isinstance(value, int) else int(value.node.expr)
+    return Size(sympy.srepr(value.node.expr), _end(value.node.hint))
+
+
+def _leaf(name: str, value: Any) -> Leaf:
+    if isinstance(value, torch.Tensor):
+        strides = value.stride() if value.layout == torch.strided else ()
+        return Leaf(name, str(value.dtype), [_number(size) for size in value.shape], [_number(n) for n in strides])
+    return Leaf(name, scalar=_number(value) if type(value) in (int, torch.SymInt) else None)
+
+
+def _spec(spec: Any) -> Any:
+    """As in an archive, but also for classes that have no registered name."""
+    if spec is None or spec.is_leaf():
+        return spec and {"type": None, "context": None, "children_spec": []}
+    context = getattr(spec.context, "_fields", spec.context)
+    kind = "tuple" if hasattr(spec.context, "_fields") else str(spec.type)
+    try:
+        context = json.loads(json.dumps(context))
+    except TypeError:
+        context = None
+    return {"type": kind, "context": context, "children_spec": [_spec(child) for child in spec.children()]}
+
+
+def _add_steps(module: Any, program: Program, always: bool) -> None:
+    for node in module.graph.nodes:
+        if node.op != "call_function":
+            continue
+        target = str(node.target)
+        for argument in node.all_input_nodes:
+            if argument.op == "get_attr" and isinstance(
+                inner := getattr(module, argument.target, None), torch.fx.GraphModule
+            ):
+                _add_steps(inner, program, always and runs_always(target))
+        is_assertion = "_assert_scalar" in target
+        program.has_conditional_checks |= is_assertion and not always
+        if always:
+            first = node.args[0] if node.args else None
+            first = first.meta.get("val") if isinstance(first, torch.fx.Node) else first
+            condition = (
+                sympy.srepr(first.node.expr if isinstance(first, torch.SymBool) else first) if is_assertion else None
+            )
+            results = [_leaf(node.name, value) for value in pytree.tree_leaves(node.meta.get("val"))]
+            counted = _leaf("", first).sizes if target == "aten.nonzero.default" else None
+            program.steps.append(
+                Step.of(node_origin(node.name, node.meta.get("stack_trace")), condition, results, counted)
+            )

@@ -1,0 +1,1 @@
+"""What PyTorch prints: the output of TORCH_LOGS, and its errors."""

@@ -1,0 +1,279 @@
+"""Reads the output of TORCH_LOGS=dynamic and TORCH_LOGS=guards, and constraint-violation errors."""
+
+import re
+from collections import Counter
+from fractions import Fraction
+
+from ....guards import InputError, Origin
+from ....guards.slots import Slot
+from ....guards.syntax.limits import read_integer
+from ....solver import eq
+from ..builder import STATIC_SIZES, Builder
+from ..dialects import python_term, sympy_term
+from ..references import SOURCE, input_name, place_name, placeholder_name
+from .lines import Compilation, Message, Printed, compilations_in
+from .violations import read_violations
+
+_TENSOR = re.compile(
+    r"check_tensor\((?P<source>.+?), (?P<type>\w+), DispatchKeySet\([^)]*\), (?P<dtype>torch\.\w+), .*?"
+    r"size=\[(?P<sizes>[^]]*)\], stride=\[(?P<strides>[^]]*)\]\)"
+)
+_CONSTANT = re.compile(rf"(?P<source>{SOURCE}) == (?P<value>-?[0-9][-+.0-9e]*)")
+_MODULE = re.compile(r"L\['(\w+)'\]\._(?:modules|parameters|buffers|forward_hooks)\b")
+_FLOAT_INPUT = re.compile(rf"math\.isnan\(({SOURCE})\)|___check_type_id\(({SOURCE}), \d+\), type=<class 'float'>")
+_FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]+|(?:\.[0-9]+)?e[-+][0-9]+)")
+_LONG_FLOAT = re.compile(r"(?<![\w.])[0-9]+\.[0-9]+(?:e[-+]?[0-9]{1,3})?")
+_PLACEHOLDER = re.compile(r'(\w+): "(?:(\w+)\[([^]"]*)\]|Sym\(([^"]*)\))[^"]*"')
+_THE_REST = Origin("the guards after the log's end")
+_SHORT_DTYPES = {"b8": "bool", "c32": "complex32", "c64": "complex64", "c128": "complex128"}
+
+
+def read_log(text: str) -> dict[str, Builder]:
+    """Each compilation, by the name that chooses it."""
+    compilations = compilations_in(text)
+    if not compilations:
+        raise InputError(_why_empty(text))
+    has_ranks = len({each.rank for each in compilations}) > 1
+    names: dict[Slot, str] = {}
+    counts: Counter[str] = Counter()
+    builders = {}
+    for number, each in enumerate(compilations, 1):
+        label = f"{each.rank}:" * (has_ranks and each.rank is not None) + each.id if each.id else str(number)
+        counts[label] += 1
+        builders[label if counts[label] == 1 else f"{label}#{counts[label]}"] = builder = Builder(names)
+        _read_compilation(each, builder)
+    return builders
+
+
+def _why_empty(text: str) -> str:
+    if "GuardOnDataDependentSymNode" in text:
+        return "this error is about a branch on a tensor's values, which no condition on shapes decides"
+    if "solve_univariate_inequality" in text:
+        return "PyTorch's solver failed before it listed any guard; run again with TORCH_LOGS=dynamic and give that log"
+    return "found no shape guards; run PyTorch with dynamic shapes and TORCH_LOGS=dynamic,guards, and keep its stderr"
+
+
+def _read_compilation(compilation: Compilation, builder: Builder) -> None:
+    if compilation.error is not None:
+        renamed = compilation.error.renamed
+        builder.renamed = lambda name: renamed.get(name, name)
+    placeholders = []
+    if compilation.tree is not None:
+        _declare_from_tree(compilation.tree, builder)
+    elif compilation.printed is not None and not any(message.kind == "tracked" for message in compilation.messages):
+        placeholders = _declare_from_print(compilation, compilation.printed, builder)
+    else:
+        placeholders = _declare_from_tracking(compilation.messages, builder)
+    _read_dynamic(compilation, builder)
+    for slot, text, origin in placeholders:
+        if (size := builder.read(text, sympy_term, origin)) is not None and size is not builder.term(slot):
+            builder.require(eq(builder.term(slot), size), origin)
+    if compilation.tree is not None:
+        _read_tree(compilation.tree, builder)
+    if compilation.error is not None:
+        read_violations(compilation.error, builder, stands_alone=not compilation.messages)
+    _warn_of_gaps(compilation, builder)
+
+
+def _warn_of_gaps(compilation: Compilation, builder: Builder) -> None:
+    if compilation.tree is not None:
+        if not compilation.tree_finished:
+            builder.lack(_THE_REST, "the log ends inside the list of guards, so some may be missing")
+        if not compilation.finished and any(re.match(r"0 <= L\S*size\(\)", m.fields["text"]) for m in compilation.tree):
+            builder.warn("checks on unbacked sizes are not in this log; add dynamic to TORCH_LOGS")
+    elif compilation.messages:
+        if not compilation.finished:
+            builder.lack(_THE_REST, "the compilation failed or the log ends early, so guards may be missing")
+        if not builder.declared:
+            unseen = "static sizes" if compilation.is_export else "static sizes, sizes that share a symbol"
+            more = "TORCH_LOGS=+dynamic" if compilation.is_export else "TORCH_LOGS=dynamic,guards"
+            warning = f"{unseen} and dtypes are not in this log, and are not checked; {more} shows sizes too"
+            builder.lack(STATIC_SIZES, warning)
+
+
+def _origin(message: Message, comment: str | None = None) -> Origin:
+    comment = message.fields.get("place", "") if comment is None else comment
+    fallback = "duck sizing" if "duck sizing" in comment else f"line {message.line}"
+    return Origin(place_name(comment) or fallback, message.line)
+
+
+def _integer(text: str) -> int | None:
+    return read_integer(text.strip()) if re.fullmatch(r"\s*-?[0-9]+\s*", text) else None
+
+
+def _read_dynamic(compilation: Compilation, builder: Builder) -> None:
+    """The tree, if there is one, has the same guards with exact floats. It lacks only what is checked later."""
+    alone = compilation.tree is None
+    aliases = {m.fields["name"]: m.fields["other"] for m in compilation.messages if m.kind == "rename"}
+    has_inputs = any("[" in message.fields.get("source", "") for message in compilation.symbols.values())
+    examples: dict[str, int | None] = {}
+    for message in compilation.messages:
+        fields, origin = message.fields, _origin(message)
+        name = fields.get("name", "")
+        low, high = _integer(fields.get("low", "")), _integer(fields.get("high", ""))
+        if message.kind == "symbol" and name.startswith("zf"):
+            value = float(fields["value"]) if _FLOAT.fullmatch(fields["value"]) else None
+            builder.floats[name] = builder.floats[fields["source"]] = value
+        elif message.kind in ("symbol", "duck") and not name.startswith("zf"):
+            is_root_dim = has_inputs and fields["source"].isidentifier()
+            term = builder.hidden(fields["source"]) if is_root_dim else builder.term(builder.slot(fields["source"]))
+            builder.set_example(term, examples.setdefault(name, _integer(fields.get("value", ""))))
+            if alone:
+                builder.bind(name, term, Origin("duck sizing", message.line))
+                builder.require_range(term, low, high, origin)
+            else:
+                builder.bound.setdefault(name, term)
+        elif message.kind == "unbacked":
+            if re.fullmatch(SOURCE, source := fields["place"].strip()):  # an input that was marked unbacked
+                builder.bound[name] = builder.term(builder.slot(source))
+            elif aliases.get(name) in builder.bound:
+                builder.bound[name] = builder.bound[aliases[name]]
+            builder.require_range(builder.data_symbol(name, origin), low, high, origin)
+        elif message.kind == "range" and name in builder.bound:
+            created = Origin(_origin(compilation.symbols.get(name, message)).name, message.line)
+            builder.require_range(builder.bound[name], low, high, created)
+        elif message.kind == "guard" and (alone or fields["when"] == "runtime_assert"):
+            _bind_strangers(fields["text"], builder, origin)
+            builder.guard(_with_exact_floats(fields["text"], builder), sympy_term, origin)
+    for name, other in aliases.items():
+        if name in builder.bound and other in builder.bound:
+            builder.bind(name, builder.bound[other], Origin(f"{name} is {other}"))
+
+
+def _bind_strangers(text: str, builder: Builder, origin: Origin) -> None:
+    for name in re.findall(r"\bs[0-9]+\b", text):
+        if name not in builder.bound:
+            builder.bound[name] = term = builder.term(Slot(name, "integer"))
+            builder.require(term >= 2, origin)
+            builder.warn(f"the log lacks the create_symbol line of {name}, which is taken for a size of 2 or more")
+
+
+def _with_exact_floats(text: str, builder: Builder) -> str:
+    """This log rounds floats to 15 digits, and `int(33 * 1.36363636363636)` is not `int(33 * (120 / 88))`."""
+
+    def restore(match: re.Match[str]) -> str:
+        digits = match[0].partition("e")[0].replace(".", "").strip("0")
+        if not 13 <= len(digits) <= 15 or not 1e-9 < float(match[0]) < 1e9:
+            return match[0]
+        fraction = Fraction(float(match[0])).limit_denominator(100_000)
+        fits = float(f"{float(fraction):.15g}") == float(match[0])
+        builder.warn(
+            f"the log rounds a float to {match[0]}, which is read as {fraction if fits else 'printed'}, so a guard "
+            "may be off at a few sizes; TORCH_LOGS=guards and .pt2 archives keep floats exact"
+        )
+        return repr(float(fraction)) if fits else match[0]
+
+    return _LONG_FLOAT.sub(restore, text)
+
+
+def _declare_from_tree(tree: list[Message], builder: Builder) -> None:
+    for message in tree:
+        code = message.fields["text"].partition("  #")[0]
+        builder.modules.update(_MODULE.findall(code))
+        for sources in _FLOAT_INPUT.findall(code):
+            builder.floats.setdefault(max(sources), None)
+        if (constant := _CONSTANT.fullmatch(code.strip())) and _FLOAT.fullmatch(constant["value"]):
+            builder.floats[constant["source"]] = float(constant["value"])
+        if message.fields["kind"] == "TENSOR_MATCH":
+            tensor = _TENSOR.match(code)
+            if tensor is None:
+                raise InputError(
+                    "this TENSOR_MATCH is cut off or wrapped; give the log as PyTorch wrote it", message.line
+                )
+            sizes, strides = (
+                [_integer(n) for n in tensor[key].split(",") if n.strip()] for key in ("sizes", "strides")
+            )
+            name = input_name(tensor["source"])
+            builder.declare(name, sizes, tensor["dtype"], strides if len(strides) == len(sizes) else None)
+
+
+def _read_tree(tree: list[Message], builder: Builder) -> None:
+    seen = set()
+    for message in tree:
+        kind = message.fields["kind"]
+        code, mark, comment = (part.strip() for part in message.fields["text"].partition(" # "))
+        origin = _origin(message, comment)
+        if kind == "EQUALS_MATCH" and (constant := _CONSTANT.fullmatch(code)):
+            value, slot = _integer(constant["value"]), builder.slot(constant["source"])
+            if value is not None and slot.kind == "integer" and not builder.is_state(slot.input):
+                builder.specialize(slot, value, origin, is_argument="]." not in code)
+        elif same := re.fullmatch(rf"({SOURCE}) is ({SOURCE})", code):
+            first, second = map(input_name, same.groups())
+            if any(name in builder.declared and not builder.is_state(name) for name in (first, second)):
+                builder.warn(f"{first} and {second} were one tensor, and the guards describe only one of them")
+        elif code not in seen and _is_shape_guard(message, code, comment):
+            seen.add(code)
+            builder.guard(code, python_term, origin)
+            if not mark:
+                builder.warn("a guard lacks PyTorch's comment, so its line may have been cut off")
+
+
+def _is_shape_guard(message: Message, code: str, comment: str) -> bool:
+    if message.fields["kind"] != "LAMBDA_GUARD":
+        return message.fields["kind"] == "SYMBOLIC_SHAPE_GUARD"
+    # An exclusion guard hands an input to an older compilation; this one would run it as well.
+    is_other = comment.startswith("exclusion guard") or re.match(r"___(?!from_numpy)|check_", code)
+    return "nested" not in message.fields and not is_other
+
+
+_Placeholder = tuple[Slot, str, Origin]
+
+
+def _declare_from_tracking(messages: list[Message], builder: Builder) -> list[_Placeholder]:
+    """TORCH_LOGS=+dynamic lists every size. An export checks no layout, so strides are left alone."""
+    shapes: dict[str, dict[int, Message]] = {}
+    for message in messages:
+        if message.kind == "tracked":
+            builder.modules.update(_MODULE.findall(message.fields["source"]))
+            slot = builder.slot(message.fields["source"])
+            if slot.kind != "integer":
+                shape = shapes.setdefault(slot.input, {})
+                if slot.kind == "size":
+                    shape[slot.axis or 0] = message
+    placeholders = []
+    for name, shape in shapes.items():
+        texts = [shape[axis].fields["text"] if axis in shape else "" for axis in range(max(shape, default=-1) + 1)]
+        builder.declare(name, [_integer(text) for text in texts], None)
+        placeholders += [(Slot(name, "size", axis), m.fields["text"], _origin(m)) for axis, m in shape.items()]
+    return placeholders
+
+
+def _declare_from_print(compilation: Compilation, printed: Printed, builder: Builder) -> list[_Placeholder]:
+    """`print(program)` shows ranks, static sizes and dtypes. It is used only if it agrees with the log."""
+    if printed.placeholders is None:
+        return []
+    created = {name: builder.slot(m.fields["source"]) for name, m in compilation.symbols.items() if m.kind == "symbol"}
+    names = {placeholder_name(slot.input): slot.input for slot in created.values()}
+    flat = {f"flat_args.{position}": name for position, name in enumerate(printed.user_inputs)}
+    tensors: dict[str, tuple[str, list[str]]] = {
+        names.get(name) or name: (_SHORT_DTYPES.get(dtype) or dtype, _split(sizes))
+        for name, dtype, sizes, _ in _PLACEHOLDER.findall(printed.placeholders.fields["text"])
+        if dtype and name in printed.user_inputs
+    }
+    shown = set(re.findall(r"\bs[0-9]+\b", printed.placeholders.fields["text"]))
+    for name, slot in created.items():
+        if slot.kind == "size":
+            sizes = tensors.get(flat.get(slot.input, slot.input), ("", []))[1]
+            size = sizes[slot.axis or 0] if (slot.axis or 0) < len(sizes) else None
+            if size is None or _integer(size) not in (None, _integer(compilation.symbols[name].fields["value"])):
+                return []
+    if not shown <= created.keys():
+        return []
+    builder.renamed = lambda name: flat.get(name, name)
+    placeholders = []
+    for name, (dtype, sizes) in tensors.items():
+        builder.declare(name, [_integer(size) for size in sizes], dtype)
+        placeholders += [
+            (Slot(name, "size", axis), size, _origin(printed.placeholders)) for axis, size in enumerate(sizes)
+        ]
+    return placeholders
+
+
+def _split(sizes: str) -> list[str]:
+    """At the commas outside parentheses."""
+    parts: list[str] = []
+    depth = 0
+    for piece in sizes.split(", ") if sizes else ():
+        parts.append(f"{parts.pop()}, {piece}" if depth else piece)
+        depth += piece.count("(") - piece.count(")")
+    return parts

@@ -1,0 +1,1 @@
+"""SymPy expressions, to terms and back. SymPy is imported on first use."""

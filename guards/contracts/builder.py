@@ -1,0 +1,225 @@
+"""From a trace to a contract."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ...solver import Point, Solver, Term, eq, evaluate, symbol
+from ...solver.terms.term import symbols_of
+from ..assumptions import assume, named_axes, origin_name, replace_symbols, spelled_out, with_inputs
+from ..conditions import inverse
+from ..errors import InputError
+from ..minimizer import minimize
+from ..result import Result
+from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
+from ..trace import Assertion, Origin, Symbol, Tensor, Trace
+from .boxes.intervals import holds_throughout
+from .boxes.parts import Budget
+from .check.checker import CHECK_BUDGET
+from .check.messages import origins_text
+from .contract import Contract
+from .space import Rule, domain, with_dtypes_narrowed
+
+_LARGE_EXAMPLE = 4096
+
+
+class NoValidInputError(InputError):
+    """The contract would refuse every request."""
+
+
+def make_contract(
+    trace: Trace,
+    assumptions: Iterable[str] = (),
+    *,
+    strided: bool = False,
+    source: bytes | os.PathLike[str] | None = None,
+    z3: bool = True,
+) -> Contract:
+    """Minimizes a trace and binds the guards to its inputs. `source` is the file or its content, for the digest.
+
+    Tensors are assumed `contiguous`, unless `strided`: then requests carry strides and offsets too.
+    """
+    return contract_and_result(trace, assumptions, strided, source, z3)[0]
+
+
+def contract_and_result(
+    trace: Trace, assumptions: Iterable[str], strided: bool, source: bytes | os.PathLike[str] | None, z3: bool
+) -> tuple[Contract, Result]:
+    asked = spelled_out(assumptions)
+    narrowed = assume(with_inputs(trace), asked if strided else ["contiguous", *asked])
+    bound, integers = _bound_to_slots(narrowed)
+    result = minimize(_within_int64(bound, integers), z3=z3)
+    if result.conflict is not None:
+        raise _no_valid_input(trace, asked, strided, result.conflict, z3)
+
+    outputs = {name: replace(tensor, strides=None, storage_offset=None) for name, tensor in result.outputs.items()}
+    inputs, outputs = with_dtypes_narrowed(bound.inputs, outputs)
+    point = result.valid_point or {}
+    symbols = {
+        name: Symbol(name, _low(declared, name in integers.values()), declared.max, point.get(name))
+        for name in symbols_of(*slots_of(inputs, integers).values())
+        for declared in [bound.symbols[name]]
+    }
+    int64 = {name: domain(slot) for slot, term in slots_of(inputs, integers).items() if (name := term.value) in symbols}
+    needed = [g for g in result.guards if g.witness is not None or not holds_throughout(g.term, int64)]
+    # Messages quote a guard's first origin, and must not blame the model for what the user asked for.
+    assumed = {Origin(origin_name(text)) for text in asked}
+    guards = tuple(Rule(g.term, tuple(sorted(g.origins, key=lambda o: o not in assumed))) for g in needed)
+    impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
+    strays = [f"{shown_name(name)} is in no tensor, so requests must give it too" for name in integers if inputs]
+    contract = Contract(
+        inputs,
+        guards,
+        outputs,
+        symbols,
+        trace.basis,
+        integers,
+        assumptions=tuple(narrowed.assumptions),
+        minimal=all(guard.witness is not None for guard in needed),
+        data_symbols=bound.data_symbols,
+        deferred=tuple(Rule(check.term, (check.origin,)) for check in bound.deferred),
+        known_to_fail=bound.known_to_fail,
+        not_understood=tuple(trace.not_understood),
+        notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
+        warnings=(*result.warnings, *impossible, *strays),
+        digest=None if source is None else f"sha256:{_sha256(source)}",
+    )
+    return _with_filled_example(contract, trace.example), result
+
+
+def _with_filled_example(contract: Contract, given: Point) -> Contract:
+    """An example that we had to choose has no empty tensor and no needlessly large one, if that can be helped."""
+    space = contract.space
+    sizes = [name for name in contract.symbols if space.slots[name].kind == "size" and given.get(name) != 0]
+    large = [name for name in sizes if space.example[name] > _LARGE_EXAMPLE and space.example[name] != given.get(name)]
+    if all(space.example[name] for name in sizes) and not large:
+        return contract
+    problem = contract.checker.problem
+    limits = {name: (1, MAX_SIZE) for name in sizes if name not in problem.pinned}
+    point = problem.nearest(space.example | dict.fromkeys(large, 1), Budget(CHECK_BUDGET), limits).point
+    if point is None:
+        return contract
+    return replace(contract, symbols={name: s._replace(example=point[name]) for name, s in contract.symbols.items()})
+
+
+def _sha256(source: bytes | os.PathLike[str]) -> str:
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).hexdigest()
+    with open(source, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _low(declared: Symbol, is_integer: bool) -> int | None:
+    return declared.min if is_integer else max(declared.min or 0, 0)
+
+
+def _within_int64(trace: Trace, integers: dict[str, str]) -> Trace:
+    """Every request is held to int64, so guards that say no more than that are dropped."""
+    symbols = {}
+    for name, declared in trace.symbols.items():
+        if name not in trace.data_symbols:
+            low = _low(declared, name in integers.values())
+            high = MAX_SIZE if declared.max is None else min(declared.max, MAX_SIZE)
+            declared = declared._replace(min=-MAX_SIZE - 1 if low is None else max(low, -MAX_SIZE - 1), max=high)
+        symbols[name] = declared
+    return replace(trace, symbols=symbols)
+
+
+def _bound_to_slots(trace: Trace) -> tuple[Trace, dict[str, str]]:
+    """Leaves only constants and symbols in the inputs. Symbols that no tensor gives become integer inputs."""
+    slots = slots_of(trace.inputs)
+    given = {term.value for term in slots.values() if term.op == "symbol"}
+    symbols, assertions = trace.symbols.copy(), trace.assertions.copy()
+    solved: dict[str, Term] = {}
+    for slot, term in slots.items():
+        if term.args:
+            name = slot_name(slot, symbols)
+            examples = {s: example for s in symbols_of(term) if (example := symbols[s].example) is not None}
+            example = evaluate(term, examples) if len(examples) == len(symbols_of(term)) else None
+            symbols[name] = Symbol(name, 0, None, None if example is None else int(example))
+            slots[slot] = symbol(name)
+            assertions.append(Assertion(eq(slots[slot], term), "declared shape"))
+            hidden = [s for s in symbols_of(term) if s not in given and s not in solved]
+            if hidden and (solution := inverse(term, slots[slot])) is not None:
+                solved[hidden[0]] = solution
+    for slot, term in slots_of(trace.inputs).items():
+        if hidden := [name for name in symbols_of(term) if name not in given and name not in solved]:
+            raise InputError(f"a request cannot tell {hidden[0]} from {slot}; give that axis a symbol of its own")
+
+    inputs = {name: _filled(name, tensor, slots) for name, tensor in trace.inputs.items()}
+    trace = replace_symbols(replace(trace, symbols=symbols, assertions=assertions, inputs=inputs), solved)
+    given = set(symbols_of(*slots.values()))
+    others = [name for name in trace.symbols if name not in given and name not in trace.data_symbols]
+    if others and inputs:
+        used = set(symbols_of(*_terms_used(trace)))
+        others = [name for name in others if name in used]
+    integers: dict[str, str] = {}
+    for name in others:
+        label = trace.symbols[name].label or name
+        while label in inputs or label in integers:
+            label += "_"
+        integers[label] = name
+    return trace, integers
+
+
+def _terms_used(trace: Trace) -> list[Term]:
+    terms = [assertion.term for assertion in (*trace.assertions, *trace.deferred)]
+    terms += [size for tensor in trace.outputs.values() for size in tensor.shape]
+    ends = [end for data in trace.data_symbols.values() for end in (data.min, data.max)]
+    return terms + [term for term in (*ends, trace.known_to_fail) if term is not None]
+
+
+def _filled(name: str, tensor: Tensor, slots: dict[Slot, Term]) -> Tensor:
+    axes = range(len(tensor.shape))
+    return replace(
+        tensor,
+        shape=tuple(slots[Slot(name, "size", axis)] for axis in axes),
+        strides=tuple(slots[Slot(name, "stride", axis)] for axis in axes) if tensor.strides else None,
+        storage_offset=slots.get(Slot(name, "storage_offset")),
+    )
+
+
+def _notes_on_names(trace: Trace, guards: tuple[Rule, ...], point: dict[str, int]) -> list[str]:
+    groups: dict[str, list[Slot]] = {}
+    for name, slot in named_axes(trace):
+        groups.setdefault(name, []).append(slot)
+    if all(len(group) == 1 for group in groups.values()):
+        return []
+    solver, sizes = Solver(z3=False), slots_of(trace.inputs)
+    for name, declared in trace.symbols.items():
+        if declared.min is not None:
+            solver.assume(symbol(name) >= declared.min)
+    for guard in guards:
+        solver.assume(guard.term)
+    notes = []
+    for name, (first, *others) in groups.items():
+        loose = [slot for slot in others if solver.entails(eq(sizes[slot], sizes[first]), point).verdict != "implied"]
+        if loose:
+            listed = ", ".join(map(str, loose[:4])) + (f" and {len(loose) - 4} more" if len(loose) > 4 else "")
+            notes.append(
+                f"{listed} may differ from {first}, though they share the name {shown_name(name)}; "
+                "the assumption named-dims makes them equal"
+            )
+    return notes
+
+
+def _no_valid_input(
+    trace: Trace, asked: list[str], strided: bool, conflict: tuple[Origin, ...], z3: bool
+) -> NoValidInputError:
+    def fits(assumptions: list[str]) -> bool:
+        return (
+            minimize(_within_int64(*_bound_to_slots(assume(with_inputs(trace), assumptions))), z3=z3).conflict is None
+        )
+
+    places = origins_text(conflict, 6)
+    if not strided and fits(asked):
+        return NoValidInputError(
+            f"the assumption 'contiguous' leaves no valid input: the trace needs other strides or offsets ({places}). "
+            "Use --strided (strided=true in the library or over HTTP) for a contract whose requests carry them"
+        )
+    if asked and fits([]):
+        return NoValidInputError(f"the assumptions leave no valid input ({places})")
+    if minimize(trace, z3=z3).conflict is None:
+        return NoValidInputError(f"no request is valid: it needs a negative size, or a number past int64 ({places})")
+    return NoValidInputError(f"no input is valid: these contradict each other: {places}")

@@ -1,0 +1,1 @@
+"""The verdict on one request: reading it, the compiled check, and the words of a refusal."""

@@ -1,0 +1,164 @@
+"""Reads a request's inputs, and says what is wrong with their form: names, ranks, dtypes and numbers."""
+
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ....solver import Point
+from ...dtypes import describe_dtypes, find_dtype
+from ...errors import InputError
+from ...slots import MAX_SIZE, Slot, listing, shown_name
+from ...trace import Origin, Tensor
+from ..space import Space, domain, dtype_groups
+from .runtime import _described, _integer, _layout
+
+MAX_VIOLATIONS = 20
+
+ViolationKind = Literal[
+    "rule", "missing", "extra", "shape", "rank", "dtype", "negative", "boolean", "not-integer", "huge"
+]
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: ViolationKind
+    message: str
+    tensor: str | None = None
+    axis: int | None = None
+    value: int | str | None = None
+    rule: str | None = None  # such as `x.shape[2] % 16 == 0`
+    origins: tuple[Origin, ...] = ()
+    nearest: int | None = None  # this axis in the nearest valid request
+    guard: int | None = None  # its place among the contract's guards
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {key: value for key, value in vars(self).items() if key != "origins"}
+        return fields | {"from": [origin._asdict() for origin in self.origins]}
+
+
+@dataclass
+class Reading:
+    point: Point = field(default_factory=dict)
+    violations: list[Violation] = field(default_factory=list)
+    omitted: list[str] = field(default_factory=list)  # optional inputs
+    unranked: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the shapes could be read."""
+        return all(violation.kind == "dtype" for violation in self.violations)
+
+
+def read_request(space: Space, inputs: Mapping[str, Any]) -> Reading:
+    if not isinstance(inputs, Mapping):
+        raise InputError(f"the inputs must map names to shapes, and not be {_brief(inputs)}")
+    return _Reader(space).read(inputs)
+
+
+def _brief(value: Any) -> str:
+    try:
+        return ascii(reprlib.repr(value))[1:-1] if not isinstance(value, str) else ascii(value[:40])
+    except ValueError:  # Python will not write a very long integer
+        return "a huge number"
+
+
+class _Reader:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._reading = Reading()
+        self._dtypes: dict[str, str] = {}
+
+    def read(self, inputs: Mapping[str, Any]) -> Reading:
+        space = self._space
+        expected = {**space.inputs, **space.integers}
+        for name, declared in expected.items():
+            default = declared.default_shape if isinstance(declared, Tensor) else None
+            if name not in inputs and default is None:
+                self._report("missing", f"the input {shown_name(name)} is missing", name)
+            elif isinstance(declared, Tensor):
+                self._reading.omitted += [name] * (name not in inputs)
+                self._tensor(name, declared, inputs.get(name, default))
+            else:
+                value = inputs[name]
+                is_wrapped = isinstance(value, list | tuple) and len(value) == 1
+                self._number(Slot(name, "integer"), value[0] if is_wrapped else value)
+        for name in [name for name in inputs if name not in expected][:MAX_VIOLATIONS]:
+            self._report("extra", f"there is no input {shown_name(str(name))}; {listing(expected)}", str(name)[:200])
+        self._compare_dtypes()
+        return self._reading
+
+    def _tensor(self, name: str, tensor: Tensor, entry: Any) -> None:
+        shown = shown_name(name)
+        shape, dtype = _described(entry)
+        self._dtype(name, tensor, dtype)
+        if not isinstance(shape, list | tuple):
+            self._report("shape", f"the shape of {shown} must be a list of integers, not {_brief(entry)}", name)
+        elif not tensor.ranked:
+            sizes = [self._number(Slot(name, "size", axis), size) for axis, size in enumerate(shape)]
+            self._reading.unranked[name] = [size or 0 for size in sizes]
+        elif len(shape) != len(tensor.shape):
+            message = f"{shown} has rank {len(shape)}, but must have rank {len(tensor.shape)}"
+            self._report("rank", message, name, value=len(shape))
+        elif None not in [self._number(Slot(name, "size", axis), size) for axis, size in enumerate(shape)]:
+            self._strides(name, tensor, entry, shape)
+
+    def _strides(self, name: str, tensor: Tensor, entry: Any, shape: Any) -> None:
+        if tensor.strides is None and tensor.storage_offset is None:
+            return
+        try:
+            strides, offset = _layout(entry, shape)
+            for axis, (_, stride) in enumerate(zip(tensor.strides, strides, strict=True) if tensor.strides else ()):
+                self._number(Slot(name, "stride", axis), stride)
+        except (TypeError, ValueError):
+            self._report("shape", f"the strides of {shown_name(name)} must be a list of {len(shape)} integers", name)
+            return
+        if tensor.storage_offset is not None:
+            self._number(Slot(name, "storage_offset"), offset)
+
+    def _dtype(self, name: str, tensor: Tensor, spelling: Any) -> None:
+        shown, dtype = shown_name(name), None if spelling is None else find_dtype(str(spelling))
+        if tensor.dtypes == frozenset():
+            self._report("dtype", f"no dtype suits {shown}: the model's demands on it conflict", name, value=dtype)
+        elif spelling is not None and dtype is None:
+            self._report("dtype", f"{shown} has the dtype {_brief(spelling)}, which is not known", name)
+        elif dtype is not None and tensor.dtypes is not None and dtype not in tensor.dtypes:
+            self._report(
+                "dtype", f"{shown} is {dtype}, but must be {describe_dtypes(tensor.dtypes)}", name, value=dtype
+            )
+        elif dtype is not None:
+            self._dtypes[name] = dtype
+
+    def _compare_dtypes(self) -> None:
+        groups = dtype_groups(self._space.inputs) if len(self._dtypes) > 1 else {}
+        first_given: dict[str, str] = {}
+        for name, dtype in self._dtypes.items():
+            other = first_given.setdefault(groups.get(name, [name])[0], name)
+            if self._dtypes[other] != dtype:
+                demand = f"must have the dtype of {shown_name(other)}, which is {self._dtypes[other]}"
+                self._report("dtype", f"{shown_name(name)} is {dtype}, but {demand}", name, value=dtype)
+
+    def _number(self, slot: Slot, given: Any) -> int | None:
+        try:
+            value = _integer(given)
+        except TypeError:
+            kind = "boolean" if isinstance(given, bool) else "not-integer"
+            what = f"the boolean {given}" if isinstance(given, bool) else _brief(given)
+            self._report(kind, f"{slot} is {what}, but must be an integer", slot.input, slot.axis, _brief(given))
+            return None
+        shown = value if value.bit_length() < 200 else "a huge number"
+        if value < 0 and slot.kind != "integer":
+            self._report("negative", f"{slot} is {shown}, but cannot be negative", slot.input, slot.axis, shown)
+        elif not domain(slot)[0] <= value <= MAX_SIZE:
+            self._report("huge", f"{slot} is {shown}, which does not fit int64", slot.input, slot.axis, str(shown))
+        else:
+            if slot in self._space.variables:
+                self._reading.point[self._space.variables[slot]] = value
+            return value
+        return None
+
+    def _report(
+        self, kind: ViolationKind, message: str, tensor: str, axis: int | None = None, value: int | str | None = None
+    ) -> None:
+        if len(self._reading.violations) < MAX_VIOLATIONS or self._reading.is_complete:
+            self._reading.violations.append(Violation(kind, message, tensor, axis, value))

@@ -1,0 +1,1 @@
+"""A contract as JSON: its schema, its reader and its writer."""

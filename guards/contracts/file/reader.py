@@ -1,0 +1,162 @@
+"""Reads a contract's JSON. The file is untrusted: nothing in it is evaluated, and all of it is checked."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from ....solver import Term, const, symbol
+from ....solver.terms.operations import Sort
+from ....solver.terms.term import postorder
+from ...dtypes import parse_dtypes
+from ...errors import InputError
+from ...slots import MAX_SIZE, is_symbol_name, shown_name
+from ...syntax import notation
+from ...trace import DataSymbol, Origin, Symbol, Tensor
+from ..space import Rule, with_dtypes_narrowed
+from ..specification import Specification
+from .schema import FORMAT, ContractDocument, InputEntry, OutputEntry, RuleEntry, SymbolEntry, validated
+
+
+def read_contract(document: Any) -> Specification:
+    if not isinstance(document, dict) or "format" not in document:
+        raise InputError('this is not a contract: it has no "format". `shapegate contract` makes one from a trace')
+    if type(document["format"]) is not int or document["format"] != FORMAT:
+        raise InputError(f"this release reads format {FORMAT}, not {document['format']!r:.20}", path="format")
+    return _Reader(validated(ContractDocument, document)).contract()
+
+
+class _Reader:
+    def __init__(self, document: ContractDocument) -> None:
+        self._document = document
+        self._names: dict[str, Term] = {}
+        self._free_of_data: set[Term] = set()
+
+    def contract(self) -> Specification:
+        document = self._document
+        inputs = {name: self._input(entry, f"inputs.{shown_name(name)}") for name, entry in document.inputs.items()}
+        sizes = set(self._names)
+        for name, held in document.integers.items():
+            if name in inputs:
+                raise InputError("an input tensor has this name too", path=f"integers.{shown_name(name)}")
+            self._size(held, f"integers.{shown_name(name)}")
+        symbols = self._symbols(sizes)
+        for name in document.data_dependent:
+            self._define(name, symbol(name), "data_dependent")
+        self._read_definitions()
+        outputs = {name: self._output(entry, f"outputs.{shown_name(name)}") for name, entry in document.outputs.items()}
+        inputs, outputs = with_dtypes_narrowed(inputs, outputs)
+        failing = document.known_to_fail
+        return Specification(
+            inputs,
+            self._rules(document.guards, "guards"),
+            outputs,
+            symbols,
+            document.basis,
+            document.integers,
+            assumptions=tuple(document.assumptions),
+            minimal=document.minimal,
+            data_symbols=self._data_symbols(),
+            deferred=self._rules(document.deferred, "deferred"),
+            known_to_fail=None if failing is None else self._on_inputs(failing, "known_to_fail"),
+            not_understood=tuple(Origin(entry.name, entry.line) for entry in document.not_understood),
+            notes=tuple(document.notes),
+            warnings=tuple(document.warnings),
+            digest=document.digest,
+        )
+
+    def _input(self, entry: InputEntry, path: str) -> Tensor:
+        def sizes(values: Iterable[int | str], key: str) -> tuple[Term, ...]:
+            return tuple(self._size(value, f"{path}.{key}[{axis}]") for axis, value in enumerate(values))
+
+        for key in ("dim_names", "default_shape", "strides"):
+            values = getattr(entry, key)
+            if values is not None and len(values) != len(entry.shape or ()):
+                raise InputError("this needs one item for each axis of the shape", path=f"{path}.{key}")
+        return Tensor(
+            sizes(entry.shape or (), "shape"),
+            sizes(entry.strides, "strides") if entry.strides else None,
+            None if entry.storage_offset is None else self._size(entry.storage_offset, f"{path}.storage_offset"),
+            dtypes=parse_dtypes(entry.dtype, f"{path}.dtype"),
+            dtype_of=self._dtype_source(entry.dtype_of, path),
+            ranked=entry.shape is not None,
+            dim_names=None if entry.dim_names is None else tuple(entry.dim_names),
+            default_shape=None if entry.default_shape is None else tuple(entry.default_shape),
+        )
+
+    def _output(self, entry: OutputEntry, path: str) -> Tensor:
+        return Tensor(
+            tuple(self._term(size, "int", f"{path}.shape[{axis}]") for axis, size in enumerate(entry.shape or ())),
+            dtypes=parse_dtypes(entry.dtype, f"{path}.dtype"),
+            dtype_of=self._dtype_source(entry.dtype_of, path),
+            ranked=entry.shape is not None,
+        )
+
+    def _dtype_source(self, name: str | None, path: str) -> str | None:
+        if name is not None and name not in self._document.inputs:
+            raise InputError(f"there is no input tensor {shown_name(name)}", path=f"{path}.dtype_of")
+        return name
+
+    def _size(self, value: int | str, path: str) -> Term:
+        if isinstance(value, int):
+            return const(value)
+        if not is_symbol_name(value):
+            raise InputError(f"{value!r:.80} is neither a size nor a symbol's name", path=path)
+        return self._names.setdefault(value, symbol(value))
+
+    def _symbols(self, sizes: set[str]) -> dict[str, Symbol]:
+        for name in self._document.symbols:
+            if name not in self._names:
+                raise InputError("no input has this symbol", path=f"symbols.{shown_name(name)}")
+        symbols = {}
+        for name in self._names:
+            entry = self._document.symbols.get(name) or SymbolEntry()
+            low = max(entry.min or 0, 0) if name in sizes else entry.min
+            if entry.example is not None and abs(entry.example) > MAX_SIZE + 1:
+                raise InputError("an example must fit int64", path=f"symbols.{name}.example")
+            symbols[name] = Symbol(name, low, entry.max, entry.example)
+        return symbols
+
+    def _define(self, name: str, term: Term, section: str) -> None:
+        if not is_symbol_name(name) or name in self._names:
+            raise InputError("this must be an identifier that is not used yet", path=f"{section}.{shown_name(name)}")
+        self._names[name] = term
+
+    def _read_definitions(self) -> None:
+        """In any order, since tools that sort keys must not break a contract."""
+        texts = self._document.definitions
+        needs = {name: [used for used in notation.words(text) if used in texts] for name, text in texts.items()}
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise InputError("it is defined by itself", path=f"definitions.{shown_name(error.args[1][0])}") from None
+        for name in order:
+            self._define(name, self._term(texts[name], None, f"definitions.{shown_name(name)}"), "definitions")
+
+    def _data_symbols(self) -> dict[str, DataSymbol]:
+        found = {}
+        for name, entry in self._document.data_dependent.items():
+            ends = {"min": entry.min, "max": entry.max}
+            low, high = (
+                v if v is None else self._term(v, "int", f"data_dependent.{name}.{k}") for k, v in ends.items()
+            )
+            found[name] = DataSymbol(name, low, high, Origin(entry.origin.name, entry.origin.line))
+        return found
+
+    def _rules(self, entries: list[RuleEntry], section: str) -> tuple[Rule, ...]:
+        rules = []
+        for number, entry in enumerate(entries):
+            path = f"{section}[{number}].expr"
+            term = self._on_inputs(entry.expr, path) if section == "guards" else self._term(entry.expr, "bool", path)
+            rules.append(Rule(term, tuple(Origin(origin.name, origin.line) for origin in entry.origins)))
+        return tuple(rules)
+
+    def _on_inputs(self, text: str, path: str) -> Term:
+        root = self._term(text, "bool", path)
+        for term in postorder((root,), self._free_of_data):
+            if term.op == "symbol" and term.value in self._document.data_dependent:
+                raise InputError(f"{term.value} depends on data, so this belongs in `deferred`", path=path)
+            self._free_of_data.add(term)
+        return root
+
+    def _term(self, value: int | str, sort: Sort | None, path: str) -> Term:
+        return const(value) if isinstance(value, int) else notation.parse(value, self._names.get, sort, path)

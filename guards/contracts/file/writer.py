@@ -1,0 +1,101 @@
+"""Writes a contract's JSON: strict, the same for the same contract, and with one line for each thing."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from ....solver import Term
+from ...dtypes import in_order
+from ...syntax import notation
+from ...trace import Origin, Symbol, Tensor
+from ..space import Rule
+from ..specification import Specification
+
+
+def stored_terms(contract: Specification) -> list[Term]:
+    terms = [rule.term for rule in (*contract.guards, *contract.deferred)]
+    terms += [size for tensor in contract.outputs.values() for size in tensor.shape]
+    ends = [end for data in contract.data_symbols.values() for end in (data.min, data.max)]
+    return terms + [term for term in (*ends, contract.known_to_fail) if term is not None]
+
+
+def contract_json(contract: Specification) -> dict[str, Any]:
+    terms = stored_terms(contract)
+    texts, definitions = notation.write(terms, taken=[*contract.symbols, *contract.data_symbols])
+    written = dict(zip(terms, texts, strict=True))
+
+    def value(term: Term | None) -> int | str | None:
+        if term is None:
+            return None
+        is_number = term.op == "const" and term.sort == "int" and term.value.bit_length() <= 64
+        return term.value if is_number else written[term]
+
+    def rules(listed: Iterable[Rule]) -> list[dict[str, Any]]:
+        return [{"expr": written[rule.term], "from": list(map(origin_json, rule.origins))} for rule in listed]
+
+    document = {
+        "format": 1,
+        "basis": contract.basis,
+        "digest": contract.digest,
+        "assumptions": list(contract.assumptions),
+        "minimal": contract.minimal,
+        "inputs": {name: _input(tensor) for name, tensor in contract.inputs.items()},
+        "integers": dict(contract.integers),
+        "symbols": {name: _symbol(declared) for name, declared in contract.symbols.items()},
+        "data_dependent": {
+            name: {"min": value(data.min), "max": value(data.max), "from": origin_json(data.origin)}
+            for name, data in contract.data_symbols.items()
+        },
+        "definitions": definitions,
+        "guards": rules(contract.guards),
+        "outputs": {name: _tensor(tensor, list(map(value, tensor.shape))) for name, tensor in contract.outputs.items()},
+        "deferred": rules(contract.deferred),
+        "known_to_fail": value(contract.known_to_fail),
+        "not_understood": list(map(origin_json, contract.not_understood)),
+        "notes": list(contract.notes),
+        "warnings": list(contract.warnings),
+    }
+    always = ("assumptions", "minimal", "inputs", "guards", "outputs")
+    return {key: content for key, content in document.items() if content or key in always}
+
+
+def origin_json(origin: Origin) -> dict[str, Any]:
+    return {"name": origin.name} if origin.line is None else {"name": origin.name, "line": origin.line}
+
+
+def _symbol(declared: Symbol) -> dict[str, Any]:
+    example = {} if declared.example is None else {"example": declared.example}
+    return {"min": declared.min, "max": declared.max, **example}
+
+
+def _tensor(tensor: Tensor, shape: list[Any]) -> dict[str, Any]:
+    return {
+        "dtype": None if tensor.dtypes is None else in_order(tensor.dtypes),
+        **({} if tensor.dtype_of is None else {"dtype_of": tensor.dtype_of}),
+        "shape": shape if tensor.ranked else None,
+    }
+
+
+def _input(tensor: Tensor) -> dict[str, Any]:
+    optional = {
+        "dim_names": list(tensor.dim_names) if tensor.dim_names and any(tensor.dim_names) else None,
+        "default_shape": None if tensor.default_shape is None else list(tensor.default_shape),
+        "strides": None if tensor.strides is None else [stride.value for stride in tensor.strides],
+        "storage_offset": None if tensor.storage_offset is None else tensor.storage_offset.value,
+    }
+    entry = _tensor(tensor, [size.value for size in tensor.shape])
+    return entry | {key: content for key, content in optional.items() if content is not None}
+
+
+def json_lines(document: dict[str, Any]) -> str:
+    def inline(value: Any) -> str:
+        return json.dumps(value, allow_nan=False)
+
+    def section(value: Any) -> str:
+        if isinstance(value, dict) and value:
+            return "{\n" + ",\n".join(f"    {inline(key)}: {inline(item)}" for key, item in value.items()) + "\n  }"
+        if isinstance(value, list) and value:
+            return "[\n" + ",\n".join(f"    {inline(item)}" for item in value) + "\n  ]"
+        return inline(value)
+
+    return "{\n" + ",\n".join(f"  {inline(key)}: {section(value)}" for key, value in document.items()) + "\n}\n"

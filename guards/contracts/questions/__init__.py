@@ -1,0 +1,1 @@
+"""What can be asked of a contract beyond one verdict: nearest, samples, solve, diff, compose and maps."""

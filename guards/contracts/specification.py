@@ -1,0 +1,31 @@
+"""What a contract says, without the means to check, load or save it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...solver import Term
+from ..trace import Basis, DataSymbol, Origin, Symbol, Tensor
+from .space import Rule, Space
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Specification:
+    inputs: dict[str, Tensor]  # each dimension is a constant or a symbol
+    guards: tuple[Rule, ...]
+    outputs: dict[str, Tensor]
+    symbols: dict[str, Symbol]  # a request is checked against their ranges; their examples form a valid one
+    basis: Basis
+    integers: dict[str, str] = field(default_factory=dict)  # inputs that are plain integers, and their symbols
+    assumptions: tuple[str, ...] = ()
+    minimal: bool = False
+    data_symbols: dict[str, DataSymbol] = field(default_factory=dict)
+    deferred: tuple[Rule, ...] = ()
+    known_to_fail: Term | None = None
+    not_understood: tuple[Origin, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    digest: str | None = None  # of the source
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.inputs, self.integers, self.symbols, self.guards, self.data_symbols)

@@ -1,0 +1,1 @@
+"""Expressions as text, in Python's syntax: the one parser, which never evaluates, and the writer."""

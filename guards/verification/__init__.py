@@ -1,0 +1,1 @@
+"""Rechecks a result against its trace, sharing no rule with the solver."""

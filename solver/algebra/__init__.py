@@ -1,0 +1,1 @@
+"""Layer 2: the normal form. Polynomials, sets of integers, and formulas over them."""

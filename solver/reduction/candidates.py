@@ -1,0 +1,70 @@
+"""Settled facts, as a list of guards that mean the same and that each stand on their own."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..algebra.formula import ALWAYS, Formula, Member, conjuncts, member
+from ..algebra.polynomial import Atom, Poly
+from ..knowledge.facts import Facts, Origins
+from ..rewrite.comparisons import ZERO, lies_in
+from ..rewrite.remainders import Restorer
+from ..rewrite.simplifier import simplify
+from ..rewrite.to_terms import Expresser, pieces
+from ..search.repair import Assignment
+from ..terms.term import Term, eq
+
+
+@dataclass(eq=False)
+class Candidate:
+    formula: Formula
+    term: Term  # equal to the formula wherever it is defined
+    origins: Origins
+    # For `x == p`, if no other candidate mentions x: any point of the others extends to it.
+    solves: tuple[Atom, Poly] | None = None
+    witness: Assignment | None = None  # as changes to a valid point
+    defined: Formula = field(default=ALWAYS)
+
+    @property
+    def is_about_one_symbol(self) -> bool:
+        return isinstance(self.formula, Member) and self.formula.body.symbol is not None
+
+
+def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Candidate]:
+    """`domains` holds what is taken for granted."""
+    restorer = Restorer(facts)
+    found: dict[Formula, Candidate] = {}
+
+    def add(formula: Formula, origins: Origins) -> None:
+        for part in conjuncts(formula):
+            found.setdefault(part, Candidate(part, expresser.term(part), origins))
+
+    for symbol, known in facts.ranges.items():
+        for piece in pieces(known.values):
+            if not (piece.combines_with(domains.values(symbol)) and domains.values(symbol) <= piece):
+                add(member(symbol.poly, piece), known.origins_of(piece))
+    for body, known in facts.relations.items():
+        for piece in pieces(known.values):
+            add(restorer.restore(member(body, piece)), known.origins_of(piece))
+    for clause, origins in facts.clauses.items():
+        add(restorer.restore(clause), origins)
+
+    equations = [
+        (symbol, restorer.restore(simplify(facts, poly)), origins)
+        for symbol, (poly, origins) in facts.definitions.items()
+    ]
+    uses = Counter(used for item in (*found, *(poly for _, poly, _ in equations)) for used in item.symbols)
+    result = list(found.values())
+    for symbol, poly, origins in equations:
+        if poly.value is None or domains.values(symbol).lo != domains.values(symbol).hi:
+            scale, body = (symbol.poly - poly).primitive()
+            term = eq(expresser.term(symbol.poly), expresser.term(poly))
+            formula = member(body, ZERO.preimage(scale, -poly.const))
+            result.append(Candidate(formula, term, origins, None if uses[symbol] else (symbol, poly)))
+    return result
+
+
+def domain_premise(candidate: Candidate, domains: Facts) -> Formula:
+    """What an equation says about the other symbols, given the domain of the one that it is solved for."""
+    assert candidate.solves is not None
+    symbol, poly = candidate.solves
+    return lies_in(domains, poly, domains.values(symbol))

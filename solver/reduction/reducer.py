@@ -1,0 +1,221 @@
+"""From many conditions to the few that mean the same, each with a point that shows it is needed."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ..algebra.budget import Budget
+from ..algebra.formula import ALWAYS, Member, negate
+from ..algebra.intset import INF, NEG_INF, between
+from ..algebra.polynomial import Algebra, Atom, Poly
+from ..algebra.valuation import Valuation
+from ..incremental import simplified
+from ..knowledge.facts import Facts, Origins
+from ..rewrite.from_terms import Translator
+from ..rewrite.new_facts import assume, settle
+from ..rewrite.remainders import Restorer
+from ..rewrite.simplifier import simplify_formula
+from ..rewrite.to_terms import Expresser
+from ..search.case_split import EFFORT, Completion, Decision, Outcome, components, symbols_in
+from ..search.repair import Assignment
+from ..terms.evaluation import Evaluator, Point
+from ..terms.operations import POWERS, TooLargeError
+from ..terms.term import Term, and_, const, postorder
+from .candidates import Candidate, candidates_of
+from .dead_cases import Tidier
+from .witnesses import Pruner
+
+
+class Needed(NamedTuple):
+    term: Term
+    origins: Origins
+    witness: Point | None  # as changes to the valid point
+
+
+class Reduced(NamedTuple):
+    guards: list[Needed] | None  # None: the conditions contradict each other
+    point: Point | None  # one that passes, the given start if it does
+    z3_calls: int
+
+
+class Reducer:
+    def __init__(self, domains: Mapping[str, tuple[int | None, int | None]], *, z3: bool) -> None:
+        """Equations are solved for the latest symbol of `domains` that allows it."""
+        self._z3 = z3
+        self._facts, self._expresser = Facts(Algebra()), Expresser()
+        self._symbols = [self._facts.algebra.symbol(name) for name in domains]
+        for symbol, (lo, hi) in zip(self._symbols, domains.values(), strict=True):
+            self._facts.grant(symbol, between(NEG_INF if lo is None else lo, INF if hi is None else hi))
+        self._domains = self._facts.copy()
+        self._translator = Translator(self._facts)
+        self._restorer = Restorer(self._facts)
+        self._tidier: Tidier | None = None
+
+    def add(self, conditions: Iterable[tuple[int, Term]]) -> None:
+        """Each condition comes with the number by which guards name it as an origin."""
+        for number, condition in conditions:
+            self._translator.assume(condition, (number,))
+            if self._facts.conflict is not None:
+                return
+
+    def simplify(self, term: Term) -> Term:
+        """A term with the same value wherever the conditions hold."""
+        if self._tidier is not None:
+            self._tidier.resolve_choices(self._translator.translate(term))
+        return simplified(self._translator, self._expresser, self._restorer, term)
+
+    def reduce(self, start: Mapping[str, int]) -> Reduced:
+        facts = self._facts
+        settle(facts)
+        if facts.conflict is not None:
+            return Reduced(None, None, 0)
+        near = {symbol: start[symbol.payload] for symbol in self._symbols if symbol.payload in start}
+        point, z3_calls = self.find_point(near)
+        if point == "none":
+            return Reduced(None, None, z3_calls)
+        start_point = near if point == "unknown" else point
+        self._tidier = Tidier(facts, start_point)
+        self._tidier.tidy()
+        if facts.conflict is not None:
+            return Reduced(None, None, z3_calls)
+
+        candidates = candidates_of(facts, self._domains, self._expresser)
+        context_free = Translator(self._domains)
+        for candidate in candidates:
+            if candidate.term.partial:
+                candidate.defined = context_free.translate(context_free.definedness(candidate.term))
+        pruner = Pruner(self._domains, start_point, z3=self._z3)
+        guards = self._in_safe_order(pruner.prune(candidates))
+        witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
+        needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]
+        valid = None if point == "unknown" else {symbol.payload: value for symbol, value in point.items()}
+        return Reduced(_with_ranges_joined(guards, needed), valid, z3_calls + pruner.z3_calls)
+
+    def find_point(self, near: Assignment) -> tuple[Outcome, int]:
+        """A point at which the conditions hold, and the number of z3 calls that it took."""
+        facts = self._facts
+        outcome = Decision(near, Budget(facts.algebra, 2 * EFFORT)).decide(facts.copy(), self._symbols)
+        if outcome != "unknown":
+            return outcome, 0
+        asker, point = Pruner(facts, near, z3=self._z3), {}
+        groups = components(facts.constraints())
+        for group in groups:
+            symbols, part = symbols_in(group), "unknown"
+            if len(groups) > 1:
+                part = Decision(near, Budget(facts.algebra, EFFORT)).decide(facts.restricted(group, symbols), symbols)
+            part = asker.ask_z3(group, symbols) if part == "unknown" else part
+            if isinstance(part, str):
+                return part, asker.z3_calls
+            point |= part
+        try:
+            whole = Completion(facts, point, near)
+            passes = all(map(whole.holds, facts.constraints()))
+        except TooLargeError:
+            return "unknown", asker.z3_calls
+        return {symbol: whole[symbol] for symbol in self._symbols} if passes else "unknown", asker.z3_calls
+
+    def _in_safe_order(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Each guard after those that make it defined. One that nothing protects is made total."""
+        candidates = sorted(candidates, key=_reading_order)
+        ordered = [guard for guard in candidates if guard.defined is ALWAYS]
+        waiting = [guard for guard in candidates if guard.defined is not ALWAYS]
+        if not waiting:
+            return ordered
+        facts = self._domains.copy()
+        for guard in ordered:
+            assume(facts, guard.formula)
+        while waiting:
+            guard = next((guard for guard in waiting if _is_implied(facts, guard)), None)
+            if guard is None:
+                guard = waiting[0]
+                guard.term = Expresser(total=True).term(guard.formula)
+            waiting.remove(guard)
+            ordered.append(guard)
+            assume(facts, guard.formula)
+        return ordered
+
+
+def _is_implied(facts: Facts, guard: Candidate) -> bool:
+    if simplify_formula(facts, guard.defined) is ALWAYS:
+        return True
+    undefined = facts.copy()
+    assume(undefined, negate(guard.defined))
+    return Decision({}, Budget(facts.algebra, EFFORT // 10)).decide(undefined, ()) == "none"
+
+
+def _reading_order(guard: Candidate) -> tuple[int, ...]:
+    """By the last symbol that it mentions; lower bounds before upper ones."""
+    formula = guard.formula
+    last = guard.solves[0] if guard.solves else max(formula.symbols, default=0)
+    is_range = isinstance(formula, Member) and formula.values.is_range
+    return last, len(formula.symbols), formula.depth, not is_range
+
+
+def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Facts) -> list[Point | None]:
+    """Extends each witness to the solved symbols, and keeps it only if the guards as printed confirm it."""
+    mentions: dict[Atom, list[Candidate]] = {}
+    for guard in guards:
+        for symbol in guard.formula.symbols:
+            mentions.setdefault(symbol, []).append(guard)
+    point = {symbol.payload: value for symbol, value in valid.items()}
+
+    def checked(guard: Candidate, changes: Assignment) -> Point | None:
+        affected = dict.fromkeys([guard, *(other for symbol in changes for other in mentions.get(symbol, ()))])
+        for other in affected:
+            if other.solves is not None and other is not guard:
+                symbol, poly = other.solves
+                changes[symbol] = domains.values(symbol).nearest(_value(poly, changes, valid))
+        witness = {symbol.payload: value for symbol, value in sorted(changes.items()) if value != valid[symbol]}
+        point.update(witness)
+        try:
+            evaluator = Evaluator(point)
+            refusing = [other for other in affected if _may_refuse(other.term, evaluator)]
+        finally:
+            point.update((symbol.payload, valid[symbol]) for symbol in changes)
+        return witness if refusing == [guard] and evaluator.value(guard.term) is False else None
+
+    witnesses = []
+    for guard in guards:
+        try:
+            witnesses.append(None if guard.witness is None else checked(guard, guard.witness.copy()))
+        except TooLargeError:
+            witnesses.append(None)
+    return witnesses
+
+
+def _may_refuse(guard: Term, evaluator: Evaluator) -> bool:
+    """An undefined guard does not refuse, but Python's `**` has values outside the domains of our powers."""
+    value = evaluator.value(guard)
+    if value is None:
+        return any(term.op in POWERS and evaluator.value(term) is None for term in postorder((guard,)))
+    return not value
+
+
+def _value(poly: Poly, changes: Assignment, valid: Assignment) -> int:
+    return Valuation({symbol: changes.get(symbol, valid[symbol]) for symbol in poly.symbols}).of(poly)
+
+
+def _with_ranges_joined(guards: list[Candidate], needed: list[Needed]) -> list[Needed]:
+    """`x >= a` and `x <= b` next to each other read as `a <= x <= b`. It has a witness only if both have."""
+    joined: list[Needed] = []
+    previous = None
+    for guard, current in zip(guards, needed, strict=True):
+        lower = joined[-1] if joined else None
+        if lower and previous and _are_bounds_of_one_body(previous, guard):
+            body = lower.term.args[0]
+            term = and_(const(lower.term.args[1].value) <= body, body <= current.term.args[1])
+            witness = None if current.witness is None else lower.witness
+            joined[-1] = Needed(term, tuple(dict.fromkeys(lower.origins + current.origins)), witness)
+        else:
+            joined.append(current)
+        previous = guard
+    return joined
+
+
+def _are_bounds_of_one_body(lower: Candidate, upper: Candidate) -> bool:
+    if (lower.term.op, upper.term.op) != ("ge", "le") or not lower.term.args[1].op == upper.term.args[1].op == "const":
+        return False
+    return (
+        isinstance(lower.formula, Member)
+        and isinstance(upper.formula, Member)
+        and (lower.formula.body is upper.formula.body)
+    )

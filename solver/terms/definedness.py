@@ -1,0 +1,119 @@
+"""Where terms are undefined, as a condition; and a total version of each term.
+
+A condition `c` holds exactly where `and_(definedness(c), c)` does, and that term is defined everywhere.
+"""
+
+import math
+import sys
+from collections.abc import Callable
+
+from .operations import DIVISIONS, PARTIAL, Value
+from .term import TRUE, Term, and_, apply, const, ite, ne, not_, or_, postorder, rebuild
+
+FLOAT_LIMIT = 2**1024 - 2**970  # the first integer that rounds to infinity
+
+
+def _domain(op: str, args: tuple[Term, ...]) -> Term:
+    """Where one operation is defined, given that its arguments are."""
+    first, last = args[0], args[-1]
+    if op == "truediv" and first.sort == "int":
+        limit = FLOAT_LIMIT * apply("abs", last)
+        return and_(ne(last, 0), first < limit, first > -limit)
+    if op in DIVISIONS:
+        return ne(last, 0)
+    if op in ("pow", "isqrt"):
+        return last >= 0
+    if op == "negative_pow":
+        return and_(last < 0, ne(first, 0), _fits_float(first), _fits_float(last))
+    if op == "float":
+        return _fits_float(first)
+    if op == "sqrt":
+        return not_(first < 0)
+    if op == "float_pow":
+        return or_(not_(apply("isfinite", last if first.op == "const" else first)), _power_domain(first, last))
+    return apply("isfinite", first)
+
+
+def _fits_float(integer: Term) -> Term:
+    return and_(integer < FLOAT_LIMIT, integer > -FLOAT_LIMIT)
+
+
+def _power_domain(base: Term, exponent: Term) -> Term:
+    huge = sys.float_info.max
+    if exponent.op != "const":
+        low, high = (_last_defined(lambda x: math.pow(base.value, x), 0.0, end) for end in (-huge, huge))
+        return and_(exponent >= low, exponent <= high)
+    low, high = (_last_defined(lambda x: math.pow(x, exponent.value), 1.0, end) for end in (0.0, huge))
+    size = base if math.isfinite(exponent.value) and exponent.value % 1 else apply("abs", base)
+    return and_(not_(size < low), high == huge or size <= high)
+
+
+def _last_defined(function: Callable[[float], float], good: float, bad: float) -> float:
+    """The last float on the way from `good` to `bad` at which a monotone function does not raise."""
+    probe = bad
+    while probe != good:
+        try:
+            function(probe)
+            good = probe
+        except (ArithmeticError, ValueError):
+            bad = probe
+        probe = good / 2 + bad / 2
+        if probe == bad:
+            break
+    return good
+
+
+def definedness(root: Term, known: dict[Term, Term] | None = None) -> Term:
+    """The condition under which a term is defined. Calls that pass one `known` share their work."""
+    known = {} if known is None else known
+    stack = [root] if root.partial and root not in known else []
+    while stack:
+        term = stack[-1]
+        missing = [arg for arg in term.args if arg.partial and arg not in known]
+        if missing:
+            stack += missing
+        elif stack.pop() not in known:
+            known[term] = _definedness_step(term, [known.get(arg, TRUE) for arg in term.args])
+    return known.get(root, TRUE)
+
+
+def _definedness_step(term: Term, parts: list[Term]) -> Term:
+    op, args = term.op, term.args
+    if op == "ite":
+        return and_(parts[0], or_(not_(args[0]), parts[1]), or_(args[0], parts[2]))
+    if op in ("and", "or"):
+        result = TRUE
+        for arg, part in zip(reversed(args), reversed(parts), strict=True):
+            result = and_(part, or_(arg if op == "or" else not_(arg), result))
+        return result
+    needed = [part for part in dict.fromkeys(parts) if part is not TRUE]
+    if op in PARTIAL:
+        needed.append(_domain(op, args))
+    return needed[0] if len(needed) == 1 else and_(*needed)
+
+
+def harmless_arguments(op: str, sorts: tuple[str, ...]) -> tuple[Value, ...]:
+    """What `totalised` gives an operation in place of arguments outside its domain. A division then yields 0."""
+    if op in DIVISIONS:
+        return (0, 1) if sorts[0] == "int" else (0.0, 1.0)
+    if op == "negative_pow":
+        return (1, -1)
+    return tuple(1 if sort == "int" else 1.0 for sort in sorts)
+
+
+def totalised(root: Term) -> Term:
+    """A term that equals `root` wherever that is defined, and whose every subterm is defined everywhere."""
+    done: dict[Term, Term] = {}
+    for term in postorder((root,)):
+        args = tuple(done[arg] for arg in term.args)
+        if term.partial and term.op in PARTIAL:
+            allowed = _domain(term.op, args)
+            harmless = harmless_arguments(term.op, tuple(arg.sort for arg in args))
+            safe = [ite(allowed, arg, const(spare)) for arg, spare in zip(args, harmless, strict=True)]
+            if term.op == "float_pow":
+                # One operand must stay a constant; the other's 1.0 suits any.
+                constant = 1 if args[1].op == "const" else 0
+                safe[constant] = args[constant]
+            args = tuple(safe)
+        done[term] = rebuild(term, args)
+    return done[root]

@@ -1,0 +1,53 @@
+import random
+
+import pytest
+from random_terms import deep_term, same_value, samples, shared_term
+
+from shapegate.solver import TRUE, Evaluator, apply, evaluate, symbol
+from shapegate.solver.terms.definedness import FLOAT_LIMIT, definedness, totalised
+from shapegate.solver.terms.term import postorder
+
+x, y = symbol("x"), symbol("y")
+
+
+@pytest.mark.parametrize("extreme", [False, True])
+def test_definedness_is_true_exactly_where_python_does_not_raise(extreme):
+    outcomes = set()
+    for term, point, expected in samples(random.Random(3), 500, extreme=extreme):
+        assert evaluate(definedness(term), point) is (expected is not None), (term, point)
+        outcomes.add(expected is None)
+    assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize("extreme", [False, True])
+def test_a_totalised_term_agrees_and_is_defined_throughout(extreme):
+    for term, point, expected in samples(random.Random(4), 300, extreme=extreme):
+        total, evaluator = totalised(term), Evaluator(point)
+        assert all(evaluator.value(part) is not None for part in postorder([total])), (term, point)
+        assert expected is None or same_value(evaluator.value(total), expected), (term, point)
+
+
+@pytest.mark.parametrize("divisor", [1, -1, 3, -(2**70) - 1])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_true_division_overflows_at_the_exact_edge(divisor, sign):
+    quotient = apply("truediv", x, y)
+    for distance, defined in [(-1, True), (0, False)]:
+        point = {"x": sign * (FLOAT_LIMIT * abs(divisor) + distance), "y": divisor}
+        assert (evaluate(quotient, point) is not None) is defined
+        assert evaluate(definedness(quotient), point) is defined
+
+
+def test_a_float_power_overflows_at_the_exact_edge():
+    defined = definedness(apply("float_pow", 2.0, apply("float", x)))
+    assert [evaluate(defined, {"x": n}) for n in (-5000, 1023, 1024)] == [True, True, False]
+
+
+def test_division_by_a_constant_needs_no_condition():
+    assert definedness(x // 4 + x % -3 > 0) is TRUE
+
+
+def test_deep_and_shared_terms():
+    deep = (x // y + deep_term(5000)[0]) // y
+    for term in (deep, shared_term(2000)[0]):
+        assert [evaluate(definedness(term), {"x": 1, "y": n}) for n in (0, 7)] == [False, True]
+        assert evaluate(totalised(term), {"x": 1, "y": 7}) == evaluate(term, {"x": 1, "y": 7})
