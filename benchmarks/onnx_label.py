@@ -19,7 +19,7 @@ from shapegate.guards.contracts import edges, make_contract, sample
 
 
 def label(path: Path, count: int) -> None:
-    runtime, example = Runtime(str(path)), json.loads(path.with_suffix(".example.json").read_text())
+    runtime, example = Runtime(str(path), seconds=60), json.loads(path.with_suffix(".example.json").read_text())
     rows = list(walk(runtime, example, count))
     contract = make_contract(read(path))
     aimed = [edge.inputs for edge in edges(contract, count // 4).edges] + sample(contract, count // 10).requests

@@ -8,10 +8,7 @@ _MAX_ELEMENTS = 400_000
 
 def dynamic_axes(runtime):
     return [
-        (info.name, axis)
-        for info in runtime.session.get_inputs()
-        for axis, dim in enumerate(info.shape)
-        if not isinstance(dim, int)
+        (info.name, axis) for info in runtime.inputs for axis, dim in enumerate(info.shape) if not isinstance(dim, int)
     ]
 
 
