@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..solver import to_python
+from ..solver.terms.groups import leaders
 from ..solver.terms.term import symbols_of
 from .conditions import solver_within
 from .quickxplain import smallest_sufficient
@@ -49,7 +51,7 @@ def explain(
         origins = set(subject.origins)
         return GuardExplanation(subject, [each for each in trace.assertions if each.origin in origins])
 
-    related = _connected(result.guards, set(symbols_of(subject.term)))
+    related = _connected(result.guards, symbols_of(subject.term))
 
     def imply(numbers: Sequence[int], z3: bool) -> bool:
         terms = [related[number].term for number in numbers]
@@ -64,11 +66,9 @@ def explain(
     return AssertionExplanation(subject, related, False)
 
 
-def _connected(guards: list[Guard], names: set[str]) -> list[Guard]:
+def _connected(guards: list[Guard], names: list[str]) -> list[Guard]:
     """The guards that reach the names through shared symbols, and any without symbols."""
-    mentions = [set(symbols_of(guard.term)) for guard in guards]
-    size = -1
-    while size != len(names):
-        size = len(names)
-        names = names.union(*[own for own in mentions if own & names])
-    return [guard for guard, own in zip(guards, mentions, strict=True) if own <= names]
+    mentions = [symbols_of(guard.term) for guard in guards]
+    leader = leaders(chain(names, *mentions), [names, *mentions])
+    reached = {leader[name] for name in names}
+    return [guard for guard, own in zip(guards, mentions, strict=True) if not own or leader[own[0]] in reached]

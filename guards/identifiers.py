@@ -1,4 +1,4 @@
-"""Symbol names that are safe in a Python expression."""
+"""Identifiers for names of any spelling. Stored contracts hold these, so a name must keep giving the same one."""
 
 import keyword
 import re
@@ -8,6 +8,7 @@ from collections.abc import Collection, Container
 
 from .trace import tensor_part
 
+_NOT_IN_NAME = re.compile(r"[^0-9A-Za-z_]")
 _RESERVED = frozenset({*keyword.kwlist, "abs", "float", "int", "math", "max", "min", "round"})
 _RESERVED |= {"__builtins__", "__debug__"}
 
@@ -17,8 +18,30 @@ def python_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
+def is_symbol_name(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and python_spelling(name) == name
+
+
 def is_safe(name: str) -> bool:
-    return name.isidentifier() and name not in _RESERVED and (name.isascii() or python_spelling(name) == name)
+    """Whether a symbol of this name hides nothing that a guard in Python may call."""
+    return is_symbol_name(name) and name not in _RESERVED
+
+
+def fresh_name(wanted: str, taken: Container[str]) -> str:
+    """An ASCII identifier like `wanted` that is not taken."""
+    base = _NOT_IN_NAME.sub("_", wanted)
+    name = base = base if is_symbol_name(base) else f"t{base}"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{base}_{number}"
+    return name
+
+
+def short_stem(path: str) -> str:
+    """The start of a symbol's name, from the end of a long path such as `/encoder/layer.0/Reshape_output_0`."""
+    name = "_".join(filter(None, _NOT_IN_NAME.split(str(path)))).strip("_")[-80:]
+    return name if name[:1].isalpha() else f"t{name}"
 
 
 def safe_names(labels: Collection[str], in_use: Container[str] = ()) -> dict[str, str]:
@@ -48,5 +71,5 @@ def _identifier(text: str) -> str:
     text = python_spelling(text)
     if text.isidentifier():
         return text
-    text = re.sub(r"\W", "_", text, flags=re.ASCII)
+    text = _NOT_IN_NAME.sub("_", text)
     return text if text.isidentifier() else "_" + text

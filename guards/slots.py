@@ -1,14 +1,13 @@
 """The integers that a request supplies, and how people refer to them."""
 
 import ast
-import keyword
 import re
-import unicodedata
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..solver import Term, const, symbol
 from .errors import InputError, LimitError
+from .identifiers import fresh_name, is_symbol_name
 from .syntax import notation
 from .trace import Tensor, Trace, tensor_part
 
@@ -40,21 +39,6 @@ class Slot(NamedTuple):
 def shown_name(name: str) -> str:
     """A name for a message: quoted, unless it is plain."""
     return name if re.fullmatch(r"[\w./:-]{1,200}", name) else ascii(name[:200])
-
-
-def is_symbol_name(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name) and unicodedata.is_normalized("NFKC", name)
-
-
-def fresh_name(wanted: str, taken: Container[str]) -> str:
-    """An ASCII identifier like `wanted` that is not taken."""
-    base = re.sub(r"[^0-9A-Za-z_]", "_", wanted)
-    name = base = base if is_symbol_name(base) else f"t{base}"
-    number = 1
-    while name in taken:
-        number += 1
-        name = f"{base}_{number}"
-    return name
 
 
 def slot_name(slot: Slot, taken: Container[str]) -> str:

@@ -11,7 +11,7 @@ from ...guards.certainty import basis_line, basis_text
 from ...guards.contracts import Contract, compose, describe, diff
 from ...guards.contracts.check.checker import request_text
 from ...guards.exports import Target, emit
-from ...guards.slots import fresh_name
+from ...guards.identifiers import fresh_name
 from ..errors import Exit
 from ..json_text import json_text
 from ..sources import SourceOptions

@@ -6,13 +6,14 @@ import onnx
 
 from ...guards import InputError, LimitError, Symbol, Tensor
 from ...guards.dtypes import parse_dtype
+from ...guards.identifiers import short_stem
 from ...solver import Term, const, symbol
 from ..options import ModelOptions
 from .declarations import declared_dims
 from .symbolic.arithmetic import ONE, Shape
 from .symbolic.elements import Elements, record_tensor
 from .symbolic.scope import Scope
-from .symbolic.unknowns import Unknown, identifier
+from .symbolic.unknowns import Unknown
 from .symbolic.values import DTYPE_NAMES, Item, Source, Value, unknown_value
 
 MAX_RANK = 64
@@ -45,7 +46,7 @@ def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> 
             inputs.values[info.name] = unknown_value()
             continue
         dims, dtype = _dims(info, ranks.get(info.name)), _dtype(info, dtypes.get(info.name))
-        stem = scope.pool.unique(identifier(info.name))
+        stem = scope.pool.unique(short_stem(info.name))
         shape = []
         for axis, dim in enumerate(dims):
             if isinstance(dim, int):

@@ -7,6 +7,7 @@ import onnx
 from onnx import AttributeProto
 
 from ...guards import InputError
+from ...guards.identifiers import short_stem
 from ...solver import Term, eq, or_
 from ...solver.terms.term import as_term
 from .frame import Frame
@@ -15,7 +16,7 @@ from .symbolic.arithmetic import ZERO, Dim, Shape, fixed, minimum, shapes_equal
 from .symbolic.elements import KINDS
 from .symbolic.scope import Scope
 from .symbolic.signals import NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
-from .symbolic.unknowns import Kind, identifier
+from .symbolic.unknowns import Kind
 from .symbolic.values import DTYPE_NAMES, Item, Source, TensorList, Value, source_of
 
 MAX_LISTED = 4096
@@ -240,7 +241,7 @@ class Node:
             items = [decided_by] if decided_by else self.inputs
             dims = [dim for item in items if isinstance(item, Value) for dim in item.dims or ()]
             source = max([*map(source_of, items), *map(self.scope.source_of, dims)], default=Source.DATA)
-        stem = identifier(next((name for name in self.proto.output if name), self.op))
+        stem = short_stem(next((name for name in self.proto.output if name), self.op))
         return self.scope.pool.create(f"{stem}_count", KINDS[source], self.name, *ends).term
 
     def depends_on_data(self, term: Term) -> bool:

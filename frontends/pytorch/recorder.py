@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 
 from ...guards import InputError
 from ...guards.exports.smtlib import ON_INTEGERS, literal
-from ...guards.slots import fresh_name
+from ...guards.identifiers import fresh_name
 from ...solver import Point, Solver, Term, and_, const, eq, evaluate, not_, symbol
 from ...solver.terms.term import postorder, rebuild, substitute
 from ..sympy.reader import SympyReader

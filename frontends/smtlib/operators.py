@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...guards import InputError
 from ...guards.syntax.descent import iff, is_constant, strict_and, xor
 from ...solver import Term, and_, apply, eq, ite, not_, or_
+from ...solver.terms.term import identical
 from .. import reals
 from ..reals import Real
 
@@ -141,13 +142,13 @@ def _ite(condition: Known, then: Known, otherwise: Known) -> Known:
 
 def _integer_ite(test: Term, then: Term, otherwise: Term) -> Term:
     """SMT-LIB has no min, max or ceiling, so files spell them with `ite`. They are found by their form."""
-    if test.op in ("lt", "le", "gt", "ge") and test.args in ((then, otherwise), (otherwise, then)):
+    if test.op in ("lt", "le", "gt", "ge") and set(test.args) == {then, otherwise}:
         smaller_first = test.op in ("lt", "le")
         return apply("min" if smaller_first == (test.args[0] is then) else "max", *test.args)
-    if test.op == "eq" and test.args == (then, then):
+    if test.op == "eq" and identical(test.args, (then, then)):
         return then
     if test.op == "eq" and is_constant(test.args[1], 0) and test.args[0].op == "mod":
-        is_quotient = then.op == "floordiv" and then.args == test.args[0].args
+        is_quotient = then.op == "floordiv" and identical(then.args, test.args[0].args)
         if is_quotient and _is_successor(otherwise, then):
             return reals.ceiling_quotient(*then.args)
     return ite(test, then, otherwise)

@@ -1,11 +1,12 @@
 """A contract as plain arithmetic: a variable for each integer of a request, and the rules over them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 from ...solver import Point, Term, and_, const, eq, symbol
+from ...solver.terms.groups import leaders
 from ..dtypes import DTypes, narrow
 from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
 from ..syntax import notation
@@ -138,21 +139,9 @@ def conjuncts(root: Term, *, keep_ranges: bool = False) -> Iterator[Term]:
             yield term
 
 
-def groups(names: Iterable[str], links: Iterable[Sequence[str]]) -> dict[str, str]:
-    """For each name, one that stands for all those that it is linked with."""
-    members = {name: [name] for name in names}
-    for link in links:
-        for name in link[1:]:
-            if members[name] is not members[link[0]]:
-                small, large = sorted((members[name], members[link[0]]), key=len)
-                large += small
-                members |= dict.fromkeys(small, large)
-    return {name: group[0] for name, group in members.items()}
-
-
 def dtype_groups(inputs: Mapping[str, Tensor]) -> dict[str, list[str]]:
     """For each input, all those that must have its dtype, in order."""
-    group = groups(inputs, ((name, tensor.dtype_of) for name, tensor in inputs.items() if tensor.dtype_of is not None))
+    group = leaders(inputs, ((name, tensor.dtype_of) for name, tensor in inputs.items() if tensor.dtype_of is not None))
     members: dict[str, list[str]] = {}
     for name in inputs:
         members.setdefault(group[name], []).append(name)

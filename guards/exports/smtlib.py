@@ -12,7 +12,8 @@ from ...solver.terms.term import postorder
 from ..contracts import Contract
 from ..contracts.check.codegen import code_names, data_dependent
 from ..contracts.space import Space
-from ..slots import fresh_name, shown_name
+from ..identifiers import fresh_name
+from ..slots import shown_name
 from .export import Export, comment, heading
 from .total_rules import Lowered
 

@@ -2,10 +2,10 @@
 
 from ...solver import Term, and_, const
 from ...solver.terms.definedness import definedness, totalised
+from ...solver.terms.intervals import Interval, step_bounds
+from ...solver.terms.sharing import share
 from ...solver.terms.term import postorder, rebuild
-from ..contracts.boxes.intervals import Interval, step_bounds
 from ..contracts.space import Rule, Space, conjuncts, simple_range
-from ..syntax import notation
 
 
 class Lowered:
@@ -21,7 +21,7 @@ class Lowered:
         parts = [(rule, term) for rule in space.rules for term in conjuncts(rule.term)]
         parts.sort(key=lambda part: simple_range(part[1]) is None)
         known: dict[Term, Term] = {}
-        totals = notation.share(totalised(and_(definedness(term, known), term)) for _, term in parts)
+        totals = share(totalised(and_(definedness(term, known), term)) for _, term in parts)
         self.checks: list[tuple[Rule, Term]] = []
         for (rule, term), total in zip(parts, totals, strict=True):
             folded = self._fold(total)
@@ -32,7 +32,7 @@ class Lowered:
                 self._box[name] = max(self._box[name][0], low), min(self._box[name][1], high)
 
     def after_checks(self, terms: list[Term]) -> list[Term]:
-        return [self._fold(term) for term in notation.share(map(totalised, terms))]
+        return [self._fold(term) for term in share(map(totalised, terms))]
 
     def _fold(self, root: Term) -> Term:
         for term in postorder((root,), self._folded):

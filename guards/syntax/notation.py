@@ -13,6 +13,7 @@ from functools import reduce
 
 from ...solver import Term, TooLargeError, apply, const, eq, to_python
 from ...solver.terms.operations import MAX_BITS, Sort
+from ...solver.terms.sharing import share
 from ...solver.terms.term import postorder
 from ..errors import InputError, LimitError
 
@@ -155,19 +156,6 @@ def _call(name: str, arguments: list[Term]) -> Term:
         case _, [x] if name in _ON_FLOATS:
             return apply(_ON_FLOATS[name], _float(x))
     raise InputError(f"there is no function {name!r:.80} of {len(arguments)} arguments")
-
-
-def share(roots: Iterable[Term]) -> list[Term]:
-    """The same terms, with subterms that are written alike as one object."""
-    roots = list(roots)
-    by_key: dict[object, Term] = {}
-    shared: dict[Term, Term] = {}
-    for term in postorder(roots):
-        args = tuple(shared[arg] for arg in term.args)
-        key = term.op, term.sort, args, repr(term.value) if term.sort == "float" else term.value
-        fresh = term if args == term.args else Term(term.op, args, term.sort, term.partial)
-        shared[term] = by_key.setdefault(key, fresh)
-    return [shared[root] for root in roots]
 
 
 def write(

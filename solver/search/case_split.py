@@ -14,6 +14,7 @@ from ..knowledge.rule_set import RuleSet
 from ..knowledge.signs import strict_sign
 from ..rewrite.comparisons import NEGATIVE, POSITIVE, ZERO, compare, lies_in
 from ..rewrite.new_facts import assume, settle
+from ..terms.groups import groups
 from ..terms.operations import TooLargeError
 from .refutation import CONSEQUENCES, is_contradictory, relax
 from .repair import (
@@ -40,22 +41,7 @@ SPLITS: RuleSet[list[Formula]] = RuleSet("case splits")
 
 def components(formulas: Iterable[Formula]) -> list[list[Formula]]:
     """The formulas in groups that share no symbol, each in its original order."""
-    formulas = list(formulas)
-    parents: dict[Atom, Atom] = {}
-
-    def root(symbol: Atom) -> Atom:
-        while (parent := parents.setdefault(symbol, symbol)) is not symbol:
-            parents[symbol] = parents[parent]
-            symbol = parent
-        return symbol
-
-    for formula in formulas:
-        roots = [root(symbol) for symbol in formula.symbols]
-        parents.update((other, roots[0]) for other in roots)
-    groups: dict[Atom | None, list[Formula]] = {}
-    for formula in formulas:
-        groups.setdefault(root(min(formula.symbols)) if formula.symbols else None, []).append(formula)
-    return list(groups.values())
+    return groups(formulas, lambda formula: formula.symbols)
 
 
 def symbols_in(formulas: Iterable[Formula]) -> list[Atom]:

@@ -1,10 +1,11 @@
 """Terms: the expressions that readers build, the solver takes and guards are made of.
 
-A term is an immutable node of a shared DAG. Terms compare by identity, so write `eq(a, b)` for an equation.
+A term is an immutable node of a shared DAG. `a == b` builds an equation, and `a is b` asks for the same node.
 Walk them with `postorder`: they can be far deeper than Python's stack, and far larger as trees than as graphs.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .operations import DIVISIONS, OPERATIONS, PARTIAL, Sort, Value
@@ -67,8 +68,19 @@ class Term:
     def __ge__(self, other: "Operand") -> "Term":
         return apply("ge", self, other)
 
+    def __eq__(self, other: object) -> "Term":  # pyright: ignore[reportIncompatibleMethodOverride]
+        return _equation("eq", self, other, self is other)
+
+    def __ne__(self, other: object) -> "Term":  # pyright: ignore[reportIncompatibleMethodOverride]
+        return _equation("ne", self, other, self is not other)
+
+    __hash__ = object.__hash__
+
     def __bool__(self) -> bool:
-        raise TypeError("a term has no truth value: evaluate it, or ask a solver")
+        raise TypeError(
+            "a term has no truth value: evaluate it, or ask a solver. `==` builds a condition, as `eq` does, "
+            "and `and_`, `or_` and `not_` combine conditions"
+        )
 
     def __repr__(self) -> str:
         """One level only, since a term can be huge. `to_python` writes all of it."""
@@ -77,6 +89,25 @@ class Term:
 
 
 Operand = Term | Value
+
+
+class _BetweenTerms(Term):
+    """`a == b` or `a != b` of two terms. Lists and tuples ask for its truth, which is that of `is` or `is not`."""
+
+    __slots__ = ("by_identity",)
+    by_identity: bool
+
+    def __bool__(self) -> bool:
+        return self.by_identity
+
+
+def _equation(op: str, term: Term, other: object, by_identity: bool) -> Term:
+    if not isinstance(other, Term):
+        return apply(op, term, other) if isinstance(other, Value) else NotImplemented
+    plain = apply(op, term, other)
+    equation = _BetweenTerms(plain.op, plain.args, plain.sort, plain.partial, plain.value)
+    equation.by_identity = by_identity
+    return equation
 
 
 def const(value: Value) -> Term:
@@ -186,10 +217,15 @@ def symbols_of(*terms: Term) -> list[str]:
 _CONSTRUCTORS: dict[str, Callable[..., Term]] = {"and": and_, "or": or_, "ite": ite}
 
 
+def identical(terms: Sequence[Term], others: Sequence[Term]) -> bool:
+    """Whether they are the same nodes. Comparing tuples says so too, but builds an equation on the way."""
+    return len(terms) == len(others) and all(map(operator.is_, terms, others))
+
+
 def rebuild(term: Term, args: Iterable[Term]) -> Term:
     """The same operation on other arguments."""
     args = tuple(args)
-    if args == term.args:
+    if identical(args, term.args):
         return term
     return _CONSTRUCTORS[term.op](*args) if term.op in _CONSTRUCTORS else apply(term.op, *args)
 

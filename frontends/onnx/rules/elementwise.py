@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ....guards.identifiers import short_stem
 from ....solver import Term, and_, apply, const, eq, ite, ne, not_, or_
 from ..index_limits import require_each
 from ..node import Node
 from ..registry import rule
 from ..symbolic import floats
 from ..symbolic.arithmetic import Shape, fixed, truncating_div
-from ..symbolic.unknowns import Kind, identifier
+from ..symbolic.unknowns import Kind
 from ..symbolic.values import INTEGERS, Source, Value, either
 
 Step = Callable[..., Term | None]
@@ -303,7 +304,7 @@ def _converted(node: Node, element: Term, dtype: str | None) -> Term | None:
     if element.sort == "int":
         return wrapped(element, dtype)
     if floats.has_non_finite(element):
-        return node.scope.pool.create(identifier(node.proto.output[0]), Kind.NOT_FINITE, node.name).term
+        return node.scope.pool.create(short_stem(node.proto.output[0]), Kind.NOT_FINITE, node.name).term
     integer = (
         element.args[0] if element.op == "float" and not node.scope.pool.varies(element) else apply("trunc", element)
     )

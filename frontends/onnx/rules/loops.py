@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import onnx
 
+from ....guards.identifiers import short_stem
 from ....solver import TRUE, Term, and_, const, eq, ite, not_, or_
 from ..declarations import declared_dims
 from ..interpreter import run_subgraph
@@ -18,7 +19,7 @@ from ..symbolic.loop_state import Carried
 from ..symbolic.quantifiers import instance, require_for_all, threshold
 from ..symbolic.scope import Scope
 from ..symbolic.signals import DeadPathError, NeverRunsError, NotUnderstoodError
-from ..symbolic.unknowns import Kind, Unknown, identifier
+from ..symbolic.unknowns import Kind, Unknown
 from ..symbolic.values import DTYPE_NAMES, Item, Value, source_of
 from .branching import truth
 
@@ -163,7 +164,7 @@ class _Loop:
         stops = None if changing else self._stop(later, iteration)
         if stops is None:
             kind = max((unknown.kind for unknown in changing), key=lambda kind: kind.value, default=Kind.LOST)
-            stem = f"{identifier(node.proto.output[0])}_iterations"
+            stem = f"{short_stem(node.proto.output[0])}_iterations"
             return node.scope.pool.create(stem, kind, node.name, ONE, self._limit).term
         stops = node.scope.branch(again).simplify(stops)
         return stops if node.scope.branch(not_(again)).known(eq(stops, 1)) else node.simplify(ite(again, stops, 1))

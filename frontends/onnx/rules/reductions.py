@@ -2,6 +2,7 @@
 
 import itertools
 
+from ....guards.identifiers import short_stem
 from ....solver import Term, and_, const, eq, or_
 from ..index_limits import everywhere, unpadded
 from ..node import Node
@@ -9,7 +10,7 @@ from ..registry import rule
 from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, is_empty, with_axis
 from ..symbolic.intervals import Intervals
 from ..symbolic.quantifiers import Trend, instance, trend_of
-from ..symbolic.unknowns import Kind, identifier
+from ..symbolic.unknowns import Kind
 from ..symbolic.values import INTEGERS, Source, Value
 from .creation import at_least
 from .elementwise import arithmetic_step, fold
@@ -104,7 +105,7 @@ def cumulative(node: Node) -> Value:
         step = None if element is None or x.source is not Source.DATA else unpadded(pool, element)
         if step is None or fixed(step) != 1:
             return None
-        tokens = pool.create(f"{identifier(node.proto.output[0])}_value", Kind.DATA, node.name)
+        tokens = pool.create(f"{short_stem(node.proto.output[0])}_value", Kind.DATA, node.name)
         tokens.varies, tokens.counts, tokens.unpadded = any(map(pool.varies, index)), True, count
         return tokens.term
 

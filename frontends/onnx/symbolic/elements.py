@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from ....guards.identifiers import short_stem
 from ....solver import Term, const, ne
 from .arithmetic import ONE, ZERO, Shape
 from .scope import Scope
-from .unknowns import Kind, Unknown, identifier
+from .unknowns import Kind, Unknown
 from .values import INTEGERS, Bounds, Formula, Item, Maybe, Source, TensorList, Value, listed_formula
 
 MAX_DEPTH = 64  # formulas call each other, so a longer chain is cut
@@ -56,7 +57,7 @@ class Elements:
         else:
             return None
         pool = self._scope.pool
-        unknown = pool.create(f"{identifier(self._name)}_value", self._kind, self._node, low, high)
+        unknown = pool.create(f"{short_stem(self._name)}_value", self._kind, self._node, low, high)
         unknown.varies = any(map(pool.varies, index))
         if self.describe:
             self.describe(unknown, index)

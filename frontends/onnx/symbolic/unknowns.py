@@ -1,11 +1,11 @@
 """Symbols that are not input sizes, and the pool of shared terms that tells which of them a term mentions."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from ....solver import Term, symbol
+from ....solver.terms.sharing import Interner
 from ....solver.terms.term import postorder, rebuild
 from .arithmetic import ZERO, fixed
 
@@ -34,17 +34,12 @@ class Unknown:
     definition: tuple[Callable[[float], float], Term] | None = None  # an increasing function that terms lack
 
 
-def identifier(text: str) -> str:
-    name = re.sub(r"[^0-9A-Za-z_]+", "_", str(text)).strip("_")[-80:]
-    return name if name[:1].isalpha() else f"t{name}"
-
-
 class Pool:
     def __init__(self) -> None:
         self._unknowns: dict[str, Unknown] = {}
         self._uses: dict[str, int] = {}
         self._shared: dict[Term, Term] = {}
-        self._by_key: dict[tuple[object, ...], Term] = {}
+        self._intern = Interner()
         self._mentions: dict[Term, frozenset[Unknown]] = {}
         self._positions: list[Unknown] = []
 
@@ -94,9 +89,7 @@ class Pool:
         if root not in shared:
             for original in postorder((root,), shared):
                 term = rebuild(original, [shared[arg] for arg in original.args])
-                term = _without_neutral(term)
-                key = (term.op, term.sort, term.value, *term.args)
-                term = shared[original] = self._by_key.setdefault(key, term)
+                term = shared[original] = self._intern(_without_neutral(term))
                 shared[term] = term
         return shared[root]
 

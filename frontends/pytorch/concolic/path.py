@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ....solver import Solver, Term, apply, const, ne, symbol
+from ....solver.terms.sharing import Interner
 from ....solver.terms.term import rebuild
 
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
@@ -81,6 +82,7 @@ class Terms:
 
     def __init__(self, names: list[str]) -> None:
         self._built: dict[tuple[Any, ...], Term] = {}
+        self._intern = Interner()
         self._solver = Solver(z3=False)
         for name in names:
             self._solver.assume(symbol(name) >= 0)
@@ -90,10 +92,7 @@ class Terms:
         return assuming(self._solver, *conditions)
 
     def constant(self, value: int | float) -> Term:
-        key = (type(value), repr(value))
-        if key not in self._built:
-            self._built[key] = const(value)
-        return self._built[key]
+        return self._intern(const(value))
 
     def is_just_below(self, term: Term, bound: Term) -> bool:
         """Whether it is never above the bound, and never far from it."""

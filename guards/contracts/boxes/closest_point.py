@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from ....solver import Evaluator, Point, TooLargeError, symbol
+from ....solver.terms.groups import leaders
 from ....solver.terms.term import substitute
-from ..space import groups
 from .intervals import Box
 from .parts import Budget, Condition, Part, split_into_parts
 
@@ -132,7 +132,7 @@ def _is_alias(condition: Condition) -> bool:
 @lru_cache(maxsize=256)  # requests keep breaking the same conditions
 def _pieces(whole: Part, active: Conditions) -> list[tuple[tuple[object, ...], Part, dict[str, list[str]]]]:
     """The independent parts of some conditions, with equal variables merged, and a key for each."""
-    same = groups(whole.names, (condition.names for condition in active if _is_alias(condition)))
+    same = leaders(whole.names, (condition.names for condition in active if _is_alias(condition)))
     renaming = {name: symbol(first) for name, first in same.items() if name != first}
     originals = {}
     for condition in active:

@@ -9,10 +9,11 @@ from typing import Any
 
 from ....solver import Point, Term, TooLargeError
 from ....solver.terms.evaluation import _step
+from ....solver.terms.intervals import step_bounds
 from ....solver.terms.operations import OPERATIONS
+from ....solver.terms.sharing import share
 from ....solver.terms.term import postorder
-from ...syntax.notation import share
-from .intervals import Box, step_bounds
+from .intervals import Box
 
 _ROWS, _COLUMNS = 1, 2
 _BOTH = _ROWS | _COLUMNS

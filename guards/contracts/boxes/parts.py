@@ -11,8 +11,9 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 from ....solver import Evaluator, Point, Term, TooLargeError
+from ....solver.terms.groups import leaders
 from ....solver.terms.term import symbols_of
-from ..space import conjuncts, groups, simple_range
+from ..space import conjuncts, simple_range
 from .divisors import congruence, dividing, divisors
 from .intervals import Box, Program
 
@@ -220,7 +221,7 @@ def _in_order_of_use(equations: dict[str, Condition]) -> list[str]:
 
 
 def split_into_parts(names: list[str], conditions: list[Condition]) -> list[Part]:
-    group = groups(names, (condition.names for condition in conditions))
+    group = leaders(names, (condition.names for condition in conditions))
     members: dict[str, tuple[list[str], list[Condition]]] = {}
     for name in names:
         members.setdefault(group[name], ([], []))[0].append(name)

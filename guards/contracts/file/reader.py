@@ -9,7 +9,8 @@ from ....solver.terms.operations import Sort
 from ....solver.terms.term import postorder
 from ...dtypes import parse_dtypes
 from ...errors import InputError
-from ...slots import MAX_SIZE, is_symbol_name, shown_name
+from ...identifiers import is_symbol_name
+from ...slots import MAX_SIZE, shown_name
 from ...syntax import notation
 from ...trace import DataSymbol, Origin, Symbol, Tensor
 from ..space import Rule, with_dtypes_narrowed

@@ -9,8 +9,9 @@ from ....solver.terms.term import postorder, substitute
 from ...deferred import forced_assertions
 from ...dtypes import DTypes, describe_dtypes, narrow, parse_dtypes
 from ...errors import InputError
+from ...identifiers import fresh_name
 from ...minimizer import UNUSED_EXAMPLE
-from ...slots import MAX_SIZE, Slot, contiguous_strides, fresh_name, listing, shown_name, slots_of
+from ...slots import MAX_SIZE, Slot, contiguous_strides, listing, shown_name, slots_of
 from ...trace import Assertion, Basis, Origin, Symbol, Tensor, Trace
 from ..builder import NoValidInputError, make_contract
 from ..check.checker import request_text

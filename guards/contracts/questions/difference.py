@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from ....solver import Term, apply, const, eq, symbol
+from ....solver.terms.sharing import share
 from ....solver.terms.term import substitute
 from ...conditions import fails
 from ...dtypes import DTYPES, describe_dtypes, in_order
 from ...slots import Slot, contiguous_strides, shown_name
-from ...syntax import notation
 from ..contract import Contract
 from ..space import Request, conjuncts, dtype_groups
 from .finder import Finder
@@ -87,7 +87,7 @@ class _Comparison:
             return
         had = [term for rule in space.rules for term in conjuncts(rule.term)]
         needs = [term for rule in self._new.space.rules for term in conjuncts(rule.term)]
-        shared = notation.share([*had, *substitute(needs, renaming)])
+        shared = share([*had, *substitute(needs, renaming)])
         known = set(shared[: len(had)])
         for term in shared[len(had) :]:
             if term not in known and (request := self._request([*absent, fails(term)], omitted)) is not None:

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ....solver import Point, Solver, Term, apply, const, evaluate, symbol
-from ...conditions import Status
+from ...conditions import Status, solver_within
 from ...errors import InputError
+from ...trace import Symbol
 from ..boxes.intervals import Box
 from ..boxes.parts import Budget
 from ..boxes.problem import Found, Mode, Problem
@@ -52,7 +53,8 @@ def nearest(
     found = problem.nearest(wanted, Budget(budget), limits)
     weighed = [name for name in wanted if problem.weighs(name)]
     if found.status == "unknown":
-        found = _nearest_by_solver(solver_for(space, [*problem.terms, *within(limits)], z3), wanted, weighed, z3)
+        solver = solver_within(_symbols(space), [*problem.terms, *within(limits)], z3=z3)
+        found = _nearest_by_solver(solver, wanted, weighed, z3)
     if found.point is None:
         return Nearest(found.status)
     change = sum(abs(found.point[name] - wanted[name]) for name in weighed)
@@ -92,11 +94,8 @@ def within(box: Box) -> list[Term]:
     return [end for name, (low, high) in box.items() for end in (symbol(name) >= low, symbol(name) <= high)]
 
 
-def solver_for(space: Space, terms: Iterable[Term], z3: bool) -> Solver:
-    solver = Solver(z3=z3)
-    for term in (*within(space.domains), *terms):
-        solver.assume(term)
-    return solver
+def _symbols(space: Space) -> list[Symbol]:
+    return [Symbol(name, low, high) for name, (low, high) in space.domains.items()]
 
 
 class Finder:
@@ -107,7 +106,7 @@ class Finder:
 
     @cached_property
     def _own_solver(self) -> Solver:
-        return solver_for(self._space, self._terms, z3=False)
+        return solver_within(_symbols(self._space), self._terms, z3=False)
 
     def find(self, *conditions: Term) -> Found:
         near = self._space.example
@@ -118,5 +117,5 @@ class Finder:
         if found.status != "unknown":
             return found
         if search.status == "unknown" and self._z3:
-            search = solver_for(self._space, self._terms, z3=True).find(*conditions, near=near)
+            search = solver_within(_symbols(self._space), self._terms, z3=True).find(*conditions, near=near)
         return Found(search.status, search.point)

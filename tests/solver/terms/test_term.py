@@ -4,7 +4,21 @@ import random
 import pytest
 from random_terms import RandomTerms, deep_term, python_value, same_value, samples, shared_term
 
-from shapegate.solver import FALSE, TRUE, TooLargeError, and_, apply, const, eq, evaluate, holds, ite, or_, symbol
+from shapegate.solver import (
+    FALSE,
+    TRUE,
+    Solver,
+    TooLargeError,
+    and_,
+    apply,
+    const,
+    eq,
+    evaluate,
+    holds,
+    ite,
+    or_,
+    symbol,
+)
 from shapegate.solver.terms.operations import OPERATIONS
 from shapegate.solver.terms.term import postorder, substitute, symbols_of
 
@@ -76,3 +90,28 @@ def test_shared_subterms_are_visited_once():
 def test_a_term_has_no_truth_value():
     with pytest.raises(TypeError):
         bool(x > 0)
+
+
+def test_equality_builds_a_condition():
+    for point in ({"x": 2, "y": 2}, {"x": 3, "y": 2}):
+        a, b = point.values()
+        built = [x % 2 == 0, 1 != x % 2, x == y, x != y, x == 2.0, (x > 2) == (y > 2)]  # noqa: SIM300
+        expected = [a % 2 == 0, a % 2 != 1, a == b, a != b, a == 2.0, (a > 2) == (b > 2)]
+        assert [evaluate(condition, point) for condition in built] == expected
+    solver = Solver(z3=False)
+    solver.assume(x % 4 == 0)
+    solver.assume(x == y)
+    assert solver.entails(y % 2 == 0).verdict == "implied"
+
+
+@pytest.mark.parametrize("condition", [x % 2 == 0, x != 1, const(1) == 1], ids=repr)
+def test_an_equation_with_a_number_has_no_truth_value(condition):
+    with pytest.raises(TypeError, match="`eq`"):
+        bool(condition)
+
+
+def test_containers_find_terms_by_identity():
+    assert [None, "x", x, y].index(y) == 3
+    assert x + 1 not in [x, y]
+    assert (x, y) == (x, y) != (y, x)
+    assert {x: 1, y: 2}[y] == 2
