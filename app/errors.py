@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..guards import InputError, LimitError
-from ..guards.contracts import MismatchError, Verdict
+from ..guards.errors import MismatchError
 from ..solver import TooLargeError
+
+if TYPE_CHECKING:
+    from ..guards.contracts import Verdict
 
 MEGABYTE = 1 << 20
 
@@ -52,7 +55,7 @@ class ForbiddenError(InputError):
 class RefusedError(InputError):
     """Inputs that a contract does not admit. `verdict` has the violations and the nearest valid shapes."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: "Verdict") -> None:
         super().__init__(verdict.message)
         self.verdict = verdict
         self.args = (verdict,)  # for pickle

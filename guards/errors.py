@@ -18,3 +18,7 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """Input past a stated limit."""
+
+
+class MismatchError(InputError):
+    """Stages that do not fit together, or a declared output that is not the inferred one."""

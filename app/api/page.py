@@ -10,10 +10,9 @@ from ...guards import InputError
 from ...guards.contracts import Contract
 from ...guards.contracts.questions.examples import witness
 from ..errors import NotFoundError
-from ..sources import SourceOptions
+from ..sources import SourceOptions, is_contract
 from .common import ERROR_RESPONSES, RawBody, TraceQuery, WorkerPool, json_response
 from .overviews import assumption_effects, contract_overview, source_overview
-from .registry.uploads import is_contract
 
 router = APIRouter(responses=ERROR_RESPONSES)
 

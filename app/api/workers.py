@@ -30,7 +30,7 @@ class Workers:
         self._slots = asyncio.Semaphore(settings.jobs)
         self.pending = 0  # running or waiting
         context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-        context.set_forkserver_preload([f"{__package__}.api", f"{__package__}.cli", "z3"])
+        context.set_forkserver_preload(["shapegate.app.api", "shapegate.app.cli", "z3"])
         in_process: Any = process  # its annotations misname `context`
         self._start = in_process(timeout=settings.job_seconds, context=context)(_confined)
 

@@ -1,43 +1,60 @@
-"""The `shapegate` command. Each module holds a group of commands, and imports what is heavy only when one runs."""
+"""The `shapegate` command: it reads arguments and prints answers, and leaves the reasoning to the library."""
 
-import traceback
+from importlib import import_module
+from typing import Any
 
-import typer
+import click
 
 from ..errors import EXPECTED, Exit, failure_of
 from ..memory import relax_collector
-from . import claims, contracts, explaining, exploring, minimizing, plotting, questions, serving, verifying
-from .common import complain
+from .streams import complain
 
 __all__ = ["main"]
 
-cli = typer.Typer(
-    name="shapegate",
-    help="Find the few input-shape preconditions of a deep-learning model, and enforce them.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-cli.add_typer(minimizing.commands)
-cli.add_typer(claims.commands)
-cli.add_typer(explaining.commands)
-cli.add_typer(verifying.commands)
-cli.add_typer(contracts.commands)
-cli.add_typer(exploring.commands)
-cli.add_typer(questions.commands)
-cli.add_typer(plotting.commands)
-cli.add_typer(serving.commands)
+# In the order of the help. Each is a module in commands/.
+COMMANDS = (
+    "check", "show", "nearest", "sample", "solve", "plot", "diff", "compose", "emit", "contract", "explore", "schema",
+    "minimize", "entails", "explain", "verify", "assumptions", "serve", "gate",
+)  # fmt: skip
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            return import_module(f".commands.{cmd_name}", __name__).command
+        from difflib import get_close_matches
+
+        for close in get_close_matches(cmd_name, COMMANDS, 1):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {close!r}?")
+        return None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click's status is 1, which a script would take for an answer
+            raise SystemExit(_INTERRUPTED) from None
 
 
 def main(arguments: list[str] | None = None) -> None:
     relax_collector()
+    commands = _Commands(
+        help="Find the few input-shape preconditions of a deep-learning model, and enforce them.",
+        context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    )
     try:
-        cli(arguments, prog_name="shapegate")
+        commands.main(arguments, prog_name="shapegate")
     except EXPECTED as error:
         complain(f"error: {error}")
         raise SystemExit(failure_of(error).exit) from None
     except Exception:
+        import traceback
+
         complain(f"{traceback.format_exc()}error: this is a bug in shapegate")
         raise SystemExit(Exit.BUG) from None

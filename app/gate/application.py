@@ -27,11 +27,12 @@ log = logging.getLogger("shapegate.gate")
 
 
 class Gate:
-    def __init__(self, settings: GateSettings | None = None) -> None:
+    def __init__(self, settings: GateSettings | None = None, given: dict[str, Contract] | None = None) -> None:
+        """`given` has the contracts that the settings name, if they are read already."""
         settings = settings or GateSettings()
         if not (settings.contract or settings.database or settings.allow_unknown or settings.shadow):
             raise InputError("the gate needs --contract MODEL=FILE or --database URL")
-        contracts: Any = _load(settings.contract)
+        contracts: Any = _load(settings.contract) if given is None else given
         self._catalog = None
         if settings.database is not None:
             from ..store.catalog import Catalog
@@ -91,14 +92,21 @@ class Gate:
         return await run_in_threadpool(metrics_response)
 
 
-def _load(assignments: list[str]) -> dict[str, Contract]:
-    contracts: dict[str, Contract] = {}
+def contract_files(assignments: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
     for assignment in assignments:
         model, _, path = assignment.partition("=")
         if not path or not is_model_name(model):
             raise InputError(f"--contract takes MODEL=FILE, with a name that can be part of a path, not {assignment!r}")
-        if model in contracts:
+        if model in files:
             raise InputError(f"the model {model!r} is given two contracts")
+        files[model] = path
+    return files
+
+
+def _load(assignments: list[str]) -> dict[str, Contract]:
+    contracts: dict[str, Contract] = {}
+    for model, path in contract_files(assignments).items():
         try:
             contracts[model] = Contract.load(path)
         except InputError as error:

@@ -1,11 +1,12 @@
 """Contracts: guards bound to named tensors, and the questions that they answer."""
 
+from ..errors import MismatchError
 from .builder import NoValidInputError, make_contract
 from .check.checker import Verdict
 from .check.request import Violation
 from .contract import Contract
 from .description import describe
-from .questions.composition import MismatchError, compose
+from .questions.composition import compose
 from .questions.difference import Difference, diff
 from .questions.finder import Nearest, nearest
 from .questions.region import Region

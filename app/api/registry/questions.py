@@ -11,13 +11,13 @@ from ....guards.contracts import Contract, compose, diff
 from ....guards.contracts.file.schema import validated
 from ....guards.json_input import parse_json
 from ...server.responses import json_response
-from ...sources import SourceOptions
+from ...sources import SourceOptions, contract_in
 from ...store.catalog import Catalog
 from ..common import ERROR_RESPONSES, RawBody, SourceQuery, StoredContracts, WorkerPool, Z3Query, json_body
 from ..contracts import Wiring
 from ..questions import QUESTIONS, ask
 from .check import stored_contract
-from .uploads import CONTRACT_BODY, contract_in
+from .uploads import CONTRACT_BODY
 from .versions import NAME, Name, VersionQuery
 
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)

@@ -8,14 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from ....frontends import ModelOptions
-from ....guards import InputError
 from ....guards.contracts import Contract, diff
 from ....guards.contracts.check.checker import request_text
-from ....guards.json_input import parse_json
 from ...errors import ConflictError, NotFoundError
 from ...server.responses import json_response
-from ...sources import SourceOptions
+from ...sources import SourceOptions, contract_in
 from ...store.catalog import compiled
 from ...store.database import Store, SupersededError, Version
 from ..common import ERROR_RESPONSES, RawBody, SourceQuery, StoredContracts, WorkerPool, file_body
@@ -63,23 +60,6 @@ async def put_contract(
 def _document(data: bytes, options: SourceOptions) -> tuple[str, str]:
     document = contract_in(data, options).to_text()
     return document, compiled(document).basis  # every replica will compile it, so see that it can within the limits
-
-
-def contract_in(data: bytes, options: SourceOptions) -> Contract:
-    """A body is a contract, or else a source to make one from."""
-    if not is_contract(data):
-        return options.contract(data)
-    if options.assume or options.strided or options.model not in (None, ModelOptions()):
-        raise InputError("this is a contract already; options such as assume apply only to a source")
-    return Contract.parse(data)
-
-
-def is_contract(data: bytes) -> bool:
-    try:
-        document = parse_json(data)
-    except InputError:
-        return False
-    return isinstance(document, dict) and "format" in document
 
 
 async def _put_unless_narrower(

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from ....guards import AssumptionEffect, Guard, Origin, Result, Trace
+from ....guards import Guard, Origin, Result, Trace
 from ....guards.certainty import basis_line
-from ....guards.contracts.check.checker import request_text
 from ....guards.dtypes import describe_dtypes
 from ....guards.trace import tensor_part
 from ....solver import Entailment, Term, to_python
@@ -56,22 +55,6 @@ def entailment_lines(trace: Trace, claim: str, answer: Entailment) -> list[str]:
     else:
         verdict = f"unknown: {claim} was neither proved nor refuted"
     return [verdict, basis_line(trace)]
-
-
-def effect_lines(effects: Iterable[AssumptionEffect]) -> list[str]:
-    lines = []
-    for effect in effects:
-        if effect.saves is None:
-            lines.append(f"{effect.assumption}: leaves no valid input")
-        else:
-            outcome = f"saves {effect.saves}" if effect.saves >= 0 else f"adds {-effect.saves}"
-            lines.append(f"{effect.assumption}: {effect.guards_before} -> {effect.guards_after} guards ({outcome})")
-        if effect.changes is None:
-            lines.append("  gives up nothing" if effect.status == "none" else "  what it gives up is unknown")
-        else:
-            whole = f", as in {request_text(effect.inputs, 4)}" if effect.inputs else ""
-            lines.append(f"  gives up {point_text(effect.changes)}{whole}")
-    return lines
 
 
 def _shape_text(shape: Iterable[Term]) -> str:

@@ -8,7 +8,7 @@ from ....solver import Term, apply, const, eq, ne, symbol
 from ....solver.terms.term import postorder, substitute
 from ...deferred import forced_assertions
 from ...dtypes import DTypes, describe_dtypes, narrow, parse_dtypes
-from ...errors import InputError
+from ...errors import InputError, MismatchError
 from ...identifiers import fresh_name
 from ...minimizer import UNUSED_EXAMPLE
 from ...slots import MAX_SIZE, Slot, contiguous_strides, listing, shown_name, slots_of
@@ -20,10 +20,6 @@ from ..check.runtime import _described
 from ..contract import Contract
 from ..space import Rule
 from .finder import Finder
-
-
-class MismatchError(InputError):
-    """Stages that do not fit together, or a declared output that is not the inferred one."""
 
 
 def compose(

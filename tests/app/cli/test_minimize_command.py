@@ -123,7 +123,7 @@ def test_a_small_file_imports_nothing_heavy(write):
         check=True,
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in run.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"z3", "sympy", "fastapi", "numpy", "rich", "onnx", "torch", "sqlalchemy"}
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shapegate.app.cli import claims
+from shapegate.app.cli.commands import entails
 from shapegate.solver import Entailment
 
 TRACE = {"symbols": {"n": {"min": 1}}, "asserts": ["n % 8 == 0"]}
@@ -30,7 +30,7 @@ def test_a_counterexample(shapegate, trace):
 
 
 def test_unknown_is_neither_yes_nor_no(shapegate, trace, monkeypatch):
-    monkeypatch.setattr(claims, "entails", lambda *_, **__: Entailment("unknown"))
+    monkeypatch.setattr(entails, "entails", lambda *_, **__: Entailment("unknown"))
     status, out, _ = shapegate("entails", trace, "n > 1")
     assert status == 3 and out.startswith("unknown")
 

@@ -5,33 +5,17 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-import typer
+import click
 
-from ...frontends import ModelOptions
-from ...guards import InputError
-from ..errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
-from ..json_text import json_text
-from ..memory import relax_collector
-from ..sources import SourceOptions, results_json
-from .common import (
-    AllowEmptyOption,
-    AssumeOption,
-    CompilationOption,
-    DtypeOption,
-    FormatOption,
-    JsonOption,
-    RankOption,
-    Z3Option,
-    complain,
-    read_bytes,
-    show,
-)
-from .reports.results import result_lines
-
-commands = typer.Typer()
+from ...errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
+from ...json_text import json_text
+from ...memory import relax_collector
+from ...sources import SourceOptions, results_json
+from ..options import json_option, source_options
+from ..reports.results import result_lines
+from ..streams import complain, require_one_stdin, show, source_at
 
 
 @dataclass(frozen=True)
@@ -46,26 +30,17 @@ class _Report(NamedTuple):
     status: Exit = Exit.YES
 
 
-@commands.command("minimize")
-def minimize_files(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Traces or models; - is standard input.")],
-    assume: AssumeOption = None,
-    as_json: JsonOption = False,
-    z3: Z3Option = True,
-    format: FormatOption = None,
-    allow_empty: AllowEmptyOption = False,
-    rank: RankOption = None,
-    dtype: DtypeOption = None,
-    compilation: CompilationOption = None,
-    jobs: Annotated[int, typer.Option("--jobs", "-j", min=0, help="Files to work on at once; 0 is one a core.")] = 1,
-) -> None:
+@click.command(epilog="A SOURCE is a model or a trace; - is standard input.")
+@click.argument("files", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--jobs", "-j", type=click.IntRange(0), default=1, help="Files to work on at once; 0 is one a core.")
+@json_option
+@source_options(without=("strided",))
+def command(files: tuple[str, ...], jobs: int, as_json: bool, options: SourceOptions) -> None:
     """Print the few guards that admit exactly the inputs that a trace admits."""
-    if files.count("-") > 1:
-        raise InputError("standard input (-) can be read only once")
-    model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
-    options = _Options(as_json, SourceOptions(format, tuple(assume or ()), z3=z3, model=model))
+    require_one_stdin(*files)
     jobs = min(jobs or os.cpu_count() or 1, len(files))
-    reports = map(partial(_report, options=options), files) if jobs == 1 else _in_parallel(files, options, jobs)
+    asked = _Options(as_json, options)
+    reports = map(partial(_report, options=asked), files) if jobs == 1 else _in_parallel(files, asked, jobs)
 
     worst = Exit.YES
     for report in _with_progress(reports, len(files)):
@@ -76,12 +51,12 @@ def minimize_files(
             complain(f"error: {report.source}: {report.text}")
         else:
             show(f"== {report.source}\n{report.text}\n" if len(files) > 1 else report.text)
-    raise typer.Exit(worst)
+    raise SystemExit(worst)
 
 
 def _report(source: str, options: _Options) -> _Report:
     try:
-        minimized = options.source.minimized(read_bytes(source) if source == "-" else Path(source))
+        minimized = options.source.minimized(source_at(source))
         if options.as_json:
             return _Report(source, json_text({"source": source} | results_json(minimized)))
         headed = len(minimized) > 1
@@ -99,7 +74,7 @@ def _failure(source: str, error: Exception, options: _Options) -> _Report:
     return _Report(source, json_text({"source": source} | document) if options.as_json else document["error"], status)
 
 
-def _in_parallel(files: list[str], options: _Options, jobs: int) -> Iterator[_Report]:
+def _in_parallel(files: tuple[str, ...], options: _Options, jobs: int) -> Iterator[_Report]:
     import pebble
 
     pool = pebble.ProcessPool(jobs, initializer=relax_collector)

@@ -1,4 +1,4 @@
-"""The command that explores a PyTorch module. It runs the user's code, so no HTTP route does the same."""
+"""`shapegate explore`: runs the user's code, so no HTTP route does the same."""
 
 import contextlib
 import importlib.util
@@ -7,37 +7,38 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from ...guards import InputError
-from ..errors import UnavailableError
-from .common import AssumeOption, OutputOption, complain
-from .contracts import deliver
+from ....guards import InputError
+from ...errors import UnavailableError
+from ..contracts import deliver
+from ..options import assume_option, output_option, repeated
+from ..streams import complain
 
 if TYPE_CHECKING:
-    from ...frontends.pytorch.exploring import Progress
-
-commands = typer.Typer()
+    from ....frontends.pytorch.exploring import Progress
 
 _SECONDS_BETWEEN_LINES = 5
 
 
-@commands.command("explore")
-def explore_module(
-    target: Annotated[
-        str, typer.Argument(metavar="FILE.py:FUNCTION", help="It returns (module, {argument name: example tensor}).")
-    ],
-    output: OutputOption = "-",
-    dynamic: Annotated[
-        list[str] | None,
-        typer.Option(metavar="INPUT:AXES", help="The axes that vary, such as x:0,2,3. All by default. Repeatable."),
-    ] = None,
-    max_dim: Annotated[int | None, typer.Option(min=1, metavar="N", help="Explore sizes up to N only.")] = None,
-    assume: AssumeOption = None,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="Stop after about this long.")] = 240,
-    max_regions: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N regions.")] = None,
+@click.command(epilog="FUNCTION returns (module, {argument name: example tensor}).")
+@click.argument("target", metavar="FILE.py:FUNCTION")
+@output_option
+@repeated("--dynamic", metavar="INPUT:AXES", help="The axes that vary, such as x:0,2,3. All by default.")
+@click.option("--max-dim", type=click.IntRange(1), metavar="N", help="Explore sizes up to N only.")
+@assume_option
+@click.option("--budget", type=float, metavar="SECONDS", default=240, help="Stop after about this long.")
+@click.option("--max-regions", type=click.IntRange(1), metavar="N", help="Stop after N regions.")
+def command(
+    target: str,
+    output: str,
+    dynamic: tuple[str, ...],
+    max_dim: int | None,
+    assume: tuple[str, ...],
+    budget: float,
+    max_regions: int | None,
 ) -> None:
     """Find every input shape that a PyTorch module runs on, and write its contract. This runs FILE.py.
 
@@ -48,7 +49,7 @@ def explore_module(
         raise InputError(f"cannot write {output}: there is no such folder")
     if importlib.util.find_spec("torch") is None:
         raise UnavailableError("exploring needs PyTorch: pip install 'shapegate[torch]'")
-    from ...frontends.pytorch.exploring import explore, load_example
+    from ....frontends.pytorch.exploring import explore, load_example
 
     # What the user's code prints must not end up in the contract.
     with contextlib.redirect_stdout(sys.stderr), _progress() as report:
@@ -56,7 +57,7 @@ def explore_module(
             *load_example(target),
             dynamic=axes,
             max_dim=max_dim,
-            assume=assume or (),
+            assume=assume,
             budget=budget,
             max_regions=max_regions,
             on_progress=report,
@@ -65,7 +66,7 @@ def explore_module(
     deliver(exploration.contract, output)
 
 
-def _axes(texts: list[str]) -> dict[str, list[int]]:
+def _axes(texts: tuple[str, ...]) -> dict[str, list[int]]:
     axes: dict[str, list[int]] = {}
     for text in texts:
         match = re.fullmatch(r"\s*(.+?)\s*:((?:\s*-?[0-9]{1,9}\s*,)*\s*-?[0-9]{1,9}\s*)", text)

@@ -2,31 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
 
-import typer
+import click
 
-from ...frontends import ModelOptions
-from ...frontends.result_file import assumed_trace, find_report, read_result
-from ...guards import InputError
-from ...guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
-from ..errors import Exit
-from .common import (
-    AllowEmptyOption,
-    CompilationOption,
-    DtypeOption,
-    FormatOption,
-    JsonOption,
-    RankOption,
-    TraceArgument,
-    read_bytes,
-    read_trace,
-    show,
-    show_json,
-)
-from .reports.results import counted, point_text
-
-commands = typer.Typer()
+from ....frontends.result_file import assumed_trace, find_report, read_result
+from ....guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
+from ...errors import Exit
+from ...sources import SourceOptions
+from ..options import json_option, source_options
+from ..reports.results import counted, point_text
+from ..streams import read_bytes, require_one_stdin, show, show_json, source_at
 
 _MAX_LISTED = 5
 _EXITS = {"proved": Exit.YES, "wrong": Exit.NO, "sampled": Exit.UNKNOWN}
@@ -40,26 +25,22 @@ _CLAIMS = {
 }
 
 
-@commands.command("verify")
-def verify_result(
-    source: TraceArgument,
-    result_file: Annotated[str, typer.Argument(metavar="RESULT", help="What `minimize --json` printed, or -.")],
-    as_json: JsonOption = False,
-    budget: Annotated[int, typer.Option(min=0, help="The most z3 calls to make.")] = DEFAULT_BUDGET,
-    samples: Annotated[int, typer.Option(min=0, help="Points to try if something is unproved.")] = DEFAULT_SAMPLES,
-    format: FormatOption = None,
-    allow_empty: AllowEmptyOption = False,
-    rank: RankOption = None,
-    dtype: DtypeOption = None,
-    compilation: CompilationOption = None,
-) -> None:
+@click.command(epilog="A SOURCE is a model or a trace, and RESULT what `minimize --json` printed; - is standard input.")
+@click.argument("source")
+@click.argument("result_file", metavar="RESULT")
+@click.option("--budget", type=click.IntRange(0), default=DEFAULT_BUDGET, help="The most z3 calls to make.")
+@click.option(
+    "--samples", type=click.IntRange(0), default=DEFAULT_SAMPLES, help="Points to try if something is unproved."
+)
+@json_option
+@source_options(without=("assume", "strided", "z3"))
+def command(source: str, result_file: str, budget: int, samples: int, as_json: bool, options: SourceOptions) -> None:
     """Recheck a result of `minimize` by evaluation and z3, without the minimizer's rules.
 
     The exit status is 0 if all of it is proved, 1 if it is wrong, and 3 if a part is only sampled.
     """
-    if source == result_file == "-":
-        raise InputError("standard input (-) can be read only once")
-    trace = read_trace(source, format, ModelOptions.parse(allow_empty, rank, dtype, compilation))
+    require_one_stdin(source, result_file)
+    trace = options.trace(source_at(source))
     report = find_report(read_bytes(result_file), source)
     trace = assumed_trace(report, trace)
     result = read_result(report, trace)
@@ -71,7 +52,7 @@ def verify_result(
     else:
         assuming = [f"Assuming: {'; '.join(trace.assumptions)}"] if trace.assumptions else []
         show("\n".join([*assuming, *_lines(outcome, len(result.guards))]))
-    raise typer.Exit(_EXITS[outcome.verdict])
+    raise SystemExit(_EXITS[outcome.verdict])
 
 
 def _lines(outcome: Verification, guards: int) -> Iterator[str]:
