@@ -141,7 +141,10 @@ def test_it_leaves_loopback_only_with_a_token_or_when_told(shapegate, monkeypatc
         assert (status, hosts) == (2, []) and "SHAPEGATE_WRITE_TOKEN" in err
 
 
-def test_a_flag_wins_over_its_variable(shapegate, monkeypatch):
+def test_a_flag_wins_over_its_variable(shapegate, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.json", "b.json"):
+        (tmp_path / name).write_text('{"asserts": ["n > 1"]}')
     started = []
     monkeypatch.setattr("shapegate.app.server.runner.run", lambda _, settings: started.append(settings))
     for name, value in {"PORT": "1", "UPSTREAM": "127.0.0.1:2", "CONTRACT": "a=a.json, b=b.json"}.items():

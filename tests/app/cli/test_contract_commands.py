@@ -174,7 +174,6 @@ def test_assumptions_on_minimize_are_recorded_and_verified(shapegate, folder):
     ("arguments", "message"),
     [
         (["check", "missing.json", "x=1"], "cannot read missing.json"),
-        (["check", "trace.json", "x=1"], "trace.json: this is not a contract"),
         (["contract", "C.json"], "a contract already"),
         (["check", "C.json", "1x3x32x32"], "write a shape as"),
         (["check", "C.json", "x=1x3x32.0x32"], "write a shape as"),

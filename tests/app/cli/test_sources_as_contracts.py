@@ -1,6 +1,7 @@
 """Every command that takes a contract takes a source too, and answers the same."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -30,7 +31,7 @@ def files(shapegate, tmp_path, monkeypatch):
     ("arguments", "status"),
     [
         ("check x=8x3", 0), ("check x=68x3", 1), ("show", 0), ("nearest x=99x3", 0), ("sample -n 3", 0),
-        ("solve y=17", 1), ("emit --to python", 0), ("plot --json", 0), ("compose", 0),
+        ("solve y=17", 1), ("emit --to python", 0), ("plot --json", 0),
     ],
 )  # fmt: skip
 def test_a_source_gives_the_answer_of_its_contract(shapegate, arguments, status):
@@ -47,9 +48,15 @@ def test_diff_takes_sources_and_contracts_in_any_mix(shapegate):
     assert shapegate("diff", "four.json", "made/four.json", "--assume", "n <= 64").status == 0
 
 
+def test_compose_takes_sources(shapegate):
+    Path("next.json").write_text(json.dumps({"inputs": {"y": ["m"]}, "asserts": ["m % 3 == 0"]}))
+    assert shapegate("compose", "four.json", "next.json", "-o", "both.json").status == 0
+    assert [n for n in range(1, 25) if shapegate("check", "both.json", f"x={n}x3").status == 0] == [12, 24]
+
+
 def test_an_onnx_model_is_a_source(shapegate):
     pytest.importorskip("onnx")
-    model = example_path("masked")
+    model = example_path("masked.onnx")
     assert shapegate("contract", model, "--allow-empty", "-o", "C.json").status == 0
     assert shapegate("show", model, "--allow-empty") == shapegate("show", "C.json") != shapegate("show", model)
 
@@ -111,8 +118,10 @@ def test_the_gate_takes_a_source(shapegate, monkeypatch, workers):
 
     answers = []
     monkeypatch.setattr(runner, "run", run)
-    flags = ["--upstream", "127.0.0.1:1", "--workers", workers, "--assume", "n <= 64"]
-    assert shapegate("gate", "--contract", "m=four.json", *flags).status == 0
+    with socket.socket() as upstream:
+        upstream.bind(("127.0.0.1", 0))
+        flags = ["--upstream", f"127.0.0.1:{upstream.getsockname()[1]}", "--workers", workers, "--assume", "n <= 64"]
+        assert shapegate("gate", "--contract", "m=four.json", *flags).status == 0
     assert answers[0].status_code == 400 and "64" in answers[0].json()["error"]
 
 
