@@ -2,7 +2,6 @@ PYTHON ?= python3
 VENV ?= .venv
 # `make test EXTRAS=dev,onnx,postgres,torch,judges` also runs the tests that skip without those.
 EXTRAS ?= dev
-CORPUS ?= ../shared/corpus
 
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.installed
@@ -32,6 +31,7 @@ format: $(TOOLS)
 
 # PyTorch's ShapeEnv is the tool that it is measured against.
 bench: $(BIN)/python
+	$(if $(CORPUS),,$(error name a folder of traces, as in make bench CORPUS=FOLDER))
 	$(INSTALL) --editable '.[torch]' matplotlib
 	$(BIN)/python benchmarks/corpus.py $(CORPUS) $(BENCH_ARGS)
 
