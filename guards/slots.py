@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..solver import Term, const, symbol
 from .errors import InputError, LimitError
 from .identifiers import fresh_name, is_symbol_name
-from .syntax import notation
+from .syntax.parser import parse_expression
 from .trace import Tensor, Trace, tensor_part
 
 MAX_SIZE = 2**63 - 1
@@ -110,7 +110,10 @@ class References:
         if odd:
             pattern = rf"(?<![\w.'\"])({'|'.join(map(re.escape, odd))})(?=\.(?:shape|size|stride|storage_offset))"
             text = re.sub(pattern, lambda match: repr(match[1]), text)
-        return notation.parse(text, self._resolve, sort)
+        try:
+            return parse_expression(text, self._resolve, sort=sort)
+        except InputError as error:
+            raise type(error)(error.message) from None  # a column would count the quotes that were added
 
     def axes(self, text: str) -> list[Term]:
         """`x:2`, `x:2,3`, `x.shape[2]`, a symbol, or `x` for all of a tensor's axes."""

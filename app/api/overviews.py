@@ -12,7 +12,7 @@ from ...guards.contracts.builder import contract_and_result
 from ...guards.contracts.questions.examples import example_request
 from ...guards.contracts.space import DECLARED_SHAPE
 from ...guards.dtypes import describe_dtypes
-from ...guards.syntax.notation import write_one
+from ...guards.syntax.writer import write_one
 from ...guards.trace import tensor_part
 from ...solver import Term
 from ...solver.terms.term import symbols_of

@@ -7,7 +7,7 @@ from ...solver.terms.term import symbols_of
 from ..certainty import basis_text
 from ..dtypes import describe_dtypes
 from ..slots import MAX_SIZE, shown_name
-from ..syntax import notation
+from ..syntax import writer
 from ..trace import Tensor
 from .check.messages import origins_text
 from .contract import Contract
@@ -20,7 +20,7 @@ def describe(contract: Contract) -> str:
     pinned = {rule: rule.term.args for rule in contract.guards if is_pin(rule.term)}
     values = {subject.value: str(value.value) for subject, value in pinned.values()}
     terms = stored_terms(contract)
-    texts, definitions = notation.write(terms, repeat_up_to=40, taken=contract.symbols)
+    texts, definitions = writer.write(terms, repeat_up_to=40, taken=contract.symbols)
     text = dict(zip(terms, texts, strict=True))
 
     def sizes(listed: Iterable[Term]) -> str:

@@ -9,7 +9,7 @@ from ...solver import Point, Term, and_, const, eq, symbol
 from ...solver.terms.groups import leaders
 from ..dtypes import DTypes, narrow
 from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
-from ..syntax import notation
+from ..syntax import writer
 from ..trace import Origin, Symbol, Tensor
 
 Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
@@ -76,7 +76,7 @@ class Space:
     @cached_property
     def text(self) -> Callable[[Term], str]:
         """A term for people, with `x.shape[2]` for a symbol. Refusals quote the same few again and again."""
-        return lru_cache(maxsize=1024)(partial(notation.write_one, names=self.labels))
+        return lru_cache(maxsize=1024)(partial(writer.write_one, names=self.labels))
 
     def shape(self, name: str) -> list[str]:
         """The variables of an input's sizes."""

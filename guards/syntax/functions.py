@@ -10,7 +10,7 @@ from .values import Value
 
 
 class Function(NamedTuple):
-    """`build` takes and returns values of `python_values`, and may raise an `InputError` without a place."""
+    """`build` takes and returns values of `values.py`, and may raise an `InputError` without a place."""
 
     build: Callable[..., Value]
     least: int = 1
@@ -27,6 +27,8 @@ FUNCTIONS = {
     "bool": Function(values.truth),
     "round": Function(values.round_, 1, 2),
     "pow": Function(values.power, 2, 2),
+    "float32": Function(lambda x: apply("float32", values.to_float(x))),
+    "negative_pow": Function(lambda a, b: apply("negative_pow", values.to_index(a), values.to_index(b)), 2, 2),
     "math.floor": Function(partial(values.to_integer, "floor")),
     "math.ceil": Function(partial(values.to_integer, "ceil")),
     "math.trunc": Function(partial(values.to_integer, "trunc")),

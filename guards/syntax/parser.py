@@ -2,38 +2,28 @@
 
 import ast
 import math
+import re
+import warnings
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Literal
 
 from ...solver import Term, TooLargeError, and_, apply, const, not_, or_
+from ...solver.terms.operations import MAX_BITS, Sort
 from ..errors import InputError, LimitError
 from . import values
 from .descent import Descent, check_arity, descend, excerpt, placed
+from .dialect import BITWISE, PYTHON, Dialect
 from .functions import FUNCTIONS, Function
 from .limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH, check_constant, number_too_large
+from .stored import STORED, expect
 from .values import Mixed, Value
 
 # Gets a name, or a longer reference as `ast.unparse` spells it (`x.shape[0]`, `L['x'].size()[2]`). None: unknown.
 Resolver = Callable[[str], Term | None]
 
-_BINARY: dict[type, Callable[[Value, Value], Value]] = {
-    ast.Add: partial(values.arithmetic, "add"),
-    ast.Sub: partial(values.arithmetic, "sub"),
-    ast.Mult: partial(values.arithmetic, "mul"),
-    ast.Div: partial(values.arithmetic, "truediv"),
-    ast.FloorDiv: partial(values.arithmetic, "floordiv"),
-    ast.Mod: partial(values.arithmetic, "mod"),
-    ast.Pow: values.power,
-    ast.LShift: partial(values.shift, "mul"),
-    ast.RShift: partial(values.shift, "floordiv"),
-    ast.BitAnd: partial(values.bitwise, "&"),
-    ast.BitOr: partial(values.bitwise, "|"),
-    ast.BitXor: partial(values.bitwise, "^"),
-}
-_BITWISE: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-_CONSTANTS = {"math.inf": math.inf, "math.nan": math.nan, "math.pi": math.pi, "math.e": math.e}
+_CONNECTIVES: dict[type, str] = {ast.And: "and", ast.Or: "or"}
+_JSON_WORDS = {"Infinity": math.inf, "NaN": math.nan}  # unless a symbol has the name
 _MAX_REFERENCE_NODES = 64
 
 
@@ -49,8 +39,8 @@ def parse_expression(
     `sort="bool"` takes the value's truth. `sort="int"` refuses a float, and leaves `2 ** n` undefined where it is one.
     `functions` adds to the built-in ones, by dotted name; "~", "&", "|" and "^" name those operators.
     """
-    reader = _Reader(text, resolve, FUNCTIONS | dict(functions) if functions else FUNCTIONS)
-    value = reader.read(as_condition=sort == "bool")
+    dialect = PYTHON._replace(functions=FUNCTIONS | dict(functions)) if functions else PYTHON
+    value = _Reader(text, resolve, dialect).read(as_condition=sort == "bool")
     if sort == "int":
         return values.to_index(value)
     if isinstance(value, Mixed):
@@ -60,15 +50,30 @@ def parse_expression(
 
 def parse_value(text: str, resolve: Resolver) -> Value:
     """Like `parse_expression`, for a caller that can deal with a `Mixed` value."""
-    return _Reader(text, resolve, FUNCTIONS).read(as_condition=False)
+    return _Reader(text, resolve, PYTHON).read(as_condition=False)
+
+
+def parse_stored(text: str, resolve: Resolver, sort: Sort | None = None, path: str | None = None) -> Term:
+    """The term that an expression in a contract's file stands for. Errors get the `path`."""
+    try:
+        term = _Reader(text, resolve, STORED).read(as_condition=False)
+        assert isinstance(term, Term)
+        return term if sort is None else expect(term, sort)
+    except InputError as error:
+        raise placed(error, path=path) from None
+
+
+def words(text: str) -> list[str]:
+    """The names that an expression may mention."""
+    return re.findall(r"(?<![\w.])[^\W\d]\w*", text)
 
 
 class _Reader:
-    def __init__(self, text: str, resolve: Resolver, functions: Mapping[str, Function]) -> None:
+    def __init__(self, text: str, resolve: Resolver, dialect: Dialect) -> None:
         self._text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")  # as web pages give spaces
         self._source = self._text.strip()
         self._resolve = resolve
-        self._functions = functions
+        self._dialect, self._functions = dialect, dialect.functions
         self._steps: dict[str, Value] = {}
         self._at: ast.expr | None = None  # the node that an error is about
 
@@ -80,8 +85,8 @@ class _Reader:
             node = self._at or root
             line = self._source.encode().splitlines()[node.lineno - 1]
             column = len(line[: node.col_offset].decode()) + 1  # `ast` counts bytes
-            cause = error if isinstance(error, InputError) else number_too_large()
-            raise self._placed(cause, node.lineno, column) from None
+            too_large = LimitError(str(error)) if self._dialect.is_stored else number_too_large()
+            raise self._placed(error if isinstance(error, InputError) else too_large, node.lineno, column) from None
 
     def _placed(self, error: InputError, line: int, column: int) -> InputError:
         """Places an error in the text as given. One line of text has columns only."""
@@ -96,7 +101,8 @@ class _Reader:
         if not self._source:
             raise InputError("expected an expression, but there is none")
         try:
-            return ast.parse(self._source, mode="eval").body
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self._source, mode="eval").body
         except SyntaxError as error:
             column = error.offset or len(self._source) + 1
             raise self._placed(_syntax_error(error), error.lineno or 1, column) from None
@@ -108,11 +114,14 @@ class _Reader:
     def _condition(self, node: ast.expr, depth: int) -> Descent[Term]:
         """The truth of a node. Here `and` and `or` need not keep their operands' values."""
         if not isinstance(node, ast.BoolOp):
-            return values.truth((yield self._value(node, depth)))
+            return self._dialect.truth((yield self._value(node, depth)))
         parts = []
         for operand in node.values:
             parts.append((yield self._condition(operand, depth + 1)))
-        return and_(*parts) if isinstance(node.op, ast.And) else or_(*parts)
+        return self._connect(_CONNECTIVES[type(node.op)], parts)
+
+    def _connect(self, op: str, parts: list[Term]) -> Term:
+        return self._dialect.truth(self._dialect.connect(op, parts))
 
     def _values(self, nodes: list[ast.expr], depth: int) -> Descent[list[Value]]:
         results = []
@@ -121,7 +130,7 @@ class _Reader:
         return results
 
     def _value(self, node: ast.expr, depth: int) -> Descent[Value]:
-        self._at = node
+        self._at, dialect = node, self._dialect
         depth += 1
         if depth > MAX_EXPRESSION_DEPTH:
             raise _too_deep()
@@ -129,37 +138,41 @@ class _Reader:
             case ast.Name(name):
                 return self._steps[name] if name in self._steps else self._reference(node, name)
             case ast.Constant(int() | float() as number):
+                if isinstance(number, int) and number.bit_length() > MAX_BITS:
+                    raise TooLargeError(f"a number has more than {MAX_BITS} bits")
                 value = const(number)
-            case ast.BinOp(a, ast.Sub(), b) if _is_float32_error(b, a):
+            case ast.BinOp(a, ast.Sub(), b) if not dialect.is_stored and _is_float32_error(b, a):
                 value = apply("float32", values.to_float((yield self._value(a, depth))))
-            case ast.BinOp(a, op, b) if type(op) in _BINARY:
+            case ast.BinOp(a, op, b) if type(op) in dialect.binary:
                 left = yield self._value(a, depth)
                 right = yield self._value(b, depth)
                 self._at = node
-                own = self._functions.get(_BITWISE.get(type(op), ""))
-                value = (_BINARY[type(op)] if own is None else own.build)(left, right)
+                own = self._functions.get(BITWISE.get(type(op), ""))
+                value = (dialect.binary[type(op)] if own is None else own.build)(left, right)
             case ast.UnaryOp(ast.Not(), operand):
                 value = not_((yield self._condition(operand, depth)))
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
-                value = values.unary("neg" if isinstance(op, ast.USub) else "pos", (yield self._value(operand, depth)))
+            case ast.UnaryOp(op, operand) if type(op) in dialect.unary:
+                value = dialect.unary[type(op)]((yield self._value(operand, depth)))
             case ast.UnaryOp(ast.Invert(), operand) if "~" in self._functions:
                 value = self._functions["~"].build((yield self._value(operand, depth)))
             case ast.BoolOp(op, operands):
-                value = _connect(isinstance(op, ast.And), (yield self._values(operands, depth)))
+                value = dialect.connect(_CONNECTIVES[type(op)], (yield self._values(operands, depth)))
             case ast.IfExp(test, then, otherwise):
                 branches = yield self._values([then, otherwise], depth)
-                value = values.choose((yield self._condition(test, depth)), *branches)
+                value = dialect.choose((yield self._condition(test, depth)), *branches)
             case ast.Compare():
                 value = yield self._comparison(node, depth)
             case ast.Call(function) if _dotted_name(function) in self._functions:
                 value = yield self._call(node, depth)
-            case ast.Subscript(ast.Tuple([*steps, result]), ast.UnaryOp(ast.USub(), ast.Constant(1))):
+            case ast.Subscript(ast.Tuple([*steps, result]), ast.UnaryOp(ast.USub(), ast.Constant(1))) if (
+                not dialect.is_stored
+            ):
                 value = yield self._named_steps(steps, result, depth)
             case ast.Attribute() | ast.Subscript() | ast.Call():
                 value = self._reference(node, _reference_text(node))
             case _:
                 raise InputError(f"{self._quote(node)} is not supported in an expression")
-        if isinstance(value, Term):
+        if isinstance(value, Term) and not dialect.is_stored:
             self._at = node
             check_constant(value)
         return value
@@ -169,11 +182,13 @@ class _Reader:
         return excerpt(line[node.col_offset : node.end_col_offset if node.end_lineno == node.lineno else None].decode())
 
     def _reference(self, node: ast.expr, text: str | None) -> Term:
-        if text in _CONSTANTS:
-            return const(_CONSTANTS[text])
+        if text in self._dialect.constants:
+            return const(self._dialect.constants[text])
         term = None if text is None else self._resolve(text)
         if term is not None:
             return term
+        if isinstance(node, ast.Name) and node.id in _JSON_WORDS:
+            return const(_JSON_WORDS[node.id])
         if isinstance(node, ast.Call) and (name := _dotted_name(node.func)):
             hint = f"; write math.{name}" if f"math.{name}" in self._functions else ""
             raise InputError(f"unknown function {excerpt(name)}{hint}")
@@ -190,23 +205,23 @@ class _Reader:
                 links.append(found if isinstance(op, ast.In) else not_(found))
             elif type(op) in _COMPARISONS:
                 right = yield self._value(operand, depth)
-                links.append(values.compare(_COMPARISONS[type(op)], left, right))
+                links.append(self._dialect.compare(_COMPARISONS[type(op)], left, right))
                 left = right
             else:
                 self._at = node
                 is_identity = isinstance(op, ast.Is | ast.IsNot)
                 raise InputError("'is' is not supported; use ==" if is_identity else "'in' must end its comparison")
-        return and_(*links)
+        return links[0] if len(links) == 1 else self._connect("and", links)
 
     def _membership(self, item: Value, node: ast.expr, depth: int) -> Descent[Term]:
         match node:
             case ast.Tuple(options) | ast.List(options) | ast.Set(options):
-                return values.contains(item, (yield self._values(options, depth)))
+                return self._dialect.contains(item, (yield self._values(options, depth)))
             case ast.Call(ast.Name("range"), arguments, []):
                 bounds = yield self._values(arguments, depth)
                 self._at = node
                 check_arity("range", len(bounds), 1, 3)
-                return values.in_range(item, bounds)
+                return self._dialect.in_range(item, bounds)
         self._at = node
         raise InputError("expected a tuple, list, set or range after 'in'; one value is written (1,)")
 
@@ -217,7 +232,7 @@ class _Reader:
             raise InputError("keyword arguments are not supported")
         operands = node.args
         match operands:
-            case [ast.Constant("inf" | "-inf" | "nan" as word)] if name == "float":
+            case [ast.Constant("inf" | "-inf" | "nan" as word)] if name == "float" and not self._dialect.is_stored:
                 return const(float(word))
             case [ast.Tuple(items) | ast.List(items)] if function.takes_list:
                 operands = items
@@ -240,16 +255,6 @@ class _Reader:
         value = yield self._value(result, depth)
         # Python evaluates every step, so one that is undefined leaves the result undefined.
         return values.choose(and_(*(or_(step, True) for step in evaluated if step.partial)), value, value)
-
-
-def _connect(conjunction: bool, operands: list[Value]) -> Value:
-    if all(operand.sort == "bool" for operand in operands):
-        return (and_ if conjunction else or_)(*map(values.truth, operands))
-    result = operands[-1]
-    for operand in reversed(operands[:-1]):
-        branches = (result, operand) if conjunction else (operand, result)
-        result = values.choose(values.truth(operand), *branches)
-    return result
 
 
 def _dotted_name(node: ast.expr) -> str | None:

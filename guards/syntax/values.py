@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from ...solver import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_
+from ...solver import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_, or_
 from ..errors import InputError
 from .descent import UNDEFINED, iff, strict_and, strict_or, xor
 from .limits import check_exponent, check_power
@@ -73,6 +73,17 @@ def truth(value: Value) -> Term:
     if isinstance(value, Term) and value.sort == "bool":
         return value
     return _term(_by_case(value, lambda x: ne(x, 0)))
+
+
+def connect(op: str, operands: Sequence[Value]) -> Value:
+    """`op` is "and" or "or", whose value is one of its operands."""
+    if all(operand.sort == "bool" for operand in operands):
+        return (and_ if op == "and" else or_)(*map(truth, operands))
+    result = operands[-1]
+    for operand in reversed(operands[:-1]):
+        branches = (result, operand) if op == "and" else (operand, result)
+        result = choose(truth(operand), *branches)
+    return result
 
 
 def to_float(value: Value) -> Term:
@@ -173,11 +184,16 @@ def in_range(item: Value, arguments: Sequence[Value]) -> Term:
     start, stop, step = (const(0), *bounds, const(1)) if len(bounds) == 1 else (*bounds, const(1))[:3]
     if step.op != "const" or step.value == 0:
         raise InputError("the step of a range must be a constant other than 0")
-    if item.sort not in ("int", "bool"):
+    if item.sort == "float":
         raise InputError("only an integer can be looked up in a range")
-    x = to_index(item)
-    inside = [start <= x, x < stop] if step.value > 0 else [stop < x, x <= start]
-    return strict_and(inside if abs(step.value) == 1 else [*inside, eq((x - start) % abs(step.value), 0)])
+
+    def is_member(x: Term) -> Term:
+        if x.sort == "float":  # one case of a `Mixed`
+            return and_(apply("isfinite", x), eq(x, whole := apply("trunc", x)), is_member(whole))
+        inside = [start <= x, x < stop] if step.value > 0 else [stop < x, x <= start]
+        return strict_and(inside if abs(step.value) == 1 else [*inside, eq((x - start) % abs(step.value), 0)])
+
+    return _term(_by_case(item, is_member))
 
 
 def extreme(op: str, *values: Value) -> Value:

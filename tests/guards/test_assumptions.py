@@ -73,7 +73,7 @@ def test_spellings():
         (TRACE, "static:z", "z"),
         (TRACE, "contiguous:z", "no input tensor z"),
         (TRACE, "x.shape[5] > 1", "it has 2 axes"),
-        (TRACE, "x.shape[0] + 1", "expected a condition"),
+        (TRACE, "x.shape[0] = 1", "equality is written =="),
         (STRIDED, "duck", "needs example sizes"),
     ],
 )

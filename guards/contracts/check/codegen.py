@@ -11,7 +11,7 @@ from ....solver import Term
 from ....solver.terms.term import postorder
 from ...dtypes import in_order
 from ...slots import MAX_SIZE, Slot, shown_name, slot_name
-from ...syntax import notation
+from ...syntax import writer
 from ...trace import Tensor
 from ..space import Rule, Space, dtype_groups
 from ..specification import Specification
@@ -59,7 +59,7 @@ def function_source(contract: Specification, name: str, refusal: Callable[[str],
     sizes = [size for tensor in contract.outputs.values() for size in tensor.shape] if success is None else []
     unknown = data_dependent(contract.data_symbols, sizes)
     terms = [*(rule.term for rule in space.rules), *(size for size in sizes if size not in unknown)]
-    texts, definitions = notation.write(terms, names, _Calls())
+    texts, definitions = writer.write(terms, names, _Calls())
     written = dict(zip(terms, texts, strict=True))
 
     body = _Unpacking(space, names, refusal).lines()

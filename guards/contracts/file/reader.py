@@ -11,7 +11,7 @@ from ...dtypes import parse_dtypes
 from ...errors import InputError
 from ...identifiers import is_symbol_name
 from ...slots import MAX_SIZE, shown_name
-from ...syntax import notation
+from ...syntax.parser import parse_stored, words
 from ...trace import DataSymbol, Origin, Symbol, Tensor
 from ..space import Rule, with_dtypes_narrowed
 from ..specification import Specification
@@ -125,7 +125,7 @@ class _Reader:
     def _read_definitions(self) -> None:
         """In any order, since tools that sort keys must not break a contract."""
         texts = self._document.definitions
-        needs = {name: [used for used in notation.words(text) if used in texts] for name, text in texts.items()}
+        needs = {name: [used for used in words(text) if used in texts] for name, text in texts.items()}
         try:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
@@ -160,4 +160,4 @@ class _Reader:
         return root
 
     def _term(self, value: int | str, sort: Sort | None, path: str) -> Term:
-        return const(value) if isinstance(value, int) else notation.parse(value, self._names.get, sort, path)
+        return const(value) if isinstance(value, int) else parse_stored(value, self._names.get, sort, path)

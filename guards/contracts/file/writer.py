@@ -6,7 +6,7 @@ from typing import Any
 
 from ....solver import Term
 from ...dtypes import in_order
-from ...syntax import notation
+from ...syntax import writer
 from ...trace import Origin, Symbol, Tensor
 from ..space import Rule
 from ..specification import Specification
@@ -21,7 +21,7 @@ def stored_terms(contract: Specification) -> list[Term]:
 
 def contract_json(contract: Specification) -> dict[str, Any]:
     terms = stored_terms(contract)
-    texts, definitions = notation.write(terms, taken=[*contract.symbols, *contract.data_symbols])
+    texts, definitions = writer.write(terms, taken=[*contract.symbols, *contract.data_symbols])
     written = dict(zip(terms, texts, strict=True))
 
     def value(term: Term | None) -> int | str | None:

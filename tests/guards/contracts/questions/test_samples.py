@@ -106,7 +106,7 @@ def test_solving_for_a_size_that_depends_on_data_is_not_certain():
         (lambda c: sample(c, region=Region({"x:2": (9, 3)})), "is empty"),
         (lambda c: sample(c, region=Region(aspect="wide")), "16:9"),
         (lambda c: sample(c, region=Region(aspect="16:9", tolerance=float("nan"))), "16:9"),
-        (lambda c: sample(c, region=Region(where=["__import__('os')"])), "not"),
+        (lambda c: sample(c, region=Region(where=["__import__('os')"])), "unknown function"),
         (lambda c: sizes(c, "x"), "not one axis"),
         (lambda c: solve(c, {"z": [1]}), "no output z"),
         (lambda c: solve(c, {"y": [True, 2, 2]}), "list of sizes"),
