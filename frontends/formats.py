@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ..guards import InputError, Trace
-from ..guards.syntax.descent import excerpt
+from ..guards.wording import excerpt
 from .json_trace import read_json
 from .options import ModelOptions
 from .smtlib.reader import read_smtlib

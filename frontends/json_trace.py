@@ -2,42 +2,26 @@
 
 import difflib
 import json
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..guards import InputError, LimitError, Tensor, Trace
 from ..guards.dtypes import parse_dtypes
+from ..guards.json_input import member, parse_json
 from ..guards.slots import MAX_RANK, MAX_SIZE
-from ..guards.syntax.descent import excerpt, is_constant, placed
+from ..guards.syntax.descent import is_constant, placed
 from ..guards.syntax.limits import check_number, number_too_large, read_integer
 from ..guards.syntax.parser import parse_expression
+from ..guards.wording import excerpt
 from ..solver import Term, const
 from .text_trace import Range, TraceBuilder
 
 
-class _Object(dict[str, Any]):
-    """A JSON object that remembers a repeated key, since `json` would silently keep only its last value."""
-
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
-        super().__init__(pairs)
-        self.repeated = Counter(key for key, _ in pairs).most_common(1)[0][0] if len(self) < len(pairs) else None
-
-
 def read_json(text: str) -> Trace:
-    try:
-        # Numbers stay exact, and their size is checked where their path is known.
-        document = json.loads(text, object_pairs_hook=_Object, parse_int=Decimal, parse_float=Decimal)
-    except json.JSONDecodeError as error:
-        raise InputError(f"invalid JSON: {error.msg.removesuffix(' at')}", error.lineno, error.colno) from None
-    except RecursionError:
-        raise LimitError("the JSON is nested too deeply") from None
-    except InvalidOperation:
-        raise number_too_large() from None
-    return from_json(document)
+    return from_json(parse_json(text, exact=True))
 
 
 def from_json(document: Any) -> Trace:
@@ -155,18 +139,10 @@ def at(path: str) -> Iterator[None]:
         raise placed(error, path=path) from None
 
 
-def member(path: str, key: str) -> str:
-    if key.isidentifier():
-        return f"{path}.{key}" if path else key
-    return f"{path}[{json.dumps(key)}]"
-
-
 def expect_object(value: Any, path: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         example = "" if path else ' such as {"asserts": ["n % 8 == 0"]}'
         raise InputError(f"expected an object{example}, not {_describe(value)}", path=path or None)
-    if isinstance(value, _Object) and value.repeated is not None:
-        raise InputError("this key appears twice", path=member(path, value.repeated))
     for key in value:
         if not isinstance(key, str) or not key.isprintable():
             raise InputError(f"the key {excerpt(str(key))} is not printable text", path=path or None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ..guards import InputError
-from ..guards.syntax.descent import excerpt
+from ..guards.wording import excerpt
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from pathlib import PurePath
 from typing import Any
 
 from ..guards import Guard, InputError, Origin, Result, Tensor, Trace, assume
+from ..guards.json_input import member
 from ..guards.result import Stats
 from ..guards.syntax.limits import number_too_large
 from ..guards.syntax.parser import Resolver, parse_expression
 from ..solver import Point, Term, symbol
 from ..solver.terms.operations import MAX_BITS
-from .json_trace import at, expect_integer, expect_list, expect_object, member
+from .json_trace import at, expect_integer, expect_list, expect_object
 
 _MAX_WITNESS_DIGITS = MAX_BITS // 3
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ..guards import Assertion, InputError, Symbol, Tensor, Trace
 from ..guards.identifiers import python_spelling, safe_names
-from ..guards.syntax.descent import excerpt, placed
+from ..guards.syntax.descent import placed
 from ..guards.syntax.parser import Resolver, parse_expression
+from ..guards.wording import excerpt
 from ..solver import Term, const, symbol
 
 _TENSOR_REFERENCE = re.compile(

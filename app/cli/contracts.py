@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ...guards import InputError
 from ...guards.certainty import basis_line
 from ...guards.contracts import Contract
+from ...guards.wording import counted
 from ..sources import SourceOptions, contracts_in
-from .reports.results import counted
 from .streams import complain, require_one_stdin, source_at, write_text
 
 SOURCE_HELP = "A SOURCE is a model, a trace or a contract; - is standard input."

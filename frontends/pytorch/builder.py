@@ -11,7 +11,8 @@ from ...guards.dtypes import find_dtype, parse_dtype
 from ...guards.identifiers import safe_names
 from ...guards.slots import MAX_RANK, MAX_SIZE, Slot, shown_name
 from ...guards.syntax import values
-from ...guards.syntax.descent import excerpt, placed
+from ...guards.syntax.descent import placed
+from ...guards.wording import excerpt
 from ...solver import Term, const, eq, symbol, to_python
 from ...solver.terms.term import postorder, substitute, symbols_of
 from ..options import ModelOptions

@@ -6,8 +6,8 @@ from ...guards import Assertion, InputError, Tensor, Trace
 from ...guards.conditions import total
 from ...guards.identifiers import safe_names
 from ...guards.slots import Slot, listing, shown_name, slot_name, slots_of
-from ...guards.syntax.descent import excerpt
 from ...guards.trace import Symbol
+from ...guards.wording import excerpt
 from ...solver import Term, and_, eq, not_, or_, symbol, to_python
 from ...solver.terms.term import substitute, symbols_of
 from ..options import ModelOptions

@@ -9,11 +9,12 @@ from typing import Any
 
 from ...guards import InputError, LimitError
 from ...guards.syntax import values
-from ...guards.syntax.descent import Descent, descend, excerpt
+from ...guards.syntax.descent import Descent, descend
 from ...guards.syntax.functions import Function
 from ...guards.syntax.limits import MAX_EXPRESSION_LENGTH, check_constant, number_too_large
 from ...guards.syntax.parser import Resolver, parse_expression
 from ...guards.syntax.values import Value
+from ...guards.wording import excerpt
 from ...solver import FALSE, TRUE, Term, TooLargeError, and_, const, eq, ite, not_, or_
 from ..reals import Real
 from ..sympy.reader import NODES, SympyValue

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ...guards import Assertion, InputError, Symbol, Tensor, Trace
 from ...guards.identifiers import safe_names
-from ...guards.syntax.descent import excerpt, plural
 from ...guards.trace import tensor_part
+from ...guards.wording import counted, excerpt
 from ...solver import Term, eq, ite, symbol
 from ..reals import Real
 from .operators import Unsupported, Value
@@ -176,7 +176,7 @@ class Script:
     def trace(self) -> Trace:
         outputs = self._outputs()
         if self._retracted:
-            self._warnings.append(f"left out {plural(self._retracted, 'assertion')} that pop or reset took back")
+            self._warnings.append(f"left out {counted(self._retracted, 'assertion')} that pop or reset took back")
         if strays := [name for name in self.examples if name not in self._declared]:
             self._warnings.append(f"examples for names that are not symbols: {excerpt(', '.join(strays))}")
         return Trace(self._symbols(), self.assertions, outputs, warnings=self._warnings)

@@ -6,8 +6,9 @@ from fractions import Fraction
 from typing import Any
 
 from ...guards import InputError, LimitError
-from ...guards.syntax.descent import Descent, check_arity, descend, excerpt, placed
+from ...guards.syntax.descent import Descent, check_arity, descend, placed
 from ...guards.syntax.limits import MAX_EXPANSION, check_constant, number_too_large, read_integer
+from ...guards.wording import excerpt
 from ...solver import FALSE, TRUE, Term, TooLargeError, const, eq, symbol
 from .. import reals
 from .operators import OPERATORS, SORTS, Unsupported, Value, as_sort

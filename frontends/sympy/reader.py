@@ -12,14 +12,16 @@ from typing import Any
 
 from ...guards import Assertion, InputError, Tensor, Trace
 from ...guards.identifiers import is_safe
+from ...guards.json_input import member
 from ...guards.syntax import values
-from ...guards.syntax.descent import UNDEFINED, Descent, descend, excerpt, iff, strict_and, xor
+from ...guards.syntax.descent import UNDEFINED, Descent, descend, iff, strict_and, xor
 from ...guards.syntax.limits import check_constant, number_too_large
 from ...guards.syntax.values import Mixed
+from ...guards.wording import excerpt
 from ...solver import FALSE, TRUE, Term, TooLargeError, and_, apply, const, not_, or_, symbol
 from ...solver.terms.definedness import definedness
 from .. import reals
-from ..json_trace import at, member, read_symbols
+from ..json_trace import at, read_symbols
 from ..reals import Real
 from ..text_trace import Range, TraceBuilder
 

@@ -8,7 +8,7 @@ from .contract import Contract
 from .description import describe
 from .questions.composition import compose
 from .questions.difference import Difference, diff
-from .questions.finder import Nearest, nearest
+from .questions.nearest import Nearest, nearest
 from .questions.region import Region
 from .questions.samples import Edge, Edges, Samples, Sizes, edges, sample, sizes
 from .questions.shape_map import ShapeMap, shape_map

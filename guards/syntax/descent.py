@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from ...solver import TRUE, Term, and_, apply, ite, not_, or_
 from ..errors import InputError
+from ..wording import counted, excerpt
 
 T = TypeVar("T")
 
@@ -35,19 +36,10 @@ def placed(
     return type(error)(error.message, error.line or line, error.column or column, error.path or path)
 
 
-def excerpt(text: str) -> str:
-    """Users' text, fit for a one-line message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def check_arity(name: str, given: int, least: int, most: int | None) -> None:
     if given < least or (most is not None and given > most):
         wanted = "at least " if most is None else "" if most == least else f"{least} to "
-        raise InputError(f"{excerpt(name)} takes {wanted}{plural(most or least, 'argument')}, not {given}")
+        raise InputError(f"{excerpt(name)} takes {wanted}{counted(most or least, 'argument')}, not {given}")
 
 
 def strict_and(conditions: Sequence[Term]) -> Term:

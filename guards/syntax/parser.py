@@ -10,8 +10,9 @@ from typing import Literal
 from ...solver import Term, TooLargeError, and_, apply, const, not_, or_
 from ...solver.terms.operations import MAX_BITS, Sort
 from ..errors import InputError, LimitError
+from ..wording import excerpt
 from . import values
-from .descent import Descent, check_arity, descend, excerpt, placed
+from .descent import Descent, check_arity, descend, placed
 from .dialect import BITWISE, PYTHON, Dialect
 from .functions import FUNCTIONS, Function
 from .limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH, check_constant, number_too_large

@@ -56,6 +56,8 @@ def test_names_follow_pythons_reading():
         ('{"assert": []}', "assert: unknown key; did you mean 'asserts'"),
         ('{"asserts": [], "zzz": 1}', "zzz: unknown key; the keys are symbols"),
         ('{"asserts": ["n"], "asserts": []}', "asserts: this key appears twice"),
+        ('{"asserts": [], "symbols": {"a b": {"max": 1, "max": 2}}}', r'symbols\["a b"\].max: this key appears twice'),
+        ('{"asserts": ["n", {"a": 1, "a": 1}]}', r"asserts\[1\].a: this key appears twice"),
         ('{"asserts": "n > 1"}', "asserts: expected a list"),
         ('{"asserts": ["n", 1]}', r"asserts\[1\]: expected an expression"),
         ('{"asserts": ["n", "n > f(1)"]}', r"asserts\[1\], column 5: unknown function"),

@@ -4,10 +4,10 @@ import click
 
 from ....guards import Assertion, Guard, InputError, Result, Trace, explain, minimize
 from ....guards.certainty import basis_line
+from ....guards.wording import counted
 from ...sources import SourceOptions
 from ..options import json_option, repeated, source_options
 from ..reports.explanations import explanation_lines
-from ..reports.results import counted
 from ..streams import show, show_json, source_at
 
 

@@ -7,10 +7,11 @@ import click
 
 from ....frontends.result_file import assumed_trace, find_report, read_result
 from ....guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
+from ....guards.wording import counted
 from ...errors import Exit
 from ...sources import SourceOptions
 from ..options import json_option, source_options
-from ..reports.results import counted, point_text
+from ..reports.results import point_text
 from ..streams import read_bytes, require_one_stdin, show, show_json, source_at
 
 _MAX_LISTED = 5

@@ -2,8 +2,9 @@
 
 from ....guards import Result
 from ....guards.explanation import AssertionExplanation, GuardExplanation
+from ....guards.wording import counted
 from ....solver import to_python
-from .results import counted, origin_text, point_text
+from .results import origin_text, point_text
 
 _MAX_ASSERTIONS_SHOWN = 10
 

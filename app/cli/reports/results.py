@@ -7,15 +7,12 @@ from ....guards import Guard, Origin, Result, Trace
 from ....guards.certainty import basis_line
 from ....guards.dtypes import describe_dtypes
 from ....guards.trace import tensor_part
+from ....guards.wording import counted
 from ....solver import Entailment, Term, to_python
 from ....solver.terms.term import symbols_of
 from .diagnoses import diagnosis_lines
 
 _MAX_LISTED = 8
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def origin_text(origin: Origin) -> str:

@@ -1,89 +1,18 @@
-"""The nearest valid shapes, and the search that other questions share: boxes first, and then the solver."""
+"""The search that the questions share: boxes first, and then the solver."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
-from ....solver import Point, Solver, Term, apply, const, evaluate, symbol
-from ...conditions import Status, solver_within
-from ...errors import InputError
+from ....solver import Solver, Term, symbol
+from ...conditions import solver_within
 from ...trace import Symbol
 from ..boxes.intervals import Box
 from ..boxes.parts import Budget
-from ..boxes.problem import Found, Mode, Problem
-from ..check.request import read_request
-from ..contract import Contract
-from ..space import Request, Space
+from ..boxes.problem import Found, Problem
+from ..space import Space
 
 DEFAULT_BUDGET = 1_000_000  # about a second
 QUICK_BUDGET = 60_000
-
-
-class Nearest(NamedTuple):
-    status: Status
-    nearest: Request | None = None
-    change: int | None = None  # the sum of the changes to all sizes
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
-
-
-def nearest(
-    contract: Contract,
-    inputs: Mapping[str, Any],
-    *,
-    mode: Mode = "either",
-    hold: Iterable[str] = (),
-    budget: int = DEFAULT_BUDGET,
-    z3: bool = True,
-) -> Nearest:
-    """The valid shapes with the least total change, and on a tie with the least cropping.
-
-    `hold` names axes that must not change, such as `x:0`. `budget` counts the steps of the search.
-    """
-    if mode not in ("either", "pad", "crop"):
-        raise InputError(f"the mode is either, pad or crop, not {mode!r:.40}")
-    space, checker = contract.space, contract.checker
-    reading = read_request(space, inputs)
-    if not reading.is_complete:
-        raise InputError(next(violation.message for violation in reading.violations if violation.kind != "dtype"))
-    held = [axis.value for text in listed(hold) for axis in space.references.axes(text)]
-    problem, wanted = checker.problem, reading.point
-    limits = problem.limits(wanted, mode, [*held, *checker.omitted(reading)])
-    found = problem.nearest(wanted, Budget(budget), limits)
-    weighed = [name for name in wanted if problem.weighs(name)]
-    if found.status == "unknown":
-        solver = solver_within(_symbols(space), [*problem.terms, *within(limits)], z3=z3)
-        found = _nearest_by_solver(solver, wanted, weighed, z3)
-    if found.point is None:
-        return Nearest(found.status)
-    change = sum(abs(found.point[name] - wanted[name]) for name in weighed)
-    return Nearest("found", checker.answer(found.point, reading), change)
-
-
-def _nearest_by_solver(solver: Solver, wanted: Point, weighed: list[str], bisect: bool) -> Found:
-    search = solver.find(near=wanted)
-    if search.point is None or not bisect:
-        return Found("none" if search.status == "none" else "unknown")
-    point = search.point
-    change = sum((apply("abs", symbol(name) - wanted[name]) for name in weighed), const(0))
-    shrinking = sum((wanted[name] - symbol(name) for name in weighed), const(0))  # rises with cropping at equal change
-    for cost in (change, shrinking):
-        best = _value(cost, point)
-        least = 0 if cost is change else -_value(change, point)
-        while least < best:
-            middle = (least + best) // 2
-            search = solver.find(cost <= middle, near=wanted)
-            if search.status == "unknown":
-                return Found("unknown")
-            point, least = (point, middle + 1) if search.point is None else (search.point, least)
-            best = _value(cost, point)
-        solver.assume(cost <= best)
-    return Found("found", point)
-
-
-def _value(term: Term, point: Point) -> int:
-    return int(evaluate(term, point) or 0)
 
 
 def listed(texts: Iterable[str]) -> list[str]:
@@ -94,19 +23,20 @@ def within(box: Box) -> list[Term]:
     return [end for name, (low, high) in box.items() for end in (symbol(name) >= low, symbol(name) <= high)]
 
 
-def _symbols(space: Space) -> list[Symbol]:
-    return [Symbol(name, low, high) for name, (low, high) in space.domains.items()]
-
-
 class Finder:
     """Finds points that meet some terms and further conditions, close to the contract's example."""
 
     def __init__(self, space: Space, terms: Sequence[Term], z3: bool) -> None:
         self._space, self._terms, self._z3 = space, terms, z3
 
+    def solver(self, z3: bool) -> Solver:
+        """A new one that knows the domains and the terms."""
+        symbols = [Symbol(name, low, high) for name, (low, high) in self._space.domains.items()]
+        return solver_within(symbols, self._terms, z3=z3)
+
     @cached_property
     def _own_solver(self) -> Solver:
-        return solver_within(_symbols(self._space), self._terms, z3=False)
+        return self.solver(z3=False)
 
     def find(self, *conditions: Term) -> Found:
         near = self._space.example
@@ -117,5 +47,5 @@ class Finder:
         if found.status != "unknown":
             return found
         if search.status == "unknown" and self._z3:
-            search = solver_within(_symbols(self._space), self._terms, z3=True).find(*conditions, near=near)
+            search = self.solver(z3=True).find(*conditions, near=near)
         return Found(search.status, search.point)
