@@ -1,4 +1,4 @@
-"""Runs in an environment that has the package without its extras. The argument lists the files that it must ship."""
+"""Runs in an environment that has the package without its extras. The argument lists all that it must ship."""
 
 import json
 import subprocess
@@ -12,9 +12,12 @@ from shapegate.app.gate.application import Gate
 from shapegate.app.settings import GateSettings, ServiceSettings
 
 shipped = {str(path) for path in files("shapegate") or ()}
-missing = [name for name in Path(sys.argv[1]).read_text().splitlines() if f"shapegate/{name}" not in shipped]
-if missing:
+wanted = {f"shapegate/{name}" for name in Path(sys.argv[1]).read_text().splitlines()}
+if missing := sorted(wanted - shipped):
     sys.exit(f"the wheel lacks {', '.join(missing)}")
+# The repository's root is the package, so tests and docs could slip in. pip adds the metadata and the command.
+if extra := sorted(name for name in shipped - wanted if ".dist-info/" not in name and not name.startswith("../")):
+    sys.exit(f"the wheel must not ship {', '.join(extra)}")
 
 command = str(Path(sys.executable).with_name("shapegate"))
 trace = str(resources("shapegate.datasets") / "resnet18.smt2")

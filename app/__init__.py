@@ -1,1 +1,1 @@
-"""The command line and the HTTP service."""
+"""The command line, the HTTP service with its page and registry, and the gate. It does no reasoning."""

@@ -176,9 +176,11 @@ def assumptions(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["speed", "corpus", "assumptions"])
-    parser.add_argument("folder", type=Path, nargs="?", default=Path("../shared/corpus"))
+    parser.add_argument("folder", type=Path, nargs="?", help="of traces; speed needs none")
     arguments = parser.parse_args()
     if arguments.part == "speed":
         speed()
+    elif arguments.folder is None:
+        parser.error(f"{arguments.part} needs a folder of traces")
     else:
         {"corpus": corpus, "assumptions": assumptions}[arguments.part](arguments.folder)
