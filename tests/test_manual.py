@@ -12,6 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each page that is followed, and the packages that it asks the reader to install.
 FOLLOWED = {
     "README.md": ["onnx"],
+    "docs/python.md": ["onnx"],
     "docs/minimize-a-trace.md": [],
     "docs/guard-an-onnx-model.md": ["onnx", "onnxruntime"],
     "docs/fix-an-export-error.md": ["torch"],
@@ -47,7 +48,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         linked = page.parent / target if target else page
