@@ -8,7 +8,7 @@ from onnx import AttributeProto
 
 from ...guards import InputError
 from ...guards.identifiers import short_stem
-from ...solver import Term, eq, or_
+from ...solver import FALSE, Term, eq, or_
 from ...solver.terms.term import as_term
 from .frame import Frame
 from .symbolic import floats
@@ -154,6 +154,12 @@ class Node:
         self.expect(len(shape) <= len(target), "an input has too many axes to broadcast")
         for dim, goal in zip(reversed(shape), reversed(target), strict=False):
             self.require(or_(eq(dim, goal), eq(dim, 1)), "its inputs never broadcast")
+
+    def defer(self, faults: str, unless: Term = FALSE) -> None:
+        """The kernel checks values that no contract follows, such as text. `faults` names what it must find none of."""
+        stem = identifier(next((name for name in self.proto.output if name), self.op))
+        count = self.scope.pool.create(f"{stem}_{faults}", Kind.DATA, self.name, ZERO).term
+        self.require(or_(unless, eq(count, 0)))
 
     def gap(self, reason: str) -> None:
         """Marks the contract as partial: the node requires more than its rule could state."""

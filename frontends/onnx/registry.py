@@ -11,7 +11,7 @@ from .symbolic.values import Item
 Rule = Callable[[Node], Item | Sequence[Item | None]]
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 28
-MICROSOFT = "com.microsoft"
+MICROSOFT, CLASSICAL = "com.microsoft", "ai.onnx.ml"
 PLUGIN_GROUP = "shapegate.onnx_rules"
 
 

@@ -41,6 +41,7 @@ class Case:
     outputs: int = 1
     opset: int = 21
     smallest: int = 0  # onnxruntime's kernel crashes or misbehaves on sizes below this
+    ml_opset: int = 3
 
 
 def code_of(dtype):
@@ -83,6 +84,7 @@ def build(domain, op, case):
     nodes.append(helper.make_node(op, names, outputs, domain=domain, **attributes))
     graph = helper.make_graph(nodes, op, inputs, [onnx.ValueInfoProto(name=name) for name in outputs], constants)
     opsets = [helper.make_opsetid("", case.opset), helper.make_opsetid("com.microsoft", 1)]
+    opsets.append(helper.make_opsetid("ai.onnx.ml", case.ml_opset))
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), shapes, axes
 
 
@@ -112,7 +114,7 @@ def compare(domain, op, generate, seeds, requests):
             tally.invalid += truth.shapes is None
             predicted = predict(trace, request)
             dtypes = {name: set(output.dtypes or ()) for name, output in trace.outputs.items()}
-            if trace.basis != "model" or (predicted and None in predicted.values()):
+            if trace.basis != "model" or (predicted and None in predicted.values() and op != "ZipMap"):
                 tally.wrong.append((case, trace.warnings))
             elif not agrees(predicted, truth.shapes):
                 tally.wrong.append((case, request, "predicted", predicted, "actual", truth.shapes or truth.error))

@@ -17,6 +17,8 @@ _FIXED_AXES = {
     "cubic": {2: [()], 4: [(0, 1), (0, 3)]},
 }
 
+_Scales = dict[int, tuple[Term, Term]]  # for each axis, as a numerator and a denominator
+
 
 def _given(node: Node, position: int) -> bool:
     """An empty tensor stands for an input that is left out."""
@@ -32,33 +34,35 @@ def resize(node: Node) -> Value:
     scales_at = 2 if node.op == "Resize" and node.opset >= 11 else 1
     by_scale = _given(node, scales_at) or "scales" in node.attributes
     node.expect(by_scale != _given(node, 3), "it needs either scales or sizes")
-    dims, unchanged = _by_scales(node, x.shape, axes, scales_at) if by_scale else _by_sizes(node, x.shape, axes)
+    dims, scales = _by_scales(node, x.shape, axes, scales_at) if by_scale else _by_sizes(node, x.shape, axes)
     mode = node.attribute("mode", str, "nearest")
     if mode in _FIXED_AXES:
         choices = _FIXED_AXES[mode].get(x.rank, [])
-        kept = or_(*[and_(*[unchanged.get(axis, True) for axis in choice]) for choice in choices])
-        node.require(kept, f"{mode} resizing cannot change these axes")
+        kept = {choice: and_(*[eq(*scales[axis]) for axis in choice if axis in scales]) for choice in choices}
+        if mode == "cubic" and x.rank == 4 and not node.flag("antialias"):  # with channels last, it cannot shrink
+            kept[0, 3] = and_(kept[0, 3], *[new >= old for axis, (new, old) in scales.items() if axis in (1, 2)])
+        node.require(or_(*kept.values()), f"{mode} resizing cannot change these axes")
     return Value(dims, x.dtype)
 
 
-def _by_scales(node: Node, shape: Shape, axes: list[int], position: int) -> tuple[list[Term], dict[int, Term]]:
+def _by_scales(node: Node, shape: Shape, axes: list[int], position: int) -> tuple[list[Term], _Scales]:
     listed = node.attribute("scales", list, None)
     scales = node.numbers(position) if listed is None else list(map(const, listed))
     node.expect(len(scales) == len(axes), "it needs one scale for each axis")
-    dims, unchanged = list(shape), {}
+    dims, ratios = list(shape), {}
     for axis, scale in zip(axes, scales, strict=True):
         if scale is None:
             dims[axis] = node.fresh_size(decided_by=node.input(position))
             continue
         node.require(scale >= 1.0 if node.op == "Upsample" else scale > 0.0, "a scale is too small")
-        dims[axis], unchanged[axis] = floats.scaled(shape[axis], scale), eq(scale, 1.0)
-    return dims, unchanged
+        dims[axis], ratios[axis] = floats.scaled(shape[axis], scale), (scale, const(1.0))
+    return dims, ratios
 
 
-def _by_sizes(node: Node, shape: Shape, axes: list[int]) -> tuple[list[Term], dict[int, Term]]:
+def _by_sizes(node: Node, shape: Shape, axes: list[int]) -> tuple[list[Term], _Scales]:
     sizes, dims = sizes_from(node, 3), list(shape)
     node.expect(len(sizes) == len(axes), "it needs one size for each axis")
-    unchanged = [eq(size, shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
+    scales = [(size, shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
     policy = node.attribute("keep_aspect_ratio_policy", str, "stretch")
     for axis, size in zip(axes, sizes, strict=True):
         enough = or_(policy == "not_smaller", size >= 1)
@@ -68,10 +72,10 @@ def _by_sizes(node: Node, shape: Shape, axes: list[int]) -> tuple[list[Term], di
         scale = functools.reduce(functools.partial(apply, "min" if policy == "not_larger" else "max"), ratios)
         node.require(or_(*[or_(size >= 1, eq(shape[axis], 0)) for axis, size in zip(axes, sizes, strict=True)]))
         sizes = [apply("floor", apply("float32", scale * floats.to_float32(shape[axis])) + 0.5) for axis in axes]
-        unchanged = [eq(scale, 1.0)] * len(axes)
+        scales = [(scale, const(1.0))] * len(axes)
     for axis, size in zip(axes, sizes, strict=True):
         dims[axis] = size
-    return dims, dict(zip(axes, unchanged, strict=True))
+    return dims, dict(zip(axes, scales, strict=True))
 
 
 def _ratio(new: Term, old: Term) -> Term:

@@ -120,11 +120,13 @@ def group_query_attention(rng, op):
     (batch, length, past), groups, rotary = sizes(rng, 3, 1, 3), rng.randint(1, 2), maybe(rng, 1)
     heads, cache = groups * rng.randint(1, 2), maybe(rng, Input([batch, groups, past, 16]))
     key, seen = maybe(rng, Input([batch, length, 16 * groups])), length + (past if cache else 0)
-    query = Input([batch, length, 16 * (heads if key else heads + 2 * groups)])
+    if key and cache and past >= length and (batch == 1 or length in (1, past)) and rng.random() < 0.5:
+        key, seen = np.ones([batch, 0, 16 * groups], F32), past  # it shares another layer's cache
+    query = Input([batch, length, 16 * (heads if key is not None else heads + 2 * groups)])
     lengths = [SizesOf([seen - 1] * batch, 1, dtype="int32"), SizesOf([seen], scalar=True, dtype="int32")]
-    tables = [np.ones([6, 8], F32)] * 2 if rotary else []
+    tables = [np.ones([6, 8], F32) if rotary else None] * 2
     return Case(
-        [query, key, key, cache, cache, *lengths, *tables],
+        [query, key, key, cache, cache, *lengths, *tables, None, None, maybe(rng, np.ones(heads, F32))],
         {"num_heads": heads, "kv_num_heads": groups, "do_rotary": rotary},
         3,
     )
@@ -136,5 +138,5 @@ def contrib_rotary_embedding(rng, op):
     x, table = case.inputs[0], Input([5, case.inputs[1].shape[-1]])
     each = [x.shape[0], x.shape[-2]]
     case.inputs = [x, rng.choice([Input(each, "int64"), np.full(each, 3), SizesOf([1], 2)]), table, table]
-    case.opset = 21
+    case.opset, case.attributes["is_packed_batching"] = 21, maybe(rng, 1)
     return case

@@ -98,6 +98,9 @@ def resize(rng, op):
     shape = sizes(rng, rng.choice([2, 3, 4, 4, 4, 5]), 1, 10)
     first = 2 if len(shape) > 3 and rng.random() < 0.8 else 0
     scales = [1] * first + rng.choices([0.5, 0.7, 1, 1 / 3, 1.5, 2, 1.1, 0.123456], k=len(shape) - first)
+    if op == "Resize" and len(shape) == 4 and rng.random() < 0.4:  # channels last
+        by = [F32([1, *rng.choices([0.7, 1, 2], k=2), 1])] if rng.random() < 0.4 else [None, [shape[0], 4, 5, shape[3]]]
+        return Case([Input(shape), None, *by], {"mode": rng.choice(["linear", "cubic"]), "antialias": maybe(rng, 1)})
     if op == "Upsample":
         return Case([Input(shape), np.maximum(F32(scales), 1)], {"mode": mode}, opset=9)
     wanted, axes = shape[:first] + sizes(rng, len(shape) - first, 1, 9), maybe(rng, list(range(first, len(shape))))
