@@ -157,7 +157,7 @@ class Node:
 
     def defer(self, faults: str, unless: Term = FALSE) -> None:
         """The kernel checks values that no contract follows, such as text. `faults` names what it must find none of."""
-        stem = identifier(next((name for name in self.proto.output if name), self.op))
+        stem = short_stem(next((name for name in self.proto.output if name), self.op))
         count = self.scope.pool.create(f"{stem}_{faults}", Kind.DATA, self.name, ZERO).term
         self.require(or_(unless, eq(count, 0)))
 
