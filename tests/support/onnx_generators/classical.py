@@ -82,7 +82,9 @@ def trees(rng, op):
     attributes |= labels(rng, scores, "classlabels_int64s") if kind == "class" else {"n_targets": scores}
     x = samples(rng, features) if kind == "class" else Input([rng.randint(1, 3), features])
     # The kernel reads an empty vector's first element.
-    return Case([x], attributes, 2 if kind == "class" else 1, smallest=len(x.shape) == 1, ml_opset=rng.choice([1, 3]))
+    return Case(
+        [x], attributes, 2 if kind == "class" else 1, smallest=int(len(x.shape) == 1), ml_opset=rng.choice([1, 3])
+    )
 
 
 @cases("TreeEnsemble", domain=ML)
