@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ..solver import Term, and_, apply, const, eq, symbol
+from ..solver import TRUE, Term, and_, apply, const, eq, symbol
 from ..solver.terms.term import substitute, symbols_of
 from .errors import InputError
 from .slots import References, Slot, contiguous_strides, input_tensors, listing, shown_name, slots_of
-from .trace import Assertion, Symbol, Tensor, Trace
+from .trace import LAYOUT, Assertion, Premise, Symbol, Tensor, Trace, assumed_origin
 
 
 def assume(trace: Trace, assumptions: Iterable[str]) -> Trace:
@@ -20,10 +20,11 @@ def assume(trace: Trace, assumptions: Iterable[str]) -> Trace:
     if not wanted:
         return trace
     trace, own = with_inputs(trace), len(trace.assertions) - trace.assumed
-    trace = replace(trace, assertions=trace.assertions.copy(), assumptions=[*trace.assumptions, *wanted])
+    premises = [*trace.premises, *(Premise(text, TRUE) for text in wanted)]
+    trace = replace(trace, assertions=[*trace.assertions], assumptions=[*trace.assumptions, *wanted], premises=premises)
     for text in wanted:
         if not is_layout(text):
-            trace.assertions += [Assertion(term, origin_name(text)) for term in conditions(trace, text)]
+            trace.assertions += [Assertion(term, assumed_origin(text)) for term in conditions(trace, text)]
     dense = [name for text in wanted if is_layout(text) for name in _tensors_meant(trace, text)]
     trace = _without_layouts(trace, list(dict.fromkeys(dense))) if dense else trace
     return replace(trace, assumed=len(trace.assertions) - own)
@@ -48,10 +49,6 @@ def applicable(trace: Trace) -> list[str]:
 
 def is_layout(text: str) -> bool:
     return text.partition(":")[0] == "contiguous"
-
-
-def origin_name(text: str) -> str:
-    return f"assumption {text}"
 
 
 def with_inputs(trace: Trace) -> Trace:
@@ -154,6 +151,12 @@ def _dense_layout(tensor: Tensor) -> list[tuple[Term, Term]]:
     return pairs if tensor.storage_offset is None else [*pairs, (tensor.storage_offset, const(0))]
 
 
+def _held_contiguous(tensor: Tensor) -> Tensor:
+    """A layout that the source says nothing of stays free."""
+    stated = {trait for trait in LAYOUT if getattr(tensor, trait) is not None}
+    return replace(tensor, strides=None, storage_offset=None, presumed=tensor.presumed.union(stated))
+
+
 def _without_layouts(trace: Trace, names: list[str]) -> Trace:
     sizes = set(_sizes(trace))
     replacements: dict[str, Term] = {}
@@ -164,8 +167,8 @@ def _without_layouts(trace: Trace, names: list[str]) -> Trace:
                 replacements[actual.value] = dense
             else:
                 demands.append(eq(actual, dense))
-    inputs = trace.inputs | {name: replace(trace.inputs[name], strides=None, storage_offset=None) for name in names}
-    assertions = [*trace.assertions, *(Assertion(term, origin_name("contiguous")) for term in demands)]
+    inputs = trace.inputs | {name: _held_contiguous(trace.inputs[name]) for name in names}
+    assertions = [*trace.assertions, *(Assertion(term, assumed_origin("contiguous")) for term in demands)]
     return replace_symbols(replace(trace, inputs=inputs, assertions=assertions), replacements)
 
 
@@ -201,5 +204,6 @@ def _with_terms(trace: Trace, assertions: list[Assertion], change: Callable[[Ter
         inputs={name: tensor(old) for name, old in trace.inputs.items()},
         outputs={name: tensor(old) for name, old in trace.outputs.items()},
         data_symbols={k: d._replace(min=optional(d.min), max=optional(d.max)) for k, d in trace.data_symbols.items()},
+        premises=[premise._replace(condition=change(premise.condition)) for premise in trace.premises],
         known_to_fail=optional(trace.known_to_fail),
     )

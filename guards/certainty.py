@@ -1,9 +1,15 @@
-"""How far the answers from a trace, its guards or its contract can be trusted, in words."""
+"""How far the answers from a trace or a contract can be trusted. Everything that says "certain" asks here.
 
-from typing import Any
+A certain admission means that the model runs, and a certain refusal that it fails.
+"""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..solver import Term
 from .assumptions import is_layout
-from .trace import Basis
+from .trace import Basis, Origin, Premise
 
 _BASES: dict[Basis, str] = {
     "trace": "one traced path: what it admits runs, and what it refuses may run too",
@@ -11,20 +17,108 @@ _BASES: dict[Basis, str] = {
     "partial": "part of the model was not understood: what it refuses fails, and what it admits may fail too",
     "explored": "some explored paths: what it admits runs, and not every refusal is known to fail",
 }
+_OTHER_PATHS = {
+    "trace": "the guards come from a single trace, and the model may have other paths",
+    "explored": "the guards cover only the paths that were explored",
+}
+_DEFERRED = "some checks are deferred to run time"
 
 
-def basis_text(subject: Any) -> str:
-    text = _BASES[subject.basis]
-    if subject.not_understood and subject.basis != "partial":
-        text = f"{text.partition(':')[0]}: known only in part, so neither admissions nor refusals are certain"
-    if subject.basis in ("model", "partial") and narrows_on_purpose(subject):
-        text += ", narrowed by assumptions"
-    return text + ("; some checks are deferred to run time" if subject.deferred else "")
+class Subject(Protocol):
+    """A trace or a contract."""
+
+    @property
+    def basis(self) -> Basis: ...
+    @property
+    def assumptions(self) -> Sequence[str]: ...
+    @property
+    def premises(self) -> Sequence[Premise]: ...
+    @property
+    def not_understood(self) -> Sequence[Origin]: ...
+    @property
+    def deferred(self) -> Sequence[object]: ...
 
 
-def basis_line(subject: Any) -> str:
-    return f"Basis: {basis_text(subject)}."
+@dataclass(frozen=True)
+class Certainty:
+    """A doubt is a reason, in words, why a verdict is not certain. A verdict without doubts is."""
+
+    basis: Basis
+    assumptions: tuple[str, ...]  # those that narrow the valid shapes
+    premises: tuple[Premise, ...]
+    gaps: tuple[Origin, ...]
+    defers: bool
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Certainty":
+        narrowing = tuple(text for text in subject.assumptions if not is_layout(text))
+        premises, gaps = tuple(subject.premises), tuple(subject.not_understood)
+        return cls(subject.basis, narrowing, premises, gaps, bool(subject.deferred))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the model's rules hold on all of its paths, so that it fails where one does."""
+        return self.basis in ("model", "partial")
+
+    @property
+    def unenforced(self) -> list[Premise]:
+        return [premise for premise in self.premises if not premise.enforced]
+
+    @property
+    def unstated(self) -> list[str]:
+        """Assumptions whose conditions are not on record, so that any refusal could be theirs."""
+        stated = {premise.assumption for premise in self.premises}
+        return [text for text in self.assumptions if text not in stated]
+
+    def admission_doubts(self, holds: Callable[[Term], bool] | None = None, *, decided: bool = False) -> list[str]:
+        """On a request at which `holds` evaluates, or else on any. `decided`: its deferred checks are known to pass."""
+        doubts = [_gaps_text(self.gaps)] if self.gaps or self.basis == "partial" else []
+        doubts += [_unenforced_text(each) for each in self.unenforced if not (holds and holds(each.condition))]
+        return list(dict.fromkeys(doubts + [_DEFERRED] * (self.defers and not decided)))
+
+    def refusal_doubts(self, holds: Callable[[Term], bool], known_to_fail: Term | None) -> list[str]:
+        """On a request that breaks a guard."""
+        if known_to_fail is not None and holds(known_to_fail):
+            return []
+        broken = [premise for premise in self.premises if premise.of_refusals and not holds(premise.condition)]
+        doubts = [_enforced_text(each) if each.enforced else _unenforced_text(each) for each in broken]
+        doubts += [f"the assumption {text} may be all that refuses it" for text in self.unstated]
+        return list(dict.fromkeys(self.path_doubts + doubts))
+
+    @property
+    def path_doubts(self) -> list[str]:
+        """On any refusal that is not known to fail."""
+        return [] if self.is_whole else [_OTHER_PATHS[self.basis]]
+
+    @property
+    def warnings(self) -> list[str]:
+        """For whoever puts the contract in front of a model."""
+        refusing = [f"may refuse requests that the model can run: {doubt}" for doubt in self.path_doubts]
+        return refusing + [f"may admit requests that the model fails on: {doubt}" for doubt in self.admission_doubts()]
+
+    def __str__(self) -> str:
+        text = _BASES[self.basis]
+        if self.gaps and self.basis != "partial":
+            text = f"{text.partition(':')[0]}: known only in part, so neither admissions nor refusals are certain"
+        if self.is_whole and self.assumptions:
+            text += ", narrowed by assumptions"
+        clauses = [text, *dict.fromkeys(map(_unenforced_text, self.unenforced))]
+        return "; ".join(clauses + [_DEFERRED] * self.defers)
 
 
-def narrows_on_purpose(subject: Any) -> bool:
-    return not all(map(is_layout, subject.assumptions))
+def basis_line(subject: Subject) -> str:
+    return f"Basis: {Certainty.of(subject)}."
+
+
+def _gaps_text(gaps: Sequence[Origin]) -> str:
+    named = f" ({gaps[0].name[:200]}{', and more' * (len(gaps) > 1)})" if gaps else ""
+    return f"part of the model was not understood{named}"
+
+
+def _enforced_text(premise: Premise) -> str:
+    remark = f" ({premise.remark})" if premise.remark else ""
+    return f"it is outside the assumption {premise.assumption}{remark}"
+
+
+def _unenforced_text(premise: Premise) -> str:
+    return premise.remark or f"it is not certain outside the assumption {premise.assumption}"

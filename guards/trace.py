@@ -1,8 +1,9 @@
 """A trace: symbols, assertions over them, and the tensors that they describe. Every reader yields one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from ..solver import Term, symbol
 from .dtypes import DTypes
@@ -14,6 +15,12 @@ from .dtypes import DTypes
 Basis = Literal["trace", "model", "partial", "explored"]
 
 _WINDOW = 4096  # the sizes of one range that are tried one by one
+# What can be fixed of an input by us and not by the model. Strides or an offset that are presumed, and not stated,
+# must be those of a new tensor.
+Trait = Literal["presence", "rank", "dtype", "sizes", "strides", "storage_offset"]
+LAYOUT: frozenset[Trait] = frozenset({"strides", "storage_offset"})
+LIKE_THE_EXAMPLE: frozenset[Trait] = frozenset(get_args(Trait))
+
 _TENSOR_SYMBOL = re.compile(r"(.*)_(?:(size|stride)([0-9]+)|storage_offset)", re.DOTALL)
 
 
@@ -48,6 +55,18 @@ class Origin(NamedTuple):
     line: int | None = None
 
 
+def assumed_origin(assumption: str, place: str | None = None) -> str:
+    """The name of an assertion that an assumption makes, and not the model."""
+    return f"assumption {assumption}" + (f" @ {place}" if place else "")
+
+
+def assumption_behind(origins: Sequence[Origin]) -> str | None:
+    """The assumption that a rule is blamed on: the one that its first origin names."""
+    if not origins or not origins[0].name.startswith("assumption "):
+        return None
+    return origins[0].name.removeprefix("assumption ").partition(" @ ")[0]
+
+
 class Assertion(NamedTuple):
     term: Term
     name: str
@@ -70,6 +89,19 @@ class DataSymbol(NamedTuple):
     origin: Origin
 
 
+class Premise(NamedTuple):
+    """What a recorded assumption takes for granted. Where that fails, the guards no longer speak for the model.
+
+    An enforced one is implied by the guards. One that is not leaves such a request admitted, but not for certain.
+    """
+
+    assumption: str
+    condition: Term
+    remark: str | None = None  # for people: why it is there, or how to lift it
+    enforced: bool = True
+    of_refusals: bool = True  # False: the guards hold without it, and only admissions rest on it
+
+
 @dataclass(frozen=True)
 class Tensor:
     """An input's dimensions are constants, symbols, or expressions such as `2 * k`. Axes may share a symbol."""
@@ -82,6 +114,7 @@ class Tensor:
     ranked: bool = True  # False: even the rank is unknown, and `shape` is empty
     dim_names: tuple[str | None, ...] | None = None  # what the source calls each axis; `named-dims` equates them
     default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
+    presumed: frozenset[Trait] = frozenset()
 
 
 class Dim(NamedTuple):
@@ -120,8 +153,11 @@ class Trace:
     deferred: list[Assertion] = field(default_factory=list)  # conditions on data symbols; see `deferred.py`
     notes: list[str] = field(default_factory=list)
     not_understood: list[Origin] = field(default_factory=list)  # what it lacks; admissions are then not certain
-    known_to_fail: Term | None = None  # with the basis "explored": where a refusal is certain after all
+    known_to_fail: Term | None = None  # where a refusal is certain, though a path is unexplored or a premise broken
     assumptions: list[str] = field(default_factory=list)  # those that have been applied to it
+    # One for each assumption. A contract adds to its condition the assertions whose origin is `assumed_origin(...)`.
+    # The model's own assertions are trusted only where these conditions, and the assumed assertions before them, hold.
+    premises: list[Premise] = field(default_factory=list)
     assumed: int = 0  # how many of the assertions they added
     compilation: str | None = None  # which of a PyTorch source's compilations or programs this is
     complaint: Complaint | None = None  # guards that PyTorch could not prove on the declared ranges
@@ -130,6 +166,11 @@ class Trace:
     def example(self) -> dict[str, int]:
         """The example values that were given, which may be neither complete nor valid."""
         return {name: each.example for name, each in self.symbols.items() if each.example is not None}
+
+    def presume(self, premise: Premise) -> None:
+        if premise.enforced and premise.assumption not in self.assumptions:
+            self.assumptions.append(premise.assumption)
+        self.premises.append(premise)
 
     def add_data_symbol(self, name: str, low: Term | None, high: Term | None, origin: Origin) -> Term:
         self.symbols.setdefault(name, Symbol(name))

@@ -19,6 +19,7 @@ FOLLOWED = {
     "docs/solver.md": [],
     "docs/cli.md": [],
     "docs/contracts.md": [],
+    "docs/certainty.md": ["onnx"],
     "docs/questions.md": [],
     "docs/exports.md": [],
     "docs/assumptions.md": [],

@@ -6,14 +6,13 @@ from typing import Any
 from ...frontends import parse_all
 from ...guards import Origin, Tensor, Trace, assume, weigh_assumptions
 from ...guards.assumptions import applicable, spelled_out, with_inputs
-from ...guards.certainty import basis_text
 from ...guards.contracts import Contract, Rule
 from ...guards.contracts.builder import contract_and_result
 from ...guards.contracts.questions.examples import example_request
-from ...guards.contracts.space import DECLARED_SHAPE
+from ...guards.contracts.space import DECLARED_SHAPE, STATIC_SHAPE
 from ...guards.dtypes import describe_dtypes
 from ...guards.syntax.writer import write_one
-from ...guards.trace import tensor_part
+from ...guards.trace import assumption_behind, tensor_part
 from ...solver import Term
 from ...solver.terms.term import symbols_of
 from ..sources import SourceOptions
@@ -66,6 +65,7 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
             "expr": space.text(each.term),
             "tensors": sorted({slot.input for slot in slots if slot.kind != "integer"}, key=position.__getitem__),
             "layout": any(slot.kind in ("stride", "storage_offset") for slot in slots),
+            "assumption": assumption_behind(each.origins),
             "from": origins(each.origins),
             "origins": len(each.origins),
         }
@@ -84,7 +84,7 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
     return {
         "contract": contract.to_text(),
         "basis": contract.basis,
-        "trust": basis_text(contract),
+        "trust": str(contract.certainty),
         "minimal": contract.minimal,
         "assumptions": contract.assumptions,
         "inputs": [
@@ -107,7 +107,8 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
         "declared": [
             rule(each)
             for each in declared
-            if each.origins != DECLARED_SHAPE or len(symbols_of(each.term)) > 1  # a fixed size shows in the shape
+            if each.origins not in (DECLARED_SHAPE, STATIC_SHAPE)
+            or len(symbols_of(each.term)) > 1  # a fixed size shows in the shape
         ],
         "deferred": [rule(check) for check in contract.deferred],
         "outputs": [described(name, t, map(space.text, t.shape)) for name, t in contract.outputs.items()],

@@ -17,15 +17,9 @@ from .routes import Route, route_of
 
 log = logging.getLogger("shapegate.gate")
 
-_BASIS_WARNINGS = {
-    "trace": "is based on a single trace, so it may refuse requests that the model can run; try shadow mode first",
-    "explored": "covers only the paths that were explored, so it may refuse requests that the model can run",
-    "partial": "covers only part of the model, so it may admit requests that the model fails on",
-}
 
-
-def warn_of_basis(model: str, contract: Contract) -> None:
-    if warning := _BASIS_WARNINGS.get(contract.basis):
+def warn_of_doubts(model: str, contract: Contract) -> None:
+    for warning in contract.certainty.warnings:
         log.warning("the contract of %s %s", model, warning, extra={"model": model, "basis": contract.basis})
 
 

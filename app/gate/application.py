@@ -18,7 +18,7 @@ from ..errors import EXPECTED
 from ..server.metrics import metrics_response
 from ..server.responses import error_response, json_response
 from ..settings import GateSettings
-from .admission import warn_of_basis
+from .admission import warn_of_doubts
 from .middleware import AdmissionMiddleware
 from .proxy import Proxy
 from .routes import is_model_name
@@ -38,7 +38,7 @@ class Gate:
             from ..store.catalog import Catalog
             from ..store.database import Store
 
-            self._catalog = Catalog(Store(settings.database.get_secret_value()), on_load=warn_of_basis)
+            self._catalog = Catalog(Store(settings.database.get_secret_value()), on_load=warn_of_doubts)
             contracts = ChainMap(contracts, self._catalog)  # type: ignore[arg-type]
         self._shadow = settings.shadow
         self._proxy = Proxy(settings.upstream, settings.upstream_seconds, settings.max_requests)

@@ -10,7 +10,7 @@ from ...guards.contracts import Contract
 from ..errors import EXPECTED, MEGABYTE
 from ..server.bodies import BodyBudget, declared_length, next_chunk, too_large
 from ..server.responses import error_response
-from .admission import Admission, warn_of_basis
+from .admission import Admission, warn_of_doubts
 
 log = logging.getLogger("shapegate.gate")
 
@@ -39,7 +39,7 @@ class AdmissionMiddleware:
         self._admission = Admission(contracts, allow_unknown, pass_paths, self._limit)
         self._budgeted = BodyBudget(self._admit, int(buffer_mb * MEGABYTE), body_seconds)
         for model, contract in contracts.items():
-            warn_of_basis(model, contract)
+            warn_of_doubts(model, contract)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and not self._shadow:

@@ -24,7 +24,10 @@ export function showGuards(overview) {
   const render = (rule) => ruleNode(overview, rule);
   const groupNode = (group) => {
     const [{ tensors }] = group;
-    const kindOf = (rule) => (rule.index === undefined ? "declared limit" : rule.layout ? "layout guard" : "guard");
+    const kindOf = (rule) => {
+      if (rule.assumption) return "assumed limit";
+      return rule.index === undefined ? "declared limit" : rule.layout ? "layout guard" : "guard";
+    };
     const kinds = Map.groupBy(group, kindOf);
     const tucked = (kind) =>
       kinds.has(kind) && folded(".more", counted(kinds.get(kind).length, kind), () => kinds.get(kind).map(render));
@@ -35,6 +38,7 @@ export function showGuards(overview) {
       firstOf(kinds.get("guard") ?? [], 20, "guard", render),
       tucked("layout guard"),
       tucked("declared limit"),
+      tucked("assumed limit"),
     );
   };
   fill(

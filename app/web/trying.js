@@ -72,7 +72,7 @@ async function verdictOn(inputs, signal) {
 }
 
 function showVerdict(verdict, inputs) {
-  const { admitted, certain, nearest, violations } = verdict;
+  const { admitted, certain, doubts, nearest, violations } = verdict;
   const doubt = admitted ? "the model may still fail on it" : "the model may still run on it";
   const output = ([name, shape]) =>
     el("p.pair", el("b", name), el("code", `${entryText(shape)} ${verdict.output_dtypes[name] ?? ""}`));
@@ -85,6 +85,7 @@ function showVerdict(verdict, inputs) {
     el(
       admitted ? "div.admitted" : "div.refused",
       el("p", el("strong", admitted ? "✓ Admitted" : "✕ Refused"), !certain && el("span.hint", ` but ${doubt}`)),
+      doubts.map((text) => el("p.hint", `${text[0].toUpperCase()}${text.slice(1)}.`)),
       firstOf(Object.entries(verdict.outputs), 4, "output", output),
       firstOf(violations, 3, "reason", (violation) => el("p", violation.message)),
       nearest &&

@@ -1,5 +1,6 @@
 """A model's inputs: a symbol for each dynamic axis, and what the user supplies where the model is silent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import onnx
@@ -7,6 +8,7 @@ import onnx
 from ...guards import InputError, LimitError, Symbol, Tensor
 from ...guards.dtypes import parse_dtype
 from ...guards.identifiers import short_stem
+from ...guards.trace import Trait
 from ...solver import Term, const, symbol
 from ..options import ModelOptions
 from .declarations import declared_dims
@@ -64,9 +66,17 @@ def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> 
             dtypes=frozenset([dtype]) if dtype else None,
             dim_names=dim_names,
             default_shape=defaults.get(info.name),
+            presumed=frozenset(_supplied(info, options)),
         )
         inputs.values[info.name] = _value(info.name, tuple(shape), dtype, scope)
     return inputs
+
+
+def _supplied(info: onnx.ValueInfoProto, options: ModelOptions) -> Iterator[Trait]:
+    if declared_dims(info.type) is None:
+        yield "rank"
+    if info.name in options.dtypes and info.type.tensor_type.elem_type not in DTYPE_NAMES:
+        yield "dtype"
 
 
 def _is_dynamic(info: onnx.ValueInfoProto) -> bool:

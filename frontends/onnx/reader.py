@@ -7,7 +7,8 @@ import onnx
 
 from ...guards import Origin, Tensor, Trace
 from ...guards.deferred import forced_assertions
-from ...solver import Solver, Term
+from ...guards.trace import Premise
+from ...solver import Solver, Term, and_, symbol
 from ..options import ModelOptions
 from .frame import Frame, Model
 from .inputs import read_inputs
@@ -33,6 +34,8 @@ def read_onnx(
     inputs = read_inputs(proto.graph, scope, options or ModelOptions())
     shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
+    if filled := [symbol(name) >= 1 for name, declared in inputs.symbols.items() if declared.min]:
+        trace.presume(Premise("non-empty", and_(*filled), "--allow-empty lifts it"))
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
         trace.warnings += shared.declarations.mismatches(inputs.named)
@@ -41,6 +44,8 @@ def read_onnx(
         trace.warnings.append(f"The model runs on no input. {scope.failure}")
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
     _add_requirements(trace, scope)
+    for premise in scope.findings.premises.values():
+        trace.presume(premise)
     trace.notes += scope.findings.notes
     trace.assumptions += ["unpadded"] if scope.findings.assumes_unpadded else []
     if scope.findings.gaps and scope.failure is None:

@@ -297,6 +297,7 @@ class Builder:
             self.term(Slot(name, "storage_offset")) if "storage_offset" in kinds else None,
             None if dtype is None else frozenset([dtype]),
             dim_names=dim_names if any(dim_names) else None,
+            presumed=frozenset({"strides"}),
         )
 
 

@@ -106,6 +106,7 @@ def _united(traces: list[Trace]) -> Trace:
     for trace, case in zip(traces, cases, strict=True):
         _add_deferred(trace, case, united)
     united.not_understood = list(dict.fromkeys(origin for trace in traces for origin in trace.not_understood))
+    united.premises = [premise for trace in traces for premise in trace.premises]
     united.warnings = list(dict.fromkeys(warning for trace in traces for warning in trace.warnings))
     return united
 
@@ -114,7 +115,7 @@ def _tensor(name: str, tensor: Tensor, slots: dict[Slot, Term]) -> Tensor:
     axes = range(len(tensor.shape))
     strides = tuple(slots[Slot(name, "stride", axis)] for axis in axes) if Slot(name, "stride", 0) in slots else None
     shape = tuple(slots[Slot(name, "size", axis)] for axis in axes)
-    return Tensor(shape, strides, slots.get(Slot(name, "storage_offset")), tensor.dtypes)
+    return Tensor(shape, strides, slots.get(Slot(name, "storage_offset")), tensor.dtypes, presumed=tensor.presumed)
 
 
 def _assertions(trace: Trace, layout: dict[Slot, Term], slots: dict[Slot, Term]) -> dict[str, Assertion]:

@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...solver import Point, Solver, Term, eq, evaluate, symbol
+from ...solver.terms.definedness import definedness
 from ...solver.terms.term import symbols_of
-from ..assumptions import assume, named_axes, origin_name, replace_symbols, spelled_out, with_inputs
+from ..assumptions import assume, named_axes, replace_symbols, spelled_out, with_inputs
 from ..conditions import inverse
 from ..errors import InputError
 from ..minimizer import minimize
 from ..result import Result
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
+from .blame import attributed, known_to_fail, premises_of
 from .boxes.intervals import holds_throughout
 from .boxes.parts import Budget
 from .check.checker import CHECK_BUDGET
@@ -48,7 +50,7 @@ def contract_and_result(
 ) -> tuple[Contract, Result]:
     asked = spelled_out(assumptions)
     narrowed = assume(with_inputs(trace), asked if strided else ["contiguous", *asked])
-    bound, integers = _bound_to_slots(narrowed)
+    bound, integers = _bound_to_slots(_with_outputs_defined(narrowed))
     result = minimize(_within_int64(bound, integers), z3=z3)
     if result.conflict is not None:
         raise _no_valid_input(trace, asked, strided, result.conflict, z3)
@@ -63,9 +65,7 @@ def contract_and_result(
     }
     int64 = {name: domain(slot) for slot, term in slots_of(inputs, integers).items() if (name := term.value) in symbols}
     needed = [g for g in result.guards if g.witness is not None or not holds_throughout(g.term, int64)]
-    # Messages quote a guard's first origin, and must not blame the model for what the user asked for.
-    assumed = {Origin(origin_name(text)) for text in asked}
-    guards = tuple(Rule(g.term, tuple(sorted(g.origins, key=lambda o: o not in assumed))) for g in needed)
+    guards = tuple(attributed(bound, needed))
     impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
     strays = [f"{shown_name(name)} is in no tensor, so requests must give it too" for name in integers if inputs]
     contract = Contract(
@@ -79,13 +79,25 @@ def contract_and_result(
         minimal=all(guard.witness is not None for guard in needed),
         data_symbols=bound.data_symbols,
         deferred=tuple(Rule(check.term, (check.origin,)) for check in bound.deferred),
-        known_to_fail=bound.known_to_fail,
+        known_to_fail=known_to_fail(bound),
+        premises=premises_of(bound),
         not_understood=tuple(trace.not_understood),
         notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
         warnings=(*result.warnings, *impossible, *strays),
         digest=None if source is None else f"sha256:{_sha256(source)}",
     )
     return _with_filled_example(contract, trace.example), result
+
+
+def _with_outputs_defined(trace: Trace) -> Trace:
+    """A model that cannot work out the size of an output does not run."""
+    defined = [
+        Assertion(definedness(size), f"the output {shown_name(name)}")
+        for name, tensor in trace.outputs.items()
+        for size in tensor.shape
+        if size.partial and trace.data_symbols.keys().isdisjoint(symbols_of(size))
+    ]
+    return replace(trace, assertions=[*trace.assertions, *defined], assumed=trace.assumed + len(defined))
 
 
 def _with_filled_example(contract: Contract, given: Point) -> Contract:
@@ -167,6 +179,7 @@ def _terms_used(trace: Trace) -> list[Term]:
     terms = [assertion.term for assertion in (*trace.assertions, *trace.deferred)]
     terms += [size for tensor in trace.outputs.values() for size in tensor.shape]
     ends = [end for data in trace.data_symbols.values() for end in (data.min, data.max)]
+    terms += [premise.condition for premise in trace.premises]
     return terms + [term for term in (*ends, trace.known_to_fail) if term is not None]
 
 

@@ -1,25 +1,25 @@
 """A contract for people to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ...solver import Term
+from ...solver import Term, to_python
 from ...solver.terms.term import symbols_of
-from ..certainty import basis_text
 from ..dtypes import describe_dtypes
-from ..slots import MAX_SIZE, shown_name
+from ..slots import shown_name
 from ..syntax import writer
-from ..trace import Tensor
+from ..trace import Tensor, assumption_behind
 from .check.messages import origins_text
 from .contract import Contract
-from .file.writer import stored_terms
-from .space import Rule, is_pin
+from .file.writer import stated_terms
+from .space import DECLARED_SHAPE, STATIC_SHAPE, Rule, is_pin
 
 
 def describe(contract: Contract) -> str:
     """What `shapegate show` prints."""
     pinned = {rule: rule.term.args for rule in contract.guards if is_pin(rule.term)}
     values = {subject.value: str(value.value) for subject, value in pinned.values()}
-    terms = stored_terms(contract)
+    failing = [contract.known_to_fail] if contract.basis == "explored" and contract.known_to_fail is not None else []
+    terms = [*stated_terms(contract), *failing]
     texts, definitions = writer.write(terms, repeat_up_to=40, taken=contract.symbols)
     text = dict(zip(terms, texts, strict=True))
 
@@ -52,22 +52,37 @@ def describe(contract: Contract) -> str:
             return name if low is None else f"{name} >= {low}"
         return f"{name} <= {high}" if low is None else f"{low} <= {name} <= {high}"
 
+    space = contract.space
+    declared = space.rules[: len(space.rules) - len(contract.guards)]
     ranges = [
-        bounded(name, symbol.min, None if (symbol.max or 0) >= MAX_SIZE else symbol.max)
-        for name, symbol in contract.symbols.items()
-        if name not in values
-        and (symbol.min or symbol.max is not None or (name in contract.integers.values() and symbol.min is not None))
+        r for r in declared if r.origins not in (DECLARED_SHAPE, STATIC_SHAPE) and symbols_of(r.term)[0] not in values
     ]
-    if len(ranges) > 2 and all((s.min, s.max) == (1, None) for s in contract.symbols.values()):
-        ranges = ["every symbol >= 1"]
+    text |= {rule.term: to_python(rule.term) for rule in ranges}
     guards = [rule for rule in contract.guards if rule not in pinned or not _is_in_a_tensor(contract, rule)]
+    assumed: dict[str | None, list[Rule]] = {name: [] for name in contract.assumptions}
+    for rule in (*ranges, *guards):
+        assumed.setdefault(assumption_behind(rule.origins), []).append(rule)
+    own = assumed.pop(None, [])
+    remarks = {premise.assumption: premise.remark for premise in reversed(contract.premises)}
+
+    def assumption_lines() -> Iterator[str]:
+        for name, rules in assumed.items():
+            yield f"{name} ({remark})" if (remark := remarks.get(name or "")) else str(name)
+            listed = [text[rule.term] for rule in rules if text[rule.term] != name]
+            if len(listed) > 2 and listed == [f"{each} >= 1" for each in contract.symbols if each not in values]:
+                listed = ["every symbol >= 1"]
+            yield from (f"  {line}" for line in listed)
+
     sections = {
         "Inputs": [tensor_line(name, tensor) for name, tensor in contract.inputs.items()]
         + [
             f"{shown_name(name)}: an integer" + f", {held}" * (held != name) for name, held in contract.integers.items()
         ],
-        "Ranges": ranges,
-        "Guards" if contract.minimal else "Guards (not shown minimal)": rule_lines(guards) or ["none"],
+        "Ranges": [text[rule.term] for rule in own if rule in ranges],
+        "Guards" if contract.minimal else "Guards (not shown minimal)": rule_lines(
+            [rule for rule in own if rule not in ranges]
+        )
+        or ["none"],
         "Outputs": [tensor_line(name, tensor) for name, tensor in contract.outputs.items()],
         "Sizes known only at run time": [
             bounded(name, *(None if end is None else text[end] for end in (data.min, data.max)))
@@ -75,14 +90,14 @@ def describe(contract: Contract) -> str:
             for name, data in contract.data_symbols.items()
         ],
         "Checks deferred to run time": rule_lines(list(contract.deferred)),
-        "Known to fail": [] if contract.known_to_fail is None else [text[contract.known_to_fail]],
+        "Known to fail": [text[term] for term in failing],
         "Where": [f"{name} = {meaning}" for name, meaning in definitions.items()],
         "Not understood": [origins_text([origin]) for origin in contract.not_understood],
-        "Assumptions": contract.assumptions,
+        "Assumptions": list(assumption_lines()),
         "Notes": contract.notes,
         "Warnings": contract.warnings,
     }
-    lines = [f"Basis: {basis_text(contract)}"]
+    lines = [f"Basis: {contract.certainty}"]
     for title, content in sections.items():
         lines += [f"{title}:", *(f"  {line}" for line in content)] if content else []
     return "\n".join(lines)

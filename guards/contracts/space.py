@@ -10,7 +10,7 @@ from ...solver.terms.groups import leaders
 from ..dtypes import DTypes, narrow
 from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
 from ..syntax import writer
-from ..trace import Origin, Symbol, Tensor
+from ..trace import LAYOUT, Origin, Premise, Symbol, Tensor, Trait, assumed_origin
 
 Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
 
@@ -21,6 +21,7 @@ class Rule(NamedTuple):
 
 
 DECLARED_SHAPE, _DECLARED_RANGE = (Origin("declared shape"),), (Origin("declared range"),)
+STATIC_SHAPE = (Origin(assumed_origin("static")),)  # a size that was fixed for being the example's
 
 
 class Space:
@@ -33,12 +34,19 @@ class Space:
         symbols: Mapping[str, Symbol],
         guards: Iterable[Rule],
         data_symbols: Iterable[str],
+        premises: Iterable[Premise],
     ) -> None:
         self.inputs, self.integers = inputs, integers
         self.variables: dict[Slot, str] = {}
         self.slots: dict[str, Slot] = {}
         self.rules: list[Rule] = []
         self.example: Point = {}
+        self._assumed_bounds = {
+            bound: premise.assumption
+            for premise in premises
+            for bound in map(simple_range, conjuncts(premise.condition))
+            if bound and premise.enforced
+        }
         taken = {*symbols, *data_symbols}
         for slot, term in slots_of(inputs, integers).items():
             declared = symbols[term.value] if term.op == "symbol" else None
@@ -48,18 +56,26 @@ class Space:
             else:
                 name = slot_name(slot, taken)
                 taken.add(name)
-                self.rules.append(Rule(eq(symbol(name), term), DECLARED_SHAPE))
+                is_presumed = slot.kind == "size" and "sizes" in inputs[slot.input].presumed
+                self.rules.append(Rule(eq(symbol(name), term), STATIC_SHAPE if is_presumed else DECLARED_SHAPE))
             self.variables[slot], self.slots[name] = name, slot
             example = term.value if declared is None else declared.example
             self.example[name] = 1 if example is None else example
         self.rules += guards
 
     def _add_range(self, slot: Slot, term: Term, low: int | None, high: int | None) -> None:
-        low = None if low is None or low <= domain(slot)[0] else low
+        ends: list[Rule] = []
+        if low is not None and low > domain(slot)[0]:
+            ends.append(Rule(term >= low, self._range_origins((term.value, low, MAX_SIZE))))
         if high is not None and high < MAX_SIZE:
-            self.rules.append(Rule(and_(low is None or const(low) <= term, term <= high), _DECLARED_RANGE))
-        elif low is not None:
-            self.rules.append(Rule(term >= low, _DECLARED_RANGE))
+            ends.append(Rule(term <= high, self._range_origins((term.value, -MAX_SIZE - 1, high))))
+        if low is not None and len(ends) == 2 and ends[0].origins == ends[1].origins:
+            ends = [Rule(and_(const(low) <= term, ends[1].term), ends[0].origins)]
+        self.rules += ends
+
+    def _range_origins(self, bound: tuple[str, int, int]) -> tuple[Origin, ...]:
+        assumption = self._assumed_bounds.get(bound)
+        return _DECLARED_RANGE if assumption is None else (Origin(assumed_origin(assumption)),)
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -94,6 +110,11 @@ class Space:
             if name not in omit:
                 request[name] = entry if len(entry) > 1 else shape
         return request | {name: point[self.variables[Slot(name, "integer")]] for name in self.integers}
+
+
+def held_contiguous(tensor: Tensor) -> list[Trait]:
+    """The parts of its layout that a request may give only as those of a new tensor."""
+    return [trait for trait in sorted(LAYOUT & tensor.presumed) if getattr(tensor, trait) is None]
 
 
 def domain(slot: Slot) -> tuple[int, int]:

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...solver import Term
-from ..trace import Basis, DataSymbol, Origin, Symbol, Tensor
+from ..certainty import Certainty
+from ..trace import Basis, DataSymbol, Origin, Premise, Symbol, Tensor
 from .space import Rule, Space
+
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +28,13 @@ class Specification:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     digest: str | None = None  # of the source
+    premises: tuple[Premise, ...] = ()
+    format: int = FORMAT  # of the file that it came from, in which it is also saved
+
+    @cached_property
+    def certainty(self) -> Certainty:
+        return Certainty.of(self)
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.inputs, self.integers, self.symbols, self.guards, self.data_symbols)
+        return Space(self.inputs, self.integers, self.symbols, self.guards, self.data_symbols, self.premises)

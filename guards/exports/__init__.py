@@ -32,9 +32,18 @@ def emit(
         raise InputError(f"there is no target {to!r:.40}; the targets are {', '.join(get_args(Target))}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", prefix):
         raise InputError(f"the prefix must be a short identifier that starts with a letter, not {prefix!r:.60}")
+    export = _export(contract, to, ranges or {}, prefix, z3)
+    deferred = [f"{contract.space.text(check.term)}, which is checked at run time" for check in contract.deferred]
+    doubts = [f"what it admits may fail: {doubt}" for doubt in contract.certainty.admission_doubts(decided=True)]
+    return export._replace(lost=[*export.lost, *deferred], notes=[*export.notes, *doubts])
+
+
+def _export(
+    contract: Contract, to: Target, ranges: Mapping[str, tuple[int | None, int | None]], prefix: str, z3: bool
+) -> Export:
     by_outline = {"torch": torch_shapes, "triton": triton_config, "trtexec": trtexec_flags}
     if to in by_outline:
-        return by_outline[to](Outline(contract, ranges or {}, z3))
+        return by_outline[to](Outline(contract, ranges, z3))
     if ranges:
         raise InputError(f"ranges are for {', '.join(by_outline)}; to narrow the contract itself, assume a condition")
     if to == "c":

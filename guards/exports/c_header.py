@@ -1,12 +1,12 @@
 """A header for C99 and C++ that gives the verdict. Users' names appear in string literals, and as plain identifiers."""
 
+import re
 from collections.abc import Iterator
 
 from ...solver.terms.term import symbols_of
-from ..certainty import basis_text
 from ..contracts import Contract
 from ..contracts.check.codegen import code_names, reason_text
-from ..contracts.space import Space, dtype_groups
+from ..contracts.space import Space, dtype_groups, held_contiguous
 from ..dtypes import in_order
 from ..slots import shown_name
 from .c_terms import MAX_BITS, CWriter
@@ -30,7 +30,7 @@ typedef struct {{
     const int64_t *shape;
     size_t rank;
     const char *dtype;      /* a name such as "float32", or NULL to leave it unchecked */
-    const int64_t *strides; /* only for a contract that has strides */
+    const int64_t *strides; /* in elements, or NULL for those of a contiguous tensor */
     int64_t storage_offset;
 }} {prefix}_tensor;
 
@@ -39,6 +39,21 @@ enum {{ {prefix}_INPUT_COUNT = {count} }};
 static inline const char *{prefix}_input_name(size_t index) {{
     static const char *const names[] = {{{names}}};
     return index < sizeof names / sizeof *names ? names[index] : NULL;
+}}
+
+/* The stride of a contiguous tensor along an axis, or -1 if that is past int64. An empty axis counts as 1. */
+static inline int64_t {prefix}_dense_stride(const {prefix}_tensor *tensor, size_t axis) {{
+    int64_t stride = 1;
+    for (size_t i = axis + 1; i < tensor->rank; i++) {{
+        const int64_t size = tensor->shape[i] > 1 ? tensor->shape[i] : 1;
+        if (stride > INT64_MAX / size) return -1;
+        stride *= size;
+    }}
+    return stride;
+}}
+
+static inline int64_t {prefix}_stride(const {prefix}_tensor *tensor, size_t axis) {{
+    return tensor->strides ? tensor->strides[axis] : {prefix}_dense_stride(tensor, axis);
 }}
 
 {runtime}
@@ -63,19 +78,18 @@ def c_header(contract: Contract, prefix: str) -> Export:
     for rule, term in lowered.checks:
         condition = writer.condition(term)
         writer.lines.append(_refuse_if(f"!{condition}", reason_text(space, rule)))
-    body = [*_form_checks(space, order)] or ["(void)inputs;"]
+    body = [*_form_checks(space, order, prefix)] or ["(void)inputs;"]
     for variable in symbols_of(*(term for _, term in lowered.checks)):
         slot = space.slots[variable]
-        field = {"stride": f"strides[{slot.axis}]", "storage_offset": slot.kind}.get(slot.kind)
-        body.append(
-            f"const int64_t {names[variable]} = inputs[{order[slot.input]}].{field or f'shape[{slot.axis or 0}]'};"
-        )
+        given = f"inputs[{order[slot.input]}]"
+        values = {"stride": f"{prefix}_stride(&{given}, {slot.axis})", "storage_offset": f"{given}.storage_offset"}
+        body.append(f"const int64_t {names[variable]} = {values.get(slot.kind, f'{given}.shape[{slot.axis or 0}]')};")
     if writer.has_powers or writer.is_limited:
         body += ["bool too_large = false;", *writer.lines, _refuse_if("too_large", "a rule is too large to evaluate")]
     else:
         body += writer.lines
     text = _TEMPLATE.format(
-        basis=basis_text(contract),
+        basis=re.sub(r"[^ -~]|[*?\\]", "_", str(contract.certainty)),  # none of it may end the comment
         prefix=prefix,
         count=len(order),
         names=", ".join([*map(string_literal, order), "NULL"]),
@@ -86,7 +100,7 @@ def c_header(contract: Contract, prefix: str) -> Export:
     return Export(text, f"{prefix}.h", [], notes)
 
 
-def _form_checks(space: Space, order: dict[str, int]) -> Iterator[str]:
+def _form_checks(space: Space, order: dict[str, int], prefix: str) -> Iterator[str]:
     groups = dtype_groups(space.inputs)
     for name in space.integers:
         yield _refuse_if(f"inputs[{order[name]}].rank != 1", f"{shown_name(name)} must be one integer")
@@ -96,10 +110,15 @@ def _form_checks(space: Space, order: dict[str, int]) -> Iterator[str]:
             yield _refuse_if(f"{given}.rank != {len(tensor.shape)}", f"{shown} must have rank {len(tensor.shape)}")
         numbers = [f"{given}.shape[i]"]
         if tensor.strides is not None:
-            yield _refuse_if(f"!{given}.strides", f"the strides of {shown} are missing")
-            numbers.append(f"{given}.strides[i]")
+            numbers.append(f"{prefix}_stride(&{given}, i)")
         yield f"for (size_t i = 0; i < {given}.rank; i++)"
         yield "    " + _refuse_if(" || ".join(f"{n} < 0" for n in numbers), f"{shown} has a negative size or stride")
+        if "strides" in held_contiguous(tensor):
+            differs = f"{given}.strides[i] < 0 || {given}.strides[i] != {prefix}_dense_stride(&{given}, i)"
+            yield f"for (size_t i = 0; {given}.strides && i < {given}.rank; i++)"
+            yield "    " + _refuse_if(differs, f"{shown} must be contiguous")
+        if "storage_offset" in held_contiguous(tensor):
+            yield _refuse_if(f"{given}.storage_offset != 0", f"{shown} must be contiguous")
         if tensor.storage_offset is not None:
             yield _refuse_if(f"{given}.storage_offset < 0", f"{shown} has a negative offset")
         if tensor.dtypes == frozenset():

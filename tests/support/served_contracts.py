@@ -20,7 +20,7 @@ def audio_contract(multiple=4, basis="model"):
             Assertion(samples >= 1, "pool"),
             Assertion(batch >= 1, "mean"),
         ],
-        {"y": Tensor((batch, samples // multiple))},
+        {"y": Tensor((batch, samples // 8))},
         basis,
         inputs={"x": Tensor((batch, const(2), samples), dtypes=frozenset({"float32"}))},
     )

@@ -42,7 +42,7 @@ async def put_contract(
     body: RawBody,
     options: SourceQuery,
     refuse_narrowing: Annotated[
-        bool, Query(description="Answer 409 unless it is proved to admit all that the latest version does.")
+        bool, Query(description="Answer 409 unless `diff` proves it compatible with the latest version.")
     ] = False,
 ) -> Response:
     """Adds a version. Once this has answered, the version is on disk and this process checks with it."""
@@ -82,8 +82,10 @@ async def _put_unless_narrower(
 
 def _refuse_narrowing(old: str, number: int, new: str, z3: bool) -> None:
     difference = diff(Contract.parse(old), Contract.parse(new), z3=z3)
-    if difference.status == "unknown":
-        raise ConflictError(f"it could not be proved that this admits all that version {number} does")
-    if difference.inputs is not None:
-        lost = request_text(difference.inputs, 8)
+    if difference.status == "narrowed":
+        lost = request_text(difference.inputs or {}, 8)
         raise ConflictError(f"this narrows version {number}, which admits {lost}: {difference.reason}")
+    if difference.status == "changed":
+        raise ConflictError(f"this changes the outputs of version {number}: {difference.reason}")
+    if difference.status == "unknown":
+        raise ConflictError(f"it could not be proved compatible with version {number}: {difference.reason}")

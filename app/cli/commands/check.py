@@ -36,7 +36,9 @@ def command(source: str, shapes: tuple[str, ...], requests: str | None, as_json:
         raise InputError("give shapes or --requests, not both")
     if requests is None:
         verdict = contract.check(named_shapes(shapes, contract.integers), budget=DEFAULT_BUDGET)
-        show_json(verdict.to_json()) if as_json else show("\n".join(_verdict_lines(verdict)))
+        show_json(verdict.to_json()) if as_json else show(
+            "\n".join(_verdict_lines(verdict, contract.certainty.path_doubts))
+        )
         status = Exit.YES if verdict.admitted else Exit.NO
     else:
         statuses = (_check_line(contract, number, line, as_json) for number, line in numbered_lines(requests))
@@ -68,16 +70,18 @@ def _check_line(contract: Contract, number: int, line: str, as_json: bool) -> Ex
     return Exit.YES if verdict.admitted else Exit.NO
 
 
-def _verdict_lines(verdict: Verdict) -> list[str]:
+def _verdict_lines(verdict: Verdict, said: list[str]) -> list[str]:
+    """`said` are the doubts that the line on the basis gives."""
+    doubts = [f"Not certain: {doubt}" for doubt in verdict.doubts if doubt not in said]
     if verdict.admitted:
         outputs: dict[str, Any] = {
             name: shape if shape is None else {"shape": shape, "dtype": verdict.output_dtypes[name]}
             for name, shape in verdict.outputs.items()
         }
-        return ["admitted", *(f"  {request_text({name: entry})}" for name, entry in outputs.items())]
+        return ["admitted", *(f"  {request_text({name: entry})}" for name, entry in outputs.items()), *doubts]
     lines = ["refused", *(f"  {violation.message}" for violation in verdict.violations)]
     if verdict.nearest_status in FAILED_SEARCH:
         lines.append(f"Nearest valid: {FAILED_SEARCH[verdict.nearest_status]}")
     elif verdict.nearest is not None and any(violation.kind == "rule" for violation in verdict.violations):
         lines.append(f"Nearest valid: {request_text(verdict.nearest)}")
-    return lines
+    return lines + doubts

@@ -3,7 +3,6 @@
 import click
 
 from ....guards import InputError
-from ....guards.certainty import basis_text
 from ....guards.contracts import shape_map
 from ....guards.contracts.check.checker import request_text
 from ....guards.contracts.questions.examples import example_request
@@ -49,6 +48,6 @@ def command(
     if output is not None:
         following = listing(found.follows, "sizes that follow the axes")
         caption = [f"Other sizes as in {request_text(inputs, 4)}" + f"; {following}" * bool(found.follows)]
-        caption.append(f"Basis: {basis_text(contract)}")
+        caption.append(f"Basis: {contract.certainty}")
         save_picture(found, caption, output)
         complain(f"Wrote {output}. {caption[1]}.")

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ....guards import Assertion, InputError
-from ....solver import FALSE, Solver, Term, and_, eq, ite, ne, not_, or_
+from ....guards.trace import Premise, assumed_origin
+from ....solver import FALSE, TRUE, Solver, Term, and_, eq, ite, ne, not_, or_
 from ....solver.terms.definedness import definedness
 from ....solver.terms.term import postorder, rebuild
 from . import floats
@@ -13,6 +14,8 @@ from .arithmetic import fixed, maximum, same
 from .signals import DeadPathError
 from .unknowns import Kind, Pool, Unknown
 from .values import Source
+
+EXACT_FLOATS = Premise("exact-floats", TRUE, "past it, float32 arithmetic on sizes leaves the integer formula")
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Findings:
     pool: Pool = field(default_factory=Pool)
     gaps: dict[str, str] = field(default_factory=dict)  # why each node was not understood
     notes: dict[str, None] = field(default_factory=dict)
+    premises: dict[str, Premise] = field(default_factory=dict)
     assumes_unpadded: bool = False  # a limit holds only for requests without padding
     fuel: int = 0  # how many more elements the current node may work out
 
@@ -100,11 +104,7 @@ class Scope:
     def _limit(self, limits: tuple[Term, ...], node: str) -> None:
         for limit in limits:
             if not self.known(limit):
-                self.findings.notes[
-                    "Sizes that pass through float32 are limited to the range, a million or more, in which that "
-                    "arithmetic equals the integer formula given here. Larger ones may run too."
-                ] = None
-                self.require(limit, node)
+                self.assume(EXACT_FLOATS, limit, node)
 
     def _introduce(self, unknown: Unknown, node: str) -> None:
         self._bounded.add(unknown)
@@ -133,6 +133,11 @@ class Scope:
             # Assuming a run-time condition could hide what later nodes require of the inputs.
             if not self.depends_on_data(term):
                 self.solver.assume(term)
+
+    def assume(self, premise: Premise, condition: Term, node: str) -> None:
+        """A requirement of ours and not the model's. Later requirements are trusted only where it holds."""
+        self.findings.premises[premise.assumption] = premise
+        self.require(condition, assumed_origin(premise.assumption, node))
 
     def fail(self, node: str, reason: str) -> None:
         self.requirements.append(Assertion(FALSE, node))

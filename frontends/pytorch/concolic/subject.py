@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_flatten_with_path, tree_unflatten
 from ....guards import InputError, Tensor
 from ....guards.dtypes import find_dtype
 from ....guards.identifiers import safe_names
+from ....guards.trace import LIKE_THE_EXAMPLE
 from ....solver import Point, const, symbol
 from .path import Place, TracingLimit, is_library
 
@@ -94,6 +95,7 @@ class Subject:
             name: Tensor(
                 tuple(symbol(size) if isinstance(size, str) else const(size) for size in shape),
                 dtypes=dtypes_of(self.tensors[name]),
+                presumed=LIKE_THE_EXAMPLE - {"storage_offset"},
             )
             for name, shape in self.shapes.items()
         }

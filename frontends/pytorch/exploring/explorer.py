@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ....guards import Assertion, InputError, Symbol, Trace
 from ....guards.assumptions import assume as assuming
 from ....guards.contracts import Contract, edges, make_contract
-from ....solver import Point, Solver, Term, and_, eq, holds, or_, symbol
+from ....guards.trace import Premise
+from ....solver import FALSE, Point, Solver, Term, and_, eq, holds, or_, symbol
 from ..concolic.subject import Axes, Failure, Subject
 from .judge import Judge
 from .regions import Region, all_of, not_all_of
@@ -70,8 +71,10 @@ def explore(
     if isinstance(failure := judge.outcome(subject.example), Failure):
         raise InputError(f"the module fails on its example inputs: {failure}")
     symbols = {name: Symbol(name, 0, max_dim, size) for name, size in subject.example.items()}
-    bounded = [] if max_dim is None else [f"max-dim:{max_dim}"]
-    start = assuming(Trace(symbols, [], inputs=subject.inputs(), assumptions=bounded), assume)
+    start = Trace(symbols, [], inputs=subject.inputs())
+    if max_dim is not None:
+        start.presume(Premise(f"max-dim:{max_dim}", and_(*(symbol(name) <= max_dim for name in symbols))))
+    start = assuming(start, assume)
     search = Search(subject, judge, max_dim, [each.term for each in start.assertions])
 
     def progress() -> Progress:
@@ -146,7 +149,15 @@ class _Conclusion:
             outputs=outputs(valid, admitted, self.deadline),
             basis="explored" if unknown else "model",
             notes=list(self._notes(valid)),
+            assumptions=self.start.assumptions.copy(),
+            premises=self.start.premises.copy(),
         )
+        if floated := self._floated():
+            bounds = and_(*(symbol(name) <= MAX_FLOATED for name in floated))
+            trace.presume(Premise("exact-floats", bounds, "the module computes with these sizes in floats"))
+        if any(region.run and region.run.indexes_with_data for region, _ in valid):
+            remark = "values in the inputs are used as indices, and are not checked"
+            trace.presume(Premise("indices-in-range", FALSE, remark, enforced=False, of_refusals=False))
         if not unknown:
             return trace
         certain: Term = and_(*search.bounds(), *map(not_all_of, doubted), or_(*map(all_of, failing)))
@@ -162,9 +173,12 @@ class _Conclusion:
             )
         return [Assertion(eq(symbol(name), size), "the example") for name, size in example.items()]
 
+    def _floated(self) -> list[str]:
+        return [name for name, each in self.start.symbols.items() if each.max != self.search.maxima[name]]
+
     def _notes(self, valid: list[tuple[Region, Solver]]) -> Iterator[str]:
         search = self.search
-        if floated := [name for name, each in self.start.symbols.items() if each.max != search.maxima[name]]:
+        if floated := self._floated():
             yield f"{', '.join(floated)}: explored up to {MAX_FLOATED}, since the module computes with it in floats"
         if any(region.run and region.run.indexes_with_data for region, _ in valid):
             yield "values in the inputs are used as indices, and are taken to be in range"

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ....guards import InputError, Origin, Tensor
 from ....guards.dtypes import find_dtype
 from ....guards.slots import Slot
-from ....solver import Term, const, eq
+from ....guards.trace import Premise
+from ....solver import Term, and_, const, eq
 from ....solver.terms.term import symbols_of
 from ..builder import Builder
 from ..dialects import UnsupportedError, python_term, sympy_term
@@ -163,7 +164,8 @@ def _warn(program: Program, names: list[str], builder: Builder) -> None:
             if program.guards is None
             else "loading a program and then transforming it, as run_decompositions() does, drops them"
         )
-        builder.warn(f"the program has dynamic sizes and no guard code, so it may have lost its guards: {cause}")
+        warning = f"the program has dynamic sizes and no guard code, so it may have lost its guards: {cause}"
+        builder.lack(Origin("the program's guards"), warning)
     sizes = {
         _SYMBOL.sub(r"\1", size.text)
         for leaf in tensors.values()
@@ -174,10 +176,21 @@ def _warn(program: Program, names: list[str], builder: Builder) -> None:
     if small:
         listed = ", ".join(symbols_of(*small)[:8])
         builder.warn(f"the range of {listed} starts below 2, but PyTorch traced as if no size were 0 or 1")
+        names_of_small = {name for name, (low, _) in program.ranges.items() if (low or 0) < 2}
+        traced = [
+            builder.term(Slot(name, "size", axis)) >= 2
+            for name, leaf in tensors.items()
+            for axis, size in enumerate(leaf.sizes or ())
+            if isinstance(size, Size) and _SYMBOL.sub(r"\1", size.text) in names_of_small
+        ]
+        remark = "PyTorch traced as if no size were 0 or 1"
+        builder.trace.presume(Premise("specialize-01", and_(*traced), remark, enforced=False, of_refusals=False))
     if strided := [name for name, leaf in tensors.items() if not _is_contiguous(leaf)]:
-        builder.warn(f"the example of {', '.join(strided[:8])} was not contiguous; the graph may rely on its layout")
+        warning = f"the example of {', '.join(strided[:8])} was not contiguous; the graph may rely on its layout"
+        builder.lack(Origin("the layout of the example"), warning)
     if program.has_conditional_checks:
-        builder.warn("assertions inside torch.cond and loops are checked at run time, and are not listed")
+        warning = "assertions inside torch.cond and loops are checked at run time, and are not listed"
+        builder.lack(Origin("assertions inside torch.cond or a loop"), warning)
 
 
 def _is_contiguous(leaf: Leaf) -> bool:

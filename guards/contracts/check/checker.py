@@ -1,18 +1,18 @@
 """The verdict on a request. Compiled code decides; only a refusal is then explained."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from ....solver import Evaluator, Point, Term, TooLargeError
 from ....solver.terms.term import symbols_of
-from ...certainty import narrows_on_purpose
 from ...conditions import Status
 from ...slots import shown_name
-from ...trace import Basis
+from ...trace import Basis, Trait, assumption_behind
 from ..boxes.parts import Budget
 from ..boxes.problem import Problem
-from ..space import Request, Rule, conjuncts, dtype_groups
+from ..space import DECLARED_SHAPE, STATIC_SHAPE, Request, Rule, conjuncts, dtype_groups
 from ..specification import Specification
 from .codegen import compiled, function_source
 from .messages import complaint, origins_text
@@ -21,6 +21,17 @@ from .runtime import _shape_and_dtype
 
 # Enough for what models demand, and small enough that no request keeps a server busy for more than some 50 ms.
 CHECK_BUDGET = 40_000
+
+_TRAITS: dict[str, Trait] = {
+    "missing": "presence", "extra": "presence", "rank": "rank", "dtype": "dtype", "layout": "strides",
+}  # fmt: skip
+_PRESUMED = {
+    "presence": "the model may take other inputs than the contract lists",
+    "rank": "the rank is assumed, and the model may take others",
+    "dtype": "the dtype is assumed, and the model may take others",
+    "sizes": "a size was fixed at the example's, and the model may take others",
+    "strides": "the layout is assumed, and the model may take others",
+}
 
 
 class Verdict(NamedTuple):
@@ -32,6 +43,7 @@ class Verdict(NamedTuple):
     nearest_status: Status | Literal["not-asked"]
     basis: Basis
     certain: bool  # whether the model is known to run if admitted, and to fail if refused
+    doubts: tuple[str, ...] = ()  # why it is not certain
 
     def __bool__(self) -> bool:
         return self.admitted
@@ -50,7 +62,8 @@ class Verdict(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         first = {"admitted": self.admitted, "outputs": self.outputs, "violations": None, "nearest": self.nearest}
-        return first | self._asdict() | {"violations": [violation.to_json() for violation in self.violations]}
+        lists = {"violations": [violation.to_json() for violation in self.violations], "doubts": list(self.doubts)}
+        return first | self._asdict() | lists
 
 
 def request_text(request: Mapping[str, Any], limit: int | None = None) -> str:
@@ -83,7 +96,9 @@ class Checker:
         self._contract = contract
         self._space = contract.space
         self._basis: Basis = contract.basis
-        self._admission_is_certain = not (contract.basis == "partial" or contract.not_understood or contract.deferred)
+        self._certainty = contract.certainty
+        self._usual_doubts = tuple(self._certainty.admission_doubts(lambda _: True))
+        self._remarks = {premise.assumption: premise.remark for premise in reversed(contract.premises)}
         self._dtypes = {
             name: next(iter(tensor.dtypes)) if tensor.dtypes and len(tensor.dtypes) == 1 else None
             for name, tensor in contract.outputs.items()
@@ -100,6 +115,11 @@ class Checker:
         return compiled(function_source(self._contract, "outputs", lambda _: "None", None), "outputs")
 
     @cached_property
+    def _meets_premises(self) -> Callable[[Any], bool] | None:
+        rules = tuple(Rule(premise.condition) for premise in self._certainty.unenforced)
+        return Checker(replace(self._contract, guards=rules)).admits if rules else None
+
+    @cached_property
     def problem(self) -> Problem:
         return Problem.of(self._space)
 
@@ -111,30 +131,53 @@ class Checker:
         for name, sources in self._dtype_sources.items():
             given = (_shape_and_dtype(inputs[source])[1] for source in sources if source in inputs)
             dtypes[name] = next(filter(None, given), None)
-        return _verdict((True, outputs, dtypes, (), None, "not-asked", self._basis, self._admission_is_certain))
+        doubts = self._usual_doubts
+        if self._meets_premises and not self._meets_premises(inputs):
+            evaluator = Evaluator(read_request(self._space, inputs).point)
+            doubts = tuple(self._certainty.admission_doubts(partial(holds, evaluator)))
+        return _verdict((True, outputs, dtypes, (), None, "not-asked", self._basis, not doubts, doubts))
 
     def _refusal(self, inputs: Mapping[str, Any], wants_nearest: bool, budget: int) -> Verdict:
         reading = read_request(self._space, inputs)
-        certain = self._basis in ("model", "partial") and not narrows_on_purpose(self._contract)
         if not reading.is_complete:
-            return Verdict(False, {}, {}, tuple(reading.violations), None, "not-asked", self._basis, certain)
+            doubts = self._refusal_doubts(reading, [], None)
+            return Verdict(False, {}, {}, tuple(reading.violations), None, "not-asked", self._basis, not doubts, doubts)
         status, target, nearest = "not-asked", None, None
         if wants_nearest:
             limits = self.problem.limits(reading.point, "either", self.omitted(reading))
             found = self.problem.nearest(reading.point, Budget(budget), limits)
             status, target = found.status, found.point
             nearest = None if target is None else self.answer(target, reading)
-        evaluator, failing = Evaluator(reading.point), self._contract.known_to_fail
-        certain = certain or (failing is not None and holds(evaluator, failing))
-        lead = "not known to run: " if self._basis == "explored" and not certain else ""
+        evaluator = Evaluator(reading.point)
         broken = [number for number, rule in enumerate(self._space.rules) if not holds(evaluator, rule.term)]
+        doubts = self._refusal_doubts(reading, [self._space.rules[number] for number in broken], evaluator)
+        lead = "not known to run: " if self._basis == "explored" and doubts else ""
         violations = reading.violations.copy()
         for number in broken[:MAX_VIOLATIONS]:
             rule = self._space.rules[number]
             # A rule that an earlier one was to keep defined has nothing of its own to report.
             if number == broken[0] or not rule.term.partial or _is_defined(evaluator, rule.term):
                 violations.append(self._violation(number, rule, reading.point, evaluator, target, lead))
-        return Verdict(False, {}, {}, tuple(violations), nearest, status, self._basis, certain)
+        return Verdict(False, {}, {}, tuple(violations), nearest, status, self._basis, not doubts, doubts)
+
+    def _refusal_doubts(self, reading: Reading, broken: list[Rule], evaluator: Evaluator | None) -> tuple[str, ...]:
+        """A fault in the request's form is the model's to find, whatever the sizes, unless we fixed that form."""
+        presumed = [self._presumed_trait(violation) for violation in reading.violations]
+        is_malformed = None in presumed or any(rule.origins == DECLARED_SHAPE for rule in broken)
+        if is_malformed and self._certainty.is_whole:
+            return ()
+        presumed += ["sizes" for rule in broken if rule.origins == STATIC_SHAPE]
+        if presumed or evaluator is None:
+            traits = dict.fromkeys(_PRESUMED[trait] for trait in presumed if trait)
+            return (*self._certainty.path_doubts, *traits)
+        return tuple(self._certainty.refusal_doubts(partial(holds, evaluator), self._contract.known_to_fail))
+
+    def _presumed_trait(self, violation: Violation) -> Trait | None:
+        trait, inputs = _TRAITS.get(violation.kind), self._space.inputs
+        if violation.kind == "layout":
+            return trait
+        tensors = [inputs[violation.tensor]] if violation.tensor in inputs else inputs.values()
+        return trait if any(trait in tensor.presumed for tensor in tensors) else None
 
     def omitted(self, reading: Reading) -> list[str]:
         """The variables of optional inputs that a request left out. An answer must not change them."""
@@ -159,7 +202,10 @@ class Checker:
             subject, message = complaint(space, part, point, evaluator)
         except TooLargeError:
             subject, message = None, f"{space.text(part)} is too large to evaluate"
-        message = lead + message + (f" ({origins_text(rule.origins)})" if rule.origins else "")
+        assumption = assumption_behind(rule.origins)
+        remark = self._remarks.get(assumption or "")
+        cause = "; ".join(filter(None, [origins_text(rule.origins), remark]))
+        message = lead + message + (f" ({cause})" if cause else "")
         moved = [name for name in symbols_of(part) if target[name] != point[name]] if target else []
         if target and moved:
             moves = ", ".join(f"{space.labels[name]} = {target[name]}" for name in moved[:6])
@@ -176,6 +222,7 @@ class Checker:
             origins=rule.origins,
             nearest=target[subject] if target and subject is not None else None,
             guard=guard if guard >= 0 else None,
+            assumption=assumption,
         )
 
 

@@ -13,7 +13,7 @@ from ...dtypes import in_order
 from ...slots import MAX_SIZE, Slot, shown_name, slot_name
 from ...syntax import writer
 from ...trace import Tensor
-from ..space import Rule, Space, dtype_groups
+from ..space import Rule, Space, dtype_groups, held_contiguous
 from ..specification import Specification
 from .messages import origins_text
 from .runtime import HELPERS
@@ -21,6 +21,7 @@ from .runtime import HELPERS
 # A definition that is undefined stays unbound, so that using it raises NameError exactly where it is reached.
 _UNDEFINED = "(ArithmeticError, ValueError, NameError)"
 _CHECKED_BITS = 4096
+_IF_LAID_OUT = "if shape is not entry and (type(entry) is not dict or 'strides' in entry or 'storage_offset' in entry):"
 
 
 def code_names(space: Space) -> dict[str, str]:
@@ -173,6 +174,14 @@ class _Unpacking:
             self._integers([Slot(name, "size", axis) for axis in axes], "shape", shown)
         else:
             self._refuse_if(f"not all([0 <= _integer(size) <= {MAX_SIZE} for size in shape])", _range(shown))
+        if held := held_contiguous(tensor):
+            lines.append(_IF_LAID_OUT)
+            lines.append("    strides, offset = _layout(entry, shape)")
+            differs = {
+                "strides": "[*map(_integer, strides)] != _dense(shape)",
+                "storage_offset": "_integer(offset) != 0",
+            }
+            self._refuse_if(" or ".join(differs[trait] for trait in held), f"{shown} must be contiguous", "    ")
         if tensor.strides is not None or tensor.storage_offset is not None:
             lines.append("strides, offset = _layout(entry, shape)")
         if tensor.strides is not None:

@@ -10,13 +10,13 @@ from ...dtypes import describe_dtypes, find_dtype
 from ...errors import InputError
 from ...slots import MAX_SIZE, Slot, listing, shown_name
 from ...trace import Origin, Tensor
-from ..space import Space, domain, dtype_groups
-from .runtime import _described, _integer, _layout
+from ..space import Space, domain, dtype_groups, held_contiguous
+from .runtime import _dense, _described, _integer, _layout
 
 MAX_VIOLATIONS = 20
 
 ViolationKind = Literal[
-    "rule", "missing", "extra", "shape", "rank", "dtype", "negative", "boolean", "not-integer", "huge"
+    "rule", "missing", "extra", "shape", "rank", "dtype", "layout", "negative", "boolean", "not-integer", "huge"
 ]
 
 
@@ -31,9 +31,15 @@ class Violation:
     origins: tuple[Origin, ...] = ()
     nearest: int | None = None  # this axis in the nearest valid request
     guard: int | None = None  # its place among the contract's guards
+    assumption: str | None = None  # the one that demands this, if the model does not
+
+    @property
+    def hides_sizes(self) -> bool:
+        return self.kind not in ("dtype", "layout")
 
     def to_json(self) -> dict[str, Any]:
-        fields = {key: value for key, value in vars(self).items() if key != "origins"}
+        fields = {key: value for key, value in vars(self).items() if key not in ("origins", "assumption")}
+        fields |= {} if self.assumption is None else {"assumption": self.assumption}
         return fields | {"from": [origin._asdict() for origin in self.origins]}
 
 
@@ -47,7 +53,7 @@ class Reading:
     @property
     def is_complete(self) -> bool:
         """Whether the shapes could be read."""
-        return all(violation.kind == "dtype" for violation in self.violations)
+        return not any(violation.hides_sizes for violation in self.violations)
 
 
 def read_request(space: Space, inputs: Mapping[str, Any]) -> Reading:
@@ -104,17 +110,26 @@ class _Reader:
             self._strides(name, tensor, entry, shape)
 
     def _strides(self, name: str, tensor: Tensor, entry: Any, shape: Any) -> None:
-        if tensor.strides is None and tensor.storage_offset is None:
+        held = held_contiguous(tensor)
+        if tensor.strides is None and tensor.storage_offset is None and not held:
             return
         try:
             strides, offset = _layout(entry, shape)
             for axis, (_, stride) in enumerate(zip(tensor.strides, strides, strict=True) if tensor.strides else ()):
                 self._number(Slot(name, "stride", axis), stride)
+            if "strides" in held and self._reading.is_complete and [*map(_integer, strides)] != _dense(shape):
+                self._not_contiguous(name, f"the strides {_brief([*strides])}, but must have {_dense(shape)}")
         except (TypeError, ValueError):
             self._report("shape", f"the strides of {shown_name(name)} must be a list of {len(shape)} integers", name)
             return
         if tensor.storage_offset is not None:
             self._number(Slot(name, "storage_offset"), offset)
+        elif "storage_offset" in held and self._number(Slot(name, "storage_offset"), offset):
+            self._not_contiguous(name, f"the offset {offset}, but must have 0")
+
+    def _not_contiguous(self, name: str, fault: str) -> None:
+        message = f"{shown_name(name)} has {fault} (assumption contiguous; a contract made with --strided takes others)"
+        self._reading.violations.append(Violation("layout", message, name, assumption="contiguous"))
 
     def _dtype(self, name: str, tensor: Tensor, spelling: Any) -> None:
         shown, dtype = shown_name(name), None if spelling is None else find_dtype(str(spelling))

@@ -40,6 +40,10 @@ def _shape_and_dtype(entry: Any) -> tuple[Any, Any]:
     return shape, dtype
 
 
+def _dense(shape: Any) -> list[int]:
+    return [math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))]
+
+
 def _layout(entry: Any, shape: Any) -> tuple[Any, Any]:
     """An input's strides and offset, in elements. They are contiguous unless given."""
     strides, offset = None, 0
@@ -50,7 +54,7 @@ def _layout(entry: Any, shape: Any) -> tuple[Any, Any]:
     elif hasattr(entry, "strides"):  # NumPy counts bytes
         strides = [stride // entry.itemsize for stride in entry.strides]
     if strides is None:
-        strides = [math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))]
+        strides = _dense(shape)
     if not isinstance(strides, (list, tuple)):
         raise TypeError("not strides")
     return strides, offset
@@ -88,6 +92,7 @@ HELPERS = (
     _scalar,
     _described,
     _shape_and_dtype,
+    _dense,
     _layout,
     _multiply,
     _power,

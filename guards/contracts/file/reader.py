@@ -12,18 +12,23 @@ from ...errors import InputError
 from ...identifiers import is_symbol_name
 from ...slots import MAX_SIZE, shown_name
 from ...syntax.parser import parse_stored, words
-from ...trace import DataSymbol, Origin, Symbol, Tensor
+from ...trace import DataSymbol, Origin, Premise, Symbol, Tensor
 from ..space import Rule, with_dtypes_narrowed
-from ..specification import Specification
-from .schema import FORMAT, ContractDocument, InputEntry, OutputEntry, RuleEntry, SymbolEntry, validated
+from ..specification import FORMAT, Specification
+from .format1 import with_what_format_1_implies
+from .schema import ContractDocument, InputEntry, OutputEntry, PremiseEntry, RuleEntry, SymbolEntry, validated
 
 
 def read_contract(document: Any) -> Specification:
     if not isinstance(document, dict) or "format" not in document:
         raise InputError('this is not a contract: it has no "format". `shapegate contract` makes one from a trace')
-    if type(document["format"]) is not int or document["format"] != FORMAT:
-        raise InputError(f"this release reads format {FORMAT}, not {document['format']!r:.20}", path="format")
-    return _Reader(validated(ContractDocument, document)).contract()
+    if type(document["format"]) is not int or not 1 <= document["format"] <= FORMAT:
+        raise InputError(f"this release reads formats 1 to {FORMAT}, not {document['format']!r:.20}", path="format")
+    parsed = validated(ContractDocument, document)
+    if parsed.format == 1 and (parsed.premises or any(entry.presumed for entry in parsed.inputs.values())):
+        raise InputError("premises and presumed traits need format 2", path="format")
+    contract = _Reader(parsed).contract()
+    return with_what_format_1_implies(contract) if contract.format == 1 else contract
 
 
 class _Reader:
@@ -63,6 +68,8 @@ class _Reader:
             notes=tuple(document.notes),
             warnings=tuple(document.warnings),
             digest=document.digest,
+            premises=tuple(self._premise(entry, number) for number, entry in enumerate(document.premises)),
+            format=document.format,
         )
 
     def _input(self, entry: InputEntry, path: str) -> Tensor:
@@ -82,6 +89,7 @@ class _Reader:
             ranked=entry.shape is not None,
             dim_names=None if entry.dim_names is None else tuple(entry.dim_names),
             default_shape=None if entry.default_shape is None else tuple(entry.default_shape),
+            presumed=frozenset(entry.presumed),
         )
 
     def _output(self, entry: OutputEntry, path: str) -> Tensor:
@@ -150,6 +158,10 @@ class _Reader:
             term = self._on_inputs(entry.expr, path) if section == "guards" else self._term(entry.expr, "bool", path)
             rules.append(Rule(term, tuple(Origin(origin.name, origin.line) for origin in entry.origins)))
         return tuple(rules)
+
+    def _premise(self, entry: PremiseEntry, number: int) -> Premise:
+        condition = self._on_inputs(entry.expr, f"premises[{number}].expr")
+        return Premise(entry.assumption, condition, entry.remark, entry.enforced, entry.of_refusals)
 
     def _on_inputs(self, text: str, path: str) -> Term:
         root = self._term(text, "bool", path)

@@ -1,4 +1,4 @@
-"""Format 1 of a contract's JSON. Released files depend on it: a key may be added, and none may change."""
+"""A contract's JSON. Released files depend on it: a key may be added, and none may change."""
 
 import json
 import math
@@ -9,9 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from ...dtypes import DTYPES
 from ...errors import InputError
 from ...slots import MAX_RANK, MAX_SIZE, shown_name
-from ...trace import Basis
-
-FORMAT = 1
+from ...trace import Basis, Trait
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -52,6 +50,10 @@ class InputEntry(_Strict):
     default_shape: list[Size] | None = Field(default=None, description="Makes it optional: its shape when left out.")
     strides: list[Size | str] | None = None
     storage_offset: Size | str | None = None
+    presumed: list[Trait] = Field(
+        default=[],
+        description="What is fixed by assumption and not by the model. Presumed strides must be contiguous.",
+    )
 
 
 class OutputEntry(_Strict):
@@ -81,18 +83,31 @@ class RuleEntry(_Strict):
     origins: list[OriginEntry] = Field(default=[], alias="from")
 
 
+class PremiseEntry(_Strict):
+    """What an assumption takes for granted."""
+
+    assumption: str
+    expr: Expression
+    remark: str | None = None
+    enforced: bool = Field(
+        default=True, description="If not, a request that breaks it is admitted, but not for certain."
+    )
+    of_refusals: bool = Field(default=True, description="If not, a refusal is certain where it is broken too.")
+
+
 class ContractDocument(_Strict):
     """What a model's inputs must look like, and what comes out."""
 
     model_config = ConfigDict(title="shapegate contract")
 
-    format: Literal[1]
+    format: Literal[1, 2]
     basis: Basis = Field(
         description="trace: one traced path. model: the whole valid set. partial: only refusals are certain. "
         "explored: only admissions are certain."
     )
     digest: str | None = Field(default=None, description="Of the source: sha256: and hexadecimal digits.")
     assumptions: list[str] = []
+    premises: list[PremiseEntry] = []
     minimal: bool = Field(default=False, description="Whether every guard was shown to be needed.")
     inputs: dict[str, InputEntry]
     integers: dict[str, str] = Field(default={}, description="Inputs that are plain integers, and their symbols.")
@@ -105,7 +120,7 @@ class ContractDocument(_Strict):
     outputs: dict[str, OutputEntry] = {}
     deferred: list[RuleEntry] = Field(default=[], description="Conditions that only running the model can check.")
     known_to_fail: Expression | None = Field(
-        default=None, description="With the basis explored: where a refusal is certain."
+        default=None, description="Where a refusal is certain, though a path is unexplored or a premise broken."
     )
     not_understood: list[OriginEntry] = Field(
         default=[], description="What it lacks, so that admissions are not certain."

@@ -7,20 +7,26 @@ from typing import Any
 from ....solver import Term
 from ...dtypes import in_order
 from ...syntax import writer
-from ...trace import Origin, Symbol, Tensor
+from ...trace import Origin, Premise, Symbol, Tensor
 from ..space import Rule
 from ..specification import Specification
 
 
-def stored_terms(contract: Specification) -> list[Term]:
+def stated_terms(contract: Specification) -> list[Term]:
+    """All but those that only say how certain a verdict is."""
     terms = [rule.term for rule in (*contract.guards, *contract.deferred)]
     terms += [size for tensor in contract.outputs.values() for size in tensor.shape]
-    ends = [end for data in contract.data_symbols.values() for end in (data.min, data.max)]
-    return terms + [term for term in (*ends, contract.known_to_fail) if term is not None]
+    return terms + [end for data in contract.data_symbols.values() for end in (data.min, data.max) if end is not None]
+
+
+def _stored_premises(contract: Specification) -> tuple[Premise, ...]:
+    """Those of format 1 are worked out each time that it is read."""
+    return contract.premises if contract.format > 1 else ()
 
 
 def contract_json(contract: Specification) -> dict[str, Any]:
-    terms = stored_terms(contract)
+    terms = stated_terms(contract) + [premise.condition for premise in _stored_premises(contract)]
+    terms += [] if contract.known_to_fail is None else [contract.known_to_fail]
     texts, definitions = writer.write(terms, taken=[*contract.symbols, *contract.data_symbols])
     written = dict(zip(terms, texts, strict=True))
 
@@ -34,12 +40,13 @@ def contract_json(contract: Specification) -> dict[str, Any]:
         return [{"expr": written[rule.term], "from": list(map(origin_json, rule.origins))} for rule in listed]
 
     document = {
-        "format": 1,
+        "format": contract.format,
         "basis": contract.basis,
         "digest": contract.digest,
         "assumptions": list(contract.assumptions),
+        "premises": [_premise(each, written[each.condition]) for each in _stored_premises(contract)],
         "minimal": contract.minimal,
-        "inputs": {name: _input(tensor) for name, tensor in contract.inputs.items()},
+        "inputs": {name: _input(tensor, contract.format) for name, tensor in contract.inputs.items()},
         "integers": dict(contract.integers),
         "symbols": {name: _symbol(declared) for name, declared in contract.symbols.items()},
         "data_dependent": {
@@ -76,12 +83,20 @@ def _tensor(tensor: Tensor, shape: list[Any]) -> dict[str, Any]:
     }
 
 
-def _input(tensor: Tensor) -> dict[str, Any]:
+def _premise(premise: Premise, expr: str) -> dict[str, Any]:
+    unusual = {
+        key: value for key, usual in Premise._field_defaults.items() if (value := getattr(premise, key)) != usual
+    }
+    return {"assumption": premise.assumption, "expr": expr, **unusual}
+
+
+def _input(tensor: Tensor, format: int) -> dict[str, Any]:
     optional = {
         "dim_names": list(tensor.dim_names) if tensor.dim_names and any(tensor.dim_names) else None,
         "default_shape": None if tensor.default_shape is None else list(tensor.default_shape),
         "strides": None if tensor.strides is None else [stride.value for stride in tensor.strides],
         "storage_offset": None if tensor.storage_offset is None else tensor.storage_offset.value,
+        "presumed": sorted(tensor.presumed) if tensor.presumed and format > 1 else None,
     }
     entry = _tensor(tensor, [size.value for size in tensor.shape])
     return entry | {key: content for key, content in optional.items() if content is not None}

@@ -4,21 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ....solver import Term, apply, const, eq, ne, symbol
+from ....solver import FALSE, TRUE, Term, and_, apply, const, eq, ne, or_, symbol
+from ....solver.terms.definedness import definedness
 from ....solver.terms.term import postorder, substitute
+from ...conditions import fails, total
 from ...deferred import forced_assertions
 from ...dtypes import DTypes, describe_dtypes, narrow, parse_dtypes
 from ...errors import InputError, MismatchError
 from ...identifiers import fresh_name
 from ...minimizer import UNUSED_EXAMPLE
 from ...slots import MAX_SIZE, Slot, contiguous_strides, listing, shown_name, slots_of
-from ...trace import Assertion, Basis, Origin, Symbol, Tensor, Trace
+from ...trace import Assertion, Basis, Origin, Premise, Symbol, Tensor, Trace, assumed_origin, assumption_behind
 from ..builder import NoValidInputError, make_contract
 from ..check.checker import request_text
 from ..check.codegen import data_dependent
 from ..check.runtime import _described
 from ..contract import Contract
-from ..space import Rule
+from ..space import STATIC_SHAPE, Rule
 from .finder import Finder
 
 
@@ -109,6 +111,8 @@ class _Pipeline:
     latest: list[str] = field(default_factory=list)
     joints: list[str] = field(default_factory=list)
     is_joined: bool = False
+    failing: Term = FALSE  # where a stage so far is known to fail
+    trusted: Term = TRUE  # where their outputs are known to be as their contracts say
 
     def add(self, title: str, stage: Contract, links: dict[str, str], awaited: set[str]) -> None:
         links = {name: name for name in stage.inputs if name in self.made} | links
@@ -149,6 +153,7 @@ class _Pipeline:
         if known is not None and (known.tensor.ranked or not tensor.ranked):
             if known.tensor.default_shape != tensor.default_shape:
                 known.tensor = replace(known.tensor, default_shape=None)
+            known.tensor = replace(known.tensor, presumed=known.tensor.presumed | tensor.presumed)
             return known
 
         def renewed(term: Term) -> Term:
@@ -162,7 +167,7 @@ class _Pipeline:
         )
         if known is None:
             return self.given.setdefault(name, _Value(fresh, _DType(tensor.dtypes), title))
-        known.tensor = replace(fresh, default_shape=None)
+        known.tensor = replace(fresh, default_shape=None, presumed=known.tensor.presumed | tensor.presumed)
         return known
 
     def _new_symbol(self, like: Symbol) -> Term:
@@ -203,6 +208,13 @@ class _Pipeline:
             low, high = (None if end is None else substitute([end], renaming)[0] for end in (data.min, data.max))
             self.trace.add_data_symbol(renaming[name].value, low, high, _in_stage(title, data.origin))
         rules: list[Rule] = [*stage.space.rules, *stage.deferred]
+        rules += [
+            Rule(definedness(size), (Origin(f"the output {shown_name(name)}"),))
+            for name, tensor in stage.outputs.items()
+            for size in tensor.shape
+            if size.partial
+        ]
+        self._add_certainty(stage, renaming)
         assertions = []
         for rule, term in zip(rules, substitute([rule.term for rule in rules], renaming), strict=True):
             if term.op == "const" and not term.value:
@@ -213,6 +225,25 @@ class _Pipeline:
         self.trace.notes += [f"{title}: {note}" for note in stage.notes]
         self.trace.warnings += [f"{title}: {warning}" for warning in stage.warnings]
         self.trace.assumptions += [text for text in stage.assumptions if text not in self.trace.assumptions]
+
+    def _add_certainty(self, stage: Contract, renaming: dict[str, Term]) -> None:
+        """A stage is known to fail only if it gets its inputs, so only where the premises before it hold."""
+
+        def on_inputs(condition: Term) -> Term:
+            [term] = substitute([condition], renaming)
+            return FALSE if term in data_dependent(self.trace.data_symbols, [term]) else total(term)
+
+        certainty, rules = stage.certainty, stage.space.rules
+        static = [rule.term for rule in rules if rule.origins == STATIC_SHAPE]
+        premises = [*stage.premises, *([Premise("static", and_(*static))] if static else [])]
+        premises = [premise._replace(condition=on_inputs(premise.condition)) for premise in premises]
+        trusted = and_(not certainty.unstated, *(premise.condition for premise in premises if premise.of_refusals))
+        broken = or_(*(on_inputs(fails(rule.term)) for rule in rules)) if certainty.is_whole else FALSE
+        known = FALSE if stage.known_to_fail is None else and_(*map(on_inputs, [*static, stage.known_to_fail]))
+        self.failing = or_(self.failing, and_(self.trusted, or_(and_(trusted, broken), known)))
+        self.trusted = and_(self.trusted, trusted, certainty.is_whole or and_(*(on_inputs(r.term) for r in rules)))
+        self.trace.premises += premises
+        self.trace.premises += [Premise(text, FALSE) for text in certainty.unstated]
 
     def _require(self, assertions: list[Assertion]) -> None:
         unknown = data_dependent(self.trace.data_symbols, [assertion.term for assertion in assertions])
@@ -253,6 +284,9 @@ class _Pipeline:
             inputs={name: typed(value) for name, value in self.given.items()},
             outputs={name: typed(self.made[name]) for name in names},
             assertions=self.trace.assertions + forced_assertions(self.trace),
+            known_to_fail=self.failing
+            if any(s.known_to_fail is not None or s.certainty.assumptions for s in stages)
+            else None,
             basis=_basis({stage.basis for stage in stages}, bool(self.trace.not_understood)),
         )
         trace.deferred = [check for check in trace.deferred if not _is_own_bound(trace, check.term)]
@@ -275,7 +309,8 @@ def _basis(bases: set[Basis], has_gaps: bool) -> Basis:
 
 
 def _in_stage(title: str, origin: Origin) -> Origin:
-    return Origin(f"{title}: {origin.name}", origin.line)
+    assumption = assumption_behind([origin])
+    return Origin(f"{title}: {origin.name}" if assumption is None else assumed_origin(assumption, title), origin.line)
 
 
 def _slot_values(name: str, tensor: Tensor) -> dict[Slot, Term]:

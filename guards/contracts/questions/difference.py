@@ -1,28 +1,29 @@
-"""Does a new contract admit all that an old one did?"""
+"""Can a new model stand in for an old one? It must run on all that the old one did, and give the same outputs."""
 
 import itertools
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from ....solver import Term, apply, const, eq, symbol
+from ....solver import Term, apply, const, eq, ne, or_, symbol
 from ....solver.terms.sharing import share
 from ....solver.terms.term import substitute
 from ...conditions import fails
-from ...dtypes import DTYPES, describe_dtypes, in_order
-from ...slots import Slot, contiguous_strides, shown_name
+from ...dtypes import DTYPES, in_order
+from ...slots import Slot, contiguous_strides
 from ..contract import Contract
-from ..space import Request, conjuncts, dtype_groups
+from ..space import Request, conjuncts, dtype_groups, held_contiguous
 from .finder import Finder
+from .output_changes import OutputChange, output_changes
 
 _MAX_OPTIONAL = 6
 
 
 class Difference(NamedTuple):
-    status: Literal["compatible", "narrowed", "unknown"]
-    inputs: Request | None  # a request that the old contract admits and the new one refuses
-    reason: str | None  # why it is refused
+    status: Literal["compatible", "narrowed", "changed", "unknown"]
+    inputs: Request | None  # a request that the old contract admits, and the new one refuses or answers otherwise
+    reason: str | None  # why it is not compatible
     gained: Request | None  # a request that only the new one admits, if one was found
-    notes: list[str]  # changes to the outputs and to the basis
+    notes: list[str]  # every change to the outputs, and one to the basis
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict()
@@ -30,12 +31,18 @@ class Difference(NamedTuple):
 
 def diff(old: Contract, new: Contract, *, z3: bool = True) -> Difference:
     """The status "compatible" is proved, and "narrowed" comes with a request that both contracts were checked on."""
-    lost, is_sure = _Comparison(old, new, z3).counterexample()
+    comparison = _Comparison(old, new, z3)
+    lost, _ = comparison.counterexample()
+    changes = list(comparison.output_changes())
     gained, _ = _Comparison(new, old, z3).counterexample()
-    notes = list(_notes(old, new))
-    if lost is None:
-        return Difference("compatible" if is_sure else "unknown", None, None, gained, notes)
-    return Difference("narrowed", lost, new.check(lost, nearest=False).message, gained, notes)
+    notes = [f"the basis was {old.basis}, and is {new.basis}"] * (old.basis != new.basis)
+    notes += [change.text for change in changes]
+    if lost is not None:
+        return Difference("narrowed", lost, new.check(lost, nearest=False).message, gained, notes)
+    if change := next((change for change in changes if change.is_shown), None):
+        return Difference("changed", change.inputs, change.text, gained, notes)
+    doubts = [*comparison.doubts(), *(change.text for change in changes)]
+    return Difference("unknown" if doubts else "compatible", None, "; ".join(doubts) or None, gained, notes)
 
 
 class _Comparison:
@@ -49,6 +56,24 @@ class _Comparison:
             if self._old.admits(request) and not self._new.admits(request):
                 return request, True
         return None, self._is_sure
+
+    def output_changes(self) -> Iterator[OutputChange]:
+        return output_changes(self._old, self._new, self._renaming(()), self._finder)
+
+    def doubts(self) -> list[str]:
+        """Why the new model may fail on a request that both contracts admit. Call it after `counterexample`."""
+        old, new, renaming = self._old, self._new, self._renaming(())
+        # What the old contract was not sure of either is no loss, unless it was sure of nothing.
+        taken = [premise.condition for premise in old.certainty.unenforced if premise.condition.op != "const"]
+
+        def always(condition: Term) -> bool:
+            if renaming is None:
+                return False
+            return self._finder.find(*taken, fails(*substitute([condition], renaming))).status == "none"
+
+        is_same_model = old.digest is not None and old.digest == new.digest
+        doubts = [f"the new model may fail: {d}" for d in new.certainty.admission_doubts(always, decided=is_same_model)]
+        return doubts + ["no request was found that only the old contract admits, and no proof"] * (not self._is_sure)
 
     def _candidates(self) -> Iterator[Request]:
         old, new = self._old, self._new
@@ -79,6 +104,7 @@ class _Comparison:
         for name, tensor in space.inputs.items():
             if not tensor.ranked and name in base:
                 yield base | {name: [1]}
+        yield from self._with_other_layouts(base)
         yield from self._with_other_dtypes(base)
 
         renaming = self._renaming(omitted)
@@ -114,6 +140,23 @@ class _Comparison:
             return None
         return {variable: values[slot] for slot, variable in new.variables.items()}
 
+    def _with_other_layouts(self, base: Request) -> Iterator[Request]:
+        """Where the new contract holds to a contiguous layout, and the old one did not."""
+        space = self._old.space
+        for name, tensor in self._new.inputs.items():
+            old = space.inputs.get(name)
+            for trait in held_contiguous(tensor) if old is not None and name in base else ():
+                entry = base[name] if isinstance(base[name], dict) else {"shape": base[name]}
+                if getattr(old, trait) is None:
+                    yield base | {name: entry | {trait: [0] * len(entry["shape"]) if trait == "strides" else 1}}
+                    continue
+                sizes = [apply("max", symbol(variable), 1) for variable in space.shape(name)]
+                dense = dict(enumerate(contiguous_strides(sizes))) if trait == "strides" else {None: const(0)}
+                kind = "stride" if trait == "strides" else "storage_offset"
+                differs = or_(*(ne(symbol(space.variables[Slot(name, kind, n)]), term) for n, term in dense.items()))
+                if (request := self._request([differs], ())) is not None:
+                    yield request
+
     def _with_other_dtypes(self, base: Request) -> Iterator[Request]:
         old, new = self._old.inputs, self._new.inputs
         names = [name for name in old if name in new and name in base]
@@ -132,20 +175,3 @@ class _Comparison:
             if old_groups[first] is not old_groups[name]:
                 pairs = itertools.product(choices[first][:2], choices[name][:2])
                 yield from (base | typed(first, a) | typed(name, b) for a, b in pairs if a != b)
-
-
-def _notes(old: Contract, new: Contract) -> Iterator[str]:
-    if old.basis != new.basis:
-        yield f"the basis was {old.basis}, and is {new.basis}"
-    example = old.space.request(old.space.example)
-    before, after = old.check(example, nearest=False).outputs, new.check(example, nearest=False).outputs
-    for name, tensor in old.outputs.items():
-        shown = shown_name(name)
-        if name not in new.outputs:
-            yield f"the output {shown} is gone"
-            continue
-        if tensor.dtypes != new.outputs[name].dtypes:
-            had, has = describe_dtypes(tensor.dtypes), describe_dtypes(new.outputs[name].dtypes)
-            yield f"the output {shown} had {had}, and has {has}"
-        if before and after and before[name] != after[name]:
-            yield f"for the old example, the output {shown} was {before[name]}, and is {after[name]}"

@@ -41,7 +41,7 @@ def nearest(
     space, checker = contract.space, contract.checker
     reading = read_request(space, inputs)
     if not reading.is_complete:
-        raise InputError(next(violation.message for violation in reading.violations if violation.kind != "dtype"))
+        raise InputError(next(each.message for each in reading.violations if each.hides_sizes))
     held = [axis.value for text in listed(hold) for axis in space.references.axes(text)]
     problem, wanted = checker.problem, reading.point
     limits = problem.limits(wanted, mode, [*held, *checker.omitted(reading)])

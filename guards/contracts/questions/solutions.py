@@ -13,7 +13,7 @@ from ...slots import MAX_SIZE, listing, shown_name
 from ...trace import Assertion, Symbol, Trace
 from ..check.codegen import data_dependent
 from ..contract import Contract
-from ..space import DECLARED_SHAPE, Request, is_pin
+from ..space import DECLARED_SHAPE, STATIC_SHAPE, Request, is_pin
 from .finder import within
 from .region import Region, Scope
 from .samples import sample_scope
@@ -79,7 +79,9 @@ def _confirm(actual: Mapping[str, Any], wanted: Mapping[str, Sequence[int | None
 
 def _conditions(scope: Scope, z3: bool) -> list[str]:
     space = scope.space
-    declared = {rule.term for rule in space.rules if rule.origins == DECLARED_SHAPE and is_pin(rule.term)}
+    declared = {
+        rule.term for rule in space.rules if rule.origins in (DECLARED_SHAPE, STATIC_SHAPE) and is_pin(rule.term)
+    }
     terms: list[Term] = [term for term in (*scope.problem.terms, *within(scope.limits)) if term not in declared]
     fixed = {term.args[0].value: term.args[1] for term in declared}
     symbols = {name: Symbol(name, *space.domains[name]) for name in space.slots}

@@ -130,6 +130,16 @@ def test_a_narrower_version_can_be_refused(registry):
     assert registry.get(URL).headers["Shapegate-Version"] == "2"
 
 
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"basis": "partial"}, "not understood"), ({"outputs": {"z": {"shape": ["batch", 1]}}}, "y is gone")],
+)
+def test_a_version_that_is_not_shown_compatible_is_not_stored(stocked, change, reason):
+    refused = stocked.put(URL, json=audio_contract(8).to_json() | change, params={"refuse_narrowing": True})
+    assert refused.status_code == 409 and reason in refused.json()["error"]
+    assert stocked.get(URL).headers["Shapegate-Version"] == "2"
+
+
 def test_a_write_that_comes_during_the_comparison_is_compared_too(registry, monkeypatch):
     put(registry, 8)
     real_put = Store.put
@@ -162,7 +172,7 @@ def test_a_contract_as_an_editor_saved_it_is_the_same_version(stocked):
         (URL, "", "empty"),
         (URL, "n % == 0", "line 1"),
         (URL, "n > 1\nn < 1", "contradict"),
-        (URL, '{"format": 2}', "reads format 1"),
+        (URL, '{"format": 3}', "reads formats 1 to 2"),
         (URL, audio_contract().to_text()[:-20], "JSON"),
         (f"{URL}?assume=positive", audio_contract().to_text(), "only to a source"),
         ("/v1/contracts/a%20b", "n > 1", "path.name"),
@@ -242,7 +252,11 @@ def test_stored_contracts_compose(stocked):
     pipeline = stocked.post(f"{URL}/compose?version=1&then=head", json={"connect": [["y", "frames"]]})
     stocked.put("/v1/contracts/pipeline", content=pipeline.content).raise_for_status()
     verdicts = stocked.post("/v1/contracts/pipeline/check", json=[request(n) for n in range(30)]).json()
-    assert [samples for samples, verdict in enumerate(verdicts) if verdict["admitted"]] == [12, 24]
+    assert [samples for samples, verdict in enumerate(verdicts) if verdict["admitted"]] == [
+        4,
+        24,
+        28,
+    ]  # samples // 8 is 0 or 3
 
 
 def test_tokens_separate_writing_from_reading_and_checking(tmp_path):

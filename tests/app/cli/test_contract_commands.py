@@ -28,7 +28,9 @@ def test_contract_and_show(shapegate, folder):
     assert made.assumptions == ("contiguous", "x.shape[0] <= 8") and made.digest.startswith("sha256:")
     assert shapegate("contract", "trace.json", "--assume", "x.shape[0] <= 8").out == (folder / "made.json").read_text()
     shown = shapegate("show", "made.json").out
-    assert "x: [b, 3, h, w], float32" in shown and "1 <= b <= 8" in shown and "one traced path" in shown
+    assert "x: [b, 3, h, w], float32" in shown and "one traced path" in shown
+    guards, _, assumptions = shown.partition("Assumptions:")
+    assert "b >= 1" in guards and "b <= 8" in assumptions and "b <= 8" not in guards
 
 
 def test_a_failure_leaves_the_output_file_alone(shapegate, folder):

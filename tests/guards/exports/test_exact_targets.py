@@ -91,7 +91,7 @@ def c_request(contract, request):
         entry = request[name] if name in contract.inputs else [request[name]]
         entry = entry if isinstance(entry, dict) else {"shape": entry}
         fields = [c_array(entry["shape"]), len(entry["shape"]), json.dumps(entry.get("dtype", 0))]
-        fields += [c_array(entry.get("strides", [])), entry.get("storage_offset", 0)]
+        fields += [c_array(entry["strides"]) if "strides" in entry else "NULL", entry.get("storage_offset", 0)]
         tensors.append(f"{{{', '.join(map(str, fields))}}}")
     return ", ".join(tensors)
 
@@ -126,6 +126,20 @@ def test_c(cases, tmp_path):
     subprocess.run([need_program("gcc"), *strict, "all.c"], cwd=tmp_path, check=True)
 
 
+def test_strides_are_checked_if_given_and_else_contiguous(tmp_path):
+    source = {
+        "symbols": {"x_size0": {}, "x_size1": {}, "x_stride0": {}, "x_stride1": {}},
+        "asserts": ["x_stride1 == 1"],
+    }
+    trace = parse(json.dumps(source))
+    layouts = [{}, {"strides": [3, 1]}, {"strides": [1, 2]}, {"strides": [5, 1]}]
+    requests = [{"x": {"shape": [2, 3]} | layout} for layout in layouts]
+    contracts = [make_contract(trace), make_contract(trace, strided=True)]
+    expected = [[True, True, False, False], [True, True, False, True]]
+    assert [[contract.admits(request) for request in requests] for contract in contracts] == expected
+    assert run_c(tmp_path, [(contract, requests) for contract in contracts]) == expected
+
+
 def test_c_computes_every_operation_as_python_does(tmp_path):
     sizes = [*HUGE, *(-size for size in HUGE), -(2**63)]
     cases = [*random_cases(11, 40, sizes), *random_cases(12, 12, sizes, extreme=True)]
@@ -156,7 +170,7 @@ def z3_verdicts(contract, text, requests):
 def test_smtlib(cases):
     for contract, requests in cases:
         export = emit(contract, "smtlib")
-        assert export.lost == [] and export.text.isascii()
+        assert len(export.lost) == len(contract.deferred) and export.text.isascii()
         assert list(z3_verdicts(contract, export.text, requests)) == [contract.admits(r) for r in requests]
 
 

@@ -87,7 +87,7 @@ def test_shared_and_deep_terms_stay_linear():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "reads format 1, not 2"),
+        ({"format": 3}, "reads formats 1 to 2, not 3"),
         ({"guard": []}, "guard: unknown key"),
         ({"inputs": {"x": {"shape": [-1]}}}, r"inputs.x.shape\[0\]"),
         ({"inputs": {"x": {"shape": ["n + 1"]}}}, "neither a size nor a symbol"),

@@ -70,6 +70,46 @@ def test_what_cannot_be_decided_is_unknown():
     assert diff(old, new, z3=False).status == "unknown"
 
 
-def test_changed_outputs_are_noted():
-    found = diff(from_trace(), from_trace(outputs={"y": {"dtype": "fp16", "shape": ["b", "h", "w"]}}))
-    assert found.status == "compatible" and len(found.notes) == 2
+@pytest.mark.parametrize(
+    ("outputs", "reason"),
+    [
+        ({"z": {"dtype_of": "x", "shape": ["b", "h // 16", "w // 16"]}}, "y is gone"),
+        ({"y": {"dtype": "fp16", "shape": ["b", "h // 16", "w // 16"]}}, "had float32, and has float16"),
+        ({"y": {"dtype_of": "x", "shape": ["b", "h * w // 256"]}}, "had rank 3, and has rank 2"),
+        (
+            {"y": {"dtype_of": "x", "shape": ["b", "min(h // 16, 5000)", "w // 16"]}},
+            "was [1, 5001, 2], and is [1, 5000",
+        ),
+    ],
+)
+def test_a_changed_output_is_not_compatible(outputs, reason):
+    found = diff(from_trace(), from_trace(outputs=outputs))
+    assert found.status == "changed" and reason in found.reason
+
+
+def test_outputs_may_be_added_and_rewritten():
+    outputs = {"y": {"dtype": "fp32", "shape": ["b", "(h + 15) // 16", "w // 16"]}, "more": ["b"]}
+    assert diff(from_trace(), from_trace(outputs=outputs)).status == "compatible"
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"basis": "partial"},
+        {"not_understood": [{"name": "Custom_1"}]},
+        {"data_dependent": {"u": {"from": {"name": "NonZero"}}}, "deferred": [{"expr": "u >= 5"}]},
+        {"format": 2, "premises": [{"assumption": "small", "expr": "n <= 9", "enforced": False}]},
+    ],
+)
+def test_a_new_contract_that_is_not_sure_of_its_admissions_is_not_compatible(doubt):
+    sure, unsure = written({"x": ["n"]}), written({"x": ["n"]}, **doubt)
+    assert diff(sure, unsure).status == "unknown" and "may fail" in diff(sure, unsure).reason
+    assert diff(unsure, sure).status == "compatible"
+
+
+def test_holding_to_a_contiguous_layout_narrows():
+    free, held = written({"x": ["n"]}), written({"x": {"shape": ["n"], "presumed": ["strides"]}}, format=2)
+    assert (
+        diff(free, held).status == diff(written({"x": {"shape": ["n"], "strides": ["s"]}}), held).status == "narrowed"
+    )
+    assert diff(held, free).status == diff(held, held).status == "compatible"
