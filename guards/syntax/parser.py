@@ -183,7 +183,7 @@ class _Reader:
         return excerpt(line[node.col_offset : node.end_col_offset if node.end_lineno == node.lineno else None].decode())
 
     def _reference(self, node: ast.expr, text: str | None) -> Term:
-        if text in self._dialect.constants:
+        if text is not None and text in self._dialect.constants:
             return const(self._dialect.constants[text])
         term = None if text is None else self._resolve(text)
         if term is not None:

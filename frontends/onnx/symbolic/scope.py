@@ -41,7 +41,7 @@ class Scope:
         self._settled: dict[Term, Term] = {}
         self._required: set[Term] = set()
         self._bounded: set[Unknown] = set()
-        self._stretched: dict[Term, tuple[Term, ...]] = {}  # for a size, those known to be 1 or equal to it
+        self._stretched: dict[Term, dict[Term, None]] = {}  # for a size, those known to be 1 or equal to it
 
     def branch(self, condition: Term) -> "Scope":
         inner = Scope(self.findings, self.solver.copy())
@@ -151,10 +151,10 @@ class Scope:
         if fixed(a) == 1:
             return b
         a, b = self.simplify(a), self.simplify(b)
-        under_a, under_b = self._stretched.get(a, (a,)), self._stretched.get(b, (b,))
-        if b in under_a or set(under_b) <= set(under_a):
+        under_a, under_b = self._stretched.get(a, {a: None}), self._stretched.get(b, {b: None})
+        if b in under_a or under_b.keys() <= under_a.keys():
             return a
-        if a in under_b or set(under_a) <= set(under_b):
+        if a in under_b or under_a.keys() <= under_b.keys():
             return b
         for x in under_a:
             for y in under_b:
@@ -165,5 +165,5 @@ class Scope:
         positive = self.known(a >= 1) and self.known(b >= 1)
         result = self.simplify(maximum(a, b) if positive else ite(eq(a, 1), b, a))
         if result.op != "const":
-            self._stretched[result] = tuple(dict.fromkeys((*under_a, *under_b)))
+            self._stretched[result] = under_a | under_b
         return result

@@ -123,7 +123,7 @@ class Functions(TorchFunctionMode):
         if name in _BROADCASTING and isinstance(result, torch.Tensor):
             one, path = self._path.terms.constant(1), self._path
             return all(
-                size_term(path, size) in (one, size_term(path, whole))
+                size_term(path, size) in {one, size_term(path, whole)}
                 for operand in args
                 if isinstance(operand, torch.Tensor)
                 for size, whole in zip(reversed(operand.shape), reversed(result.shape), strict=False)

@@ -106,3 +106,12 @@ def test_format_1_stays_strict(text):
     parse_expression(text, resolve)
     with pytest.raises(InputError):
         parse_stored(text, resolve)
+
+
+def test_the_service_reads_the_same(client):
+    trace = {"inputs": {"x": ["n"]}, "asserts": ["n <= 40"]}
+    contract = client.post("/v1/contract", params={"assume": "n & 7 == 0"}, json=trace).json()
+    question = {"contract": contract, "axis": "n", "where": ["n << 1 > 32"]}
+    assert client.post("/v1/sizes", json=question).json()["sizes"] == [24, 32, 40]
+    question = {"trace": {"asserts": ["n & 7 == 0"]}, "claim": "(n << 1) & 15 == 0"}
+    assert client.post("/v1/entails", json=question).json()["verdict"] == "implied"
