@@ -40,6 +40,8 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
     result = Result(guards, outputs, trace.symbols, trace.basis, stats, trusted, reduced.point, conflict, warnings)
     if trace.compilation is not None:
         result = replace(result, compilation=trace.compilation, inputs=trace.inputs, deferred=trace.deferred)
+    elif not guards:  # fixed sizes are then all that there is to say
+        result = replace(result, inputs=trace.inputs)
     diagnosis = None if trace.complaint is None else diagnose(trace.complaint, z3=z3)
     return replace(
         result, assumptions=trace.assumptions.copy(), not_understood=trace.not_understood, diagnosis=diagnosis

@@ -49,7 +49,7 @@ class Result:
     assumptions: list[str] = field(default_factory=list)  # those that narrowed the trace
     not_understood: list[Origin] = field(default_factory=list)  # what the trace lacks
     compilation: str | None = None
-    inputs: dict[str, Tensor] = field(default_factory=dict)  # of a compilation, whose static sizes are in no guard
+    inputs: dict[str, Tensor] = field(default_factory=dict)  # of a compilation, or where there is no guard
     deferred: list[Assertion] = field(default_factory=list)  # checks on data-dependent sizes
     diagnosis: Diagnosis | None = None  # of a constraint-violation error
 

@@ -49,7 +49,7 @@ class TraceResultBody(BaseModel):
     not_understood: list[OriginBody] | None = Field(default=None, description="What the trace lacks")
     warnings: list[str] | None = None
     compilation: str | None = Field(default=None, description="PyTorch: which compilation this is")
-    inputs: dict[str, Any] | None = Field(default=None, description="PyTorch: each input's shape and dtypes")
+    inputs: dict[str, Any] | None = Field(default=None, description="For PyTorch, or with no guards: the inputs")
     deferred: list[dict[str, Any]] | None = Field(default=None, description="PyTorch: checks on data-dependent sizes")
     diagnosis: dict[str, Any] | None = Field(default=None, description="Which guards of a PyTorch error always hold")
 

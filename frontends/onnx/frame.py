@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 
 from ...guards import InputError, LimitError
+from .baked_sizes import Suspect
 from .declarations import Declarations
 from .model_file import node_name
 from .symbolic.values import Item
@@ -22,6 +23,7 @@ class Model:
     functions: dict[tuple[str, str, str], onnx.FunctionProto]
     folder: Path | None
     declarations: Declarations = field(default_factory=Declarations)
+    baked: list[Suspect] = field(default_factory=list)
     nodes_read: int = 0
     splits: int = 0
 

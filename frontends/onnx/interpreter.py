@@ -7,10 +7,12 @@ from typing import Literal
 
 import onnx
 
-from ...guards import InputError, LimitError
+from ...guards import InputError
 from ...solver import Term, not_, or_
 from . import schemas
+from .calls import MAX_NODES, called_function, opsets_of, too_many_nodes
 from .frame import Frame
+from .lower_bounds import least_element
 from .model_file import in_running_order, node_name
 from .node import Node
 from .registry import NEWEST_OPSET, OLDEST_OPSET, Operator, all_rules, standard_domain
@@ -21,16 +23,11 @@ from .symbolic.scope import Scope
 from .symbolic.signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
 from .symbolic.values import Item, Source, Value, source_of, unknown_value
 
-MAX_NODES = 1_000_000  # counting a function's body at each call
 _MAX_SPLITS = 24
 _FUEL = 200_000
 
 # What to do where the two sides of a branch give different ranks.
 OtherRanks = Literal["note", "gap", "split"]
-
-
-def opsets_of(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {standard_domain(entry.domain): entry.version for entry in imports}
 
 
 def run_graph(graph: onnx.GraphProto, frame: Frame, scope: Scope) -> list[Item]:
@@ -125,7 +122,7 @@ class _Body:
 def _prepare(proto: onnx.NodeProto, frame: Frame, scope: Scope) -> Node:
     frame.model.nodes_read += 1
     if frame.model.nodes_read > MAX_NODES:
-        raise LimitError(f"the model has more than {MAX_NODES:,} nodes, counting function bodies at each call")
+        raise too_many_nodes()
     name = frame.built_in or frame.path + node_name(proto)
     attributes = {}
     for attribute in proto.attribute:
@@ -159,6 +156,8 @@ def _run_node(node: Node) -> None:
         node.gap(f"ranks depend on the request in more than {_MAX_SPLITS} places")
     source = max(map(source_of, node.inputs), default=Source.SHAPES)
     depth = max(map(depth_of, node.inputs), default=0)
+    if source is Source.DATA and results and isinstance(first := results[0], Value) and first.least is None:
+        first.least = least_element(node, first)
     for position, name in enumerate(node.proto.output):
         if name:
             item = results[position] if position < len(results) else None
@@ -168,7 +167,7 @@ def _run_node(node: Node) -> None:
 
 def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | None]:
     domain = standard_domain(node.proto.domain)
-    if function := node.frame.model.functions.get((domain, node.op, node.proto.overload)):
+    if function := called_function(node.proto, node.frame.opsets, node.frame.model.functions):
         return _call(node, function, node.attributes, built_in=False)
     if not domain and (node.opset < OLDEST_OPSET or (schema and schema.since_version > NEWEST_OPSET)):
         raise NotUnderstoodError(f"the rules cover opsets {OLDEST_OPSET} to {NEWEST_OPSET}, not {node.opset}")

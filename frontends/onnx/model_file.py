@@ -35,7 +35,7 @@ def node_name(node: onnx.NodeProto) -> str:
     return f"{node.name or next((name for name in node.output if name), '?')} ({node.op_type})"
 
 
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         if attribute.type == onnx.AttributeProto.GRAPH:
             yield attribute.g
@@ -45,7 +45,7 @@ def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 def _reads(node: onnx.NodeProto) -> Iterable[str]:
     """Its inputs, and what its subgraphs take from outside. Protobuf limits how deep they nest."""
     names = dict.fromkeys(node.input)
-    for graph in _subgraphs(node):
+    for graph in subgraphs(node):
         own = {value.name for value in (*graph.input, *graph.initializer)}
         own.update(name for inner in graph.node for name in inner.output)
         used = [name for inner in graph.node for name in _reads(inner)] + [value.name for value in graph.output]

@@ -10,9 +10,11 @@ from ...guards.deferred import forced_assertions
 from ...guards.trace import Premise
 from ...solver import Solver, Term, and_, symbol
 from ..options import ModelOptions
+from .baked_sizes import baked_warnings
+from .calls import opsets_of, require_few_nodes
 from .frame import Frame, Model
 from .inputs import read_inputs
-from .interpreter import opsets_of, run_graph
+from .interpreter import run_graph
 from .model_file import check_model, parse_model
 from .registry import standard_domain
 from .symbolic.scope import Findings, Scope
@@ -33,6 +35,7 @@ def read_onnx(
     scope = Scope(Findings(), Solver(z3=False))
     inputs = read_inputs(proto.graph, scope, options or ModelOptions())
     shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
+    require_few_nodes(proto, shared.functions)
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
     if filled := [symbol(name) >= 1 for name, declared in inputs.symbols.items() if declared.min]:
         trace.presume(Premise("non-empty", and_(*filled), "--allow-empty lifts it"))
@@ -43,6 +46,7 @@ def read_onnx(
         results = [unknown_value()] * len(proto.graph.output)
         trace.warnings.append(f"The model runs on no input. {scope.failure}")
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
+    trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs)
     _add_requirements(trace, scope)
     for premise in scope.findings.premises.values():
         trace.presume(premise)

@@ -12,7 +12,9 @@ from shapegate.solver import to_python
 def model(text, opset=21):
     import onnx.parser
 
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "custom": 1, "com.microsoft": 1]>'
+    header = (
+        f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "custom": 1, "com.microsoft": 1, "ai.onnx.ml": 3]>'
+    )
     return onnx.parser.parse_model(header + text)
 
 

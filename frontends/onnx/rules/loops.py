@@ -13,6 +13,7 @@ from ..declarations import declared_dims
 from ..interpreter import run_subgraph
 from ..node import Node
 from ..registry import rule
+from ..symbolic import floats
 from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, shapes_equal, with_axis
 from ..symbolic.branch_values import merge, same_form
 from ..symbolic.loop_state import Carried
@@ -27,15 +28,22 @@ _MAX_UNROLLED = 64
 _ENDLESS = 2**62
 
 
-def _hoist(node: Node, body: Scope, iteration: Unknown, first: Term, last: Term) -> None:
+def hoist(scope: Scope, body: Scope, iteration: Unknown, first: Term, last: Term) -> None:
     """Requires of the inputs what the body requires in each iteration from `first` to `last`."""
-    scope, variable = node.scope, iteration.term
+    variable = iteration.term
     for term, origin, _ in body.requirements:
         if any(unknown.serial > iteration.serial for unknown in scope.pool.mentioned(term)):
             # Its run-time values are new in each iteration, so one symbol can only speak for one of them.
             scope.require(or_(first > last, instance(term, variable, first)), origin)
         elif not require_for_all(scope, term, {variable: (first, last)}, origin):
             scope.findings.gaps.setdefault(origin, "what it requires is only checked in the first and last iteration")
+
+
+def _on_integers(scope: Scope, condition: Term) -> Term:
+    """TensorFlow's loops compare their counters as floats. Iterations can be counted only from integers."""
+    if condition.op == "and":
+        return and_(*[_on_integers(scope, part) for part in condition.args])
+    return floats.whole_comparison(condition, lambda side: bool(scope.pool.mentioned(side)))
 
 
 def _iteration(node: Node) -> Unknown:
@@ -77,7 +85,7 @@ class _Loop:
         limit = node.integer(0) if node.optional(0) else None
         self._limit = None if limit is None or (fixed(limit) or 0) >= _ENDLESS else limit
         starts = truth(node, node.input(1)) if node.optional(1) else TRUE
-        self._runs = node.simplify(and_(starts, self._limit is None or self._limit >= 1))
+        self._runs = node.simplify(and_(_on_integers(node.scope, starts), self._limit is None or self._limit >= 1))
 
     def _turn(self, scope: Scope, number: Term, state: list[Item]) -> _Turn:
         node = self._node
@@ -93,7 +101,7 @@ class _Loop:
         goes_on = condition.at([0] * len(condition.dims or ()))
         if goes_on is None or goes_on.sort != "bool":
             goes_on = scope.pool.create("goes_on", Kind.UNKNOWN, node.name).term > 0
-        return _Turn(scope.settle(goes_on, node.name), results[: len(state)], scanned, scope)
+        return _Turn(scope.settle(_on_integers(scope, goes_on), node.name), results[: len(state)], scanned, scope)
 
     @property
     def _body(self) -> onnx.GraphProto:
@@ -153,7 +161,7 @@ class _Loop:
             if a.dims is not None and b.dims is not None:
                 with suppress(DeadPathError):
                     body.require(eq(product(a.dims), product(b.dims)), node.name, "its outputs change size")
-        _hoist(node, body, iteration, ONE, node.simplify(count - 1))
+        hoist(node.scope, body, iteration, ONE, node.simplify(count - 1))
         carried.report()
         return self._results(carried.before(count), count, first)
 
@@ -256,7 +264,7 @@ def _final_state(node: Node, turn: Callable[[Scope, Term, list[Item]], _Turn], f
     with suppress(DeadPathError):
         for a, b in zip(first.scanned, later.scanned, strict=True):
             _require_same_shape(body, node, a, b, "its outputs change shape")
-    _hoist(node, body, iteration, ONE, node.simplify(steps - 1))
+    hoist(node.scope, body, iteration, ONE, node.simplify(steps - 1))
     return carried.before(steps)
 
 

@@ -1,6 +1,7 @@
 """Operators that give the same elements another shape or order."""
 
 from ....solver import Term, and_, eq, ite, ne, not_, or_
+from ..baked_sizes import suspect
 from ..node import Node
 from ..registry import rule
 from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, flat_index, is_empty, product, same, total, unflatten_index
@@ -47,6 +48,8 @@ def reshape(node: Node) -> Value:
         if not allow_zero and axis >= x.rank:
             node.require(ne(size, 0), "it copies an axis that its input lacks")
         dims.append(node.simplify(ite(eq(size, 0), x.shape[axis], size)) if not allow_zero and axis < x.rank else size)
+    if baked := suspect(node.scope, node.name, x.shape, dims):
+        node.frame.model.baked.append(baked)
     open_axes = [axis for axis, dim in enumerate(dims) if not node.known(dim >= 0)]
     node.require(total(ite(dims[axis] < 0, 1, 0) for axis in open_axes) <= 1, "more than one size is -1")
     if all(fixed(dims[axis]) == -1 for axis in open_axes):

@@ -50,9 +50,14 @@ def _read(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray | None:
 
 def _read_external(tensor: onnx.TensorProto, folder: Path, size: int) -> np.ndarray | None:
     """A shape constant that was saved among the weights. The onnx package keeps the path inside the folder."""
+    needed = size * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    bounded = onnx.TensorProto()
+    bounded.CopyFrom(tensor)
     try:
         length = external_data_helper.ExternalDataInfo(tensor).length
-        return numpy_helper.to_array(tensor, str(folder)) if length and length <= 8 * size else None
+        if not length:  # the onnx package would read to the end of the file, weights and all
+            bounded.external_data.add(key="length", value=str(needed))
+        return numpy_helper.to_array(bounded, str(folder)) if (length or needed) == needed else None
     except (OSError, ValueError, onnx.checker.ValidationError):
         return None
 

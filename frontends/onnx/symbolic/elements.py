@@ -22,6 +22,7 @@ class Elements:
         self._scope, self._node, self._name = scope, node, name
         self._dtype, self._kind = value.dtype, KINDS[source]
         self._bounds: Callable[[], Bounds] | None = value.bounds
+        self._least = value.least
         self._known: dict[Shape, Term | None] = {}
         self.describe: Callable[[Unknown, Shape], None] | None = None  # adds what else is known of a fresh symbol
         exact = value.dtype == "bool" or value.dtype in INTEGERS
@@ -54,6 +55,7 @@ class Elements:
             low, high = ZERO, ONE
         elif self._dtype in INTEGERS:
             low, high = self._bounds() if self._bounds else _range_of(self._dtype)
+            low = self._least if low is None else low
         else:
             return None
         pool = self._scope.pool
@@ -95,6 +97,7 @@ def record_tensor(value: Value, scope: Scope, node: str, name: str, source: Sour
         source = value.source
     dims = None if value.dims is None else [scope.settle(dim, node) for dim in value.dims]
     result = Value(dims, value.dtype, value.formula, source=source, rearranges=value.rearranges)
+    result.least = value.least
     if not isinstance(value.formula, Elements):
         result.formula = elements = Elements(scope, node, name, value, source, depth + 1)
         elements.cut_if_deep(result)

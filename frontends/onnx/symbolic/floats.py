@@ -17,6 +17,7 @@ _FLOAT32_ROOTS = 2**22  # up to here, rounding a square root to float32 never re
 _SHORT_NUMERATOR = 64  # 1.5 and 0.25 are worth lowering; 0.7 is 11744051 / 2**24, exact only for a size of 1
 _MAX_DENOMINATOR = 100
 _USEFUL_RANGE = 2**20  # below this, a limit costs more than the plainer formula gains
+_ORDERS = ("lt", "le", "gt", "ge")
 ROUNDINGS = ("floor", "ceil", "trunc")
 
 
@@ -84,6 +85,25 @@ def lowered(rounding: Term, is_natural: Callable[[Term], bool]) -> tuple[Term, t
         square = operands[0].numerator
         return apply("isqrt", square), (*limits, square <= _FLOAT32_ROOTS) if single else limits
     return None
+
+
+def denominator_of(term: Term) -> int | None:
+    """A power of two that makes the float a whole number, if it is exact arithmetic on integers."""
+    return exact.denominator if (exact := _exact(term)) else None
+
+
+def whole_comparison(comparison: Term, counts: Callable[[Term], bool]) -> Term:
+    """An order between floats as one between integers, if one side is exact. A side that `counts` must be that one."""
+    if comparison.op not in _ORDERS or comparison.args[0].sort != "float" or has_non_finite(comparison):
+        return comparison
+    sides = sorted(enumerate(comparison.args), key=lambda each: (not counts(each[1]), each[1].op != "const"))
+    position, scale = next(((n, scale) for n, side in sides if (scale := denominator_of(side))), (0, None))
+    if scale is None:
+        return comparison
+    # For a whole k: k < x is k < ceil(x), and k <= x is k <= floor(x).
+    rounding = "ceil" if (comparison.op in ("lt", "ge")) == (position == 0) else "floor"
+    scaled = [side if scale == 1 else side * float(scale) for side in comparison.args]
+    return apply(comparison.op, *[apply(rounding, side) for side in scaled])
 
 
 def _by_a_fraction(

@@ -6,12 +6,13 @@ guess is then proved by induction; what fails becomes a fresh symbol, and the pr
 
 from collections.abc import Iterator
 
-from ....solver import Term, eq, ite
+from ....solver import Term, apply, eq, ite
 from .arithmetic import ZERO, same
 from .elements import KINDS
+from .floats import denominator_of
 from .scope import Scope
 from .unknowns import Kind, Unknown
-from .values import INTEGERS, Item, Maybe, TensorList, Value, listed_formula, source_of, unknown_value
+from .values import INTEGERS, Item, Maybe, Source, TensorList, Value, listed_formula, source_of, unknown_value
 
 _MAX_ELEMENTS = 16
 
@@ -37,6 +38,8 @@ def _numbers(place: Place, item: Item) -> Iterator[tuple[Place, Term]]:
         size = item.fixed_size()
         if size is not None and size <= _MAX_ELEMENTS and (item.dtype in INTEGERS or item.dtype == "bool"):
             yield from (((*place, "element", n), e) for n, e in enumerate(item.elements()) if e is not None)
+        elif size == 1 and item.source is Source.SHAPES and item.dtype in ("float32", "float64"):
+            yield from (((*place, "element", 0), e) for e in item.elements() if e is not None and denominator_of(e))
 
 
 def _ranks(item: Item) -> set[int | None]:
@@ -56,15 +59,34 @@ class Carried:
         self._formless: set[int] = set()
         self._guesses: dict[Place, tuple[Term, Term | None]] = {}  # the value before iteration 1, and its step
         self._failed: dict[Place, Kind] = {}
-        later = {place: term for n, item in enumerate(second) for place, term in _numbers((n,), _content(item))}
+        self._scales: dict[Place, int] = {}  # a float counter is followed as a whole multiple of itself
+        for number, items in enumerate(zip(self._first, map(_content, second), strict=True)):
+            for place, term in [
+                each for item in items for each in _numbers((number,), item) if each[1].sort == "float"
+            ]:
+                self._scales[place] = max(self._scales.get(place, 1), denominator_of(term) or 1)
+        later = {place: term for n, item in enumerate(second) for place, term in self._whole(after_second, n, item)}
         for number, item in enumerate(self._first):
-            for place, term in _numbers((number,), item):
+            for place, term in self._whole(scope, number, item):
                 grows = term.sort == "int" and place in later and not (isinstance(item, TensorList) and "size" in place)
                 step = after_second.simplify(later[place] - term) if grows else None
                 known = self._guesses.setdefault(place, (term, step))[0]
                 unknowns = scope.pool.mentioned(step) if step is not None else ()
                 if not same(known, term) or any(u.kind is not Kind.ITERATION for u in unknowns):
                     self._fail(place, term, later.get(place, term))
+
+    def _whole(self, scope: Scope, number: int, item: Item) -> Iterator[tuple[Place, Term]]:
+        for place, term in _numbers((number,), _content(item)):
+            if term.sort != "float":
+                yield place, term
+            elif number not in self._untouched and (denominator_of(term) or 1) <= (scale := self._scales.get(place, 0)):
+                yield place, scope.settle(apply("floor", term * float(scale)), self._node)
+
+    def _element(self, place: Place, iteration: Term) -> Term | None:
+        guess = self._guess(place, iteration)
+        if guess is None or place not in self._scales:
+            return guess
+        return apply("float", guess) * (1 / self._scales[place])
 
     @staticmethod
     def _is_untouched(a: Item, b: Item) -> bool:
@@ -117,7 +139,7 @@ class Carried:
         size = Value(dims, None).fixed_size()
         if size is None or size > _MAX_ELEMENTS:
             return Value(dims, item.dtype, source=source)
-        elements = [self._guess((number, "element", n), iteration) for n in range(size)]
+        elements = [self._element((number, "element", n), iteration) for n in range(size)]
         return Value(dims, item.dtype, listed_formula(elements, dims), source=source)
 
     def confirm(self, body: Scope, after: list[Item]) -> bool:
@@ -130,7 +152,7 @@ class Carried:
             self._sources[number] = max(self._sources[number], source_of(item))
             if type(first) is not type(item) or _ranks(first) != _ranks(item):
                 self._formless.add(number)
-            found = list(_numbers((number,), item))
+            found = list(self._whole(body, number, item))
             for place, term in found:
                 guess = self._guess(place, self._iteration.term + 1)
                 if guess is not None and not body.known(_equal(guess, term)):

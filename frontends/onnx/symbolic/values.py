@@ -33,7 +33,7 @@ class Source(IntEnum):
 class Value:
     """A tensor. Formulas are lazy: only the elements that reach a shape or an index are ever worked out."""
 
-    __slots__ = ("bounds", "dims", "dtype", "formula", "rearranges", "source")
+    __slots__ = ("bounds", "dims", "dtype", "formula", "least", "rearranges", "source")
 
     def __init__(
         self,
@@ -49,6 +49,7 @@ class Value:
         self.dtype = dtype
         self.formula = formula
         self.bounds = bounds  # on the elements that the formula does not give
+        self.least: Term | None = None  # no element is smaller; see `lower_bounds.py`
         self.source = source  # None in a rule's result: that of the node's inputs
         self.rearranges = rearranges  # a tensor with the same set of elements, in a simpler order
 

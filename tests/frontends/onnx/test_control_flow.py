@@ -187,3 +187,42 @@ def test_a_counter_in_a_scan_reaches_the_end_of_a_table():
 def test_sequences_and_optionals(body):
     numbers = "two = Constant<value_int = 2>() three = Constant<value_int = 3>()"
     exact_contract(f"g (float[n, 2] x, float[m, 2] z) => (y) {{ {numbers} {body} }}", range(1, 10))
+
+
+@pytest.mark.parametrize("test", ["Less(counter, bound)", "LessOrEqual(counter, bound)", "Greater(bound, counter)"])
+@pytest.mark.parametrize(("kind", "step"), [("int32", 1), ("int64", 2), ("float", 1), ("float", 0.5), ("double", 1.5)])
+@pytest.mark.parametrize("share", [1.0, 0.7])
+def test_a_loop_with_a_float_counter(test, kind, step, share):
+    numbers = f"{kind} start = {{0}}, {kind} step = {{{step}}}, float share = {{{share}}}"
+    text = f"""g (float[n] x) => (y) <{numbers}, float[9] table = {{1, 2, 3, 4, 5, 6, 7, 8, 9}}> {{
+        {LENGTH} {TRUE} length = Cast<to = 1>(n) bound = Mul(length, share)
+        last, y = Loop("", yes, start) <body = b (int64 i, bool go, {kind} k) => (bool again, {kind} next, float row) {{
+            next = Add(k, step) counter = Cast<to = 1>(next) again = {test} at = Cast<to = 7>(k) row = Gather(table, at)
+        }}> }}"""
+    exact_contract(text, range(1, 18))
+
+
+def test_a_float_counter_that_rounds_is_not_guessed_at():
+    contract = contract_of(f"""g (float[n] x) => (y) <float start = {{0}}, float step = {{0.1}}> {{
+        {LENGTH} {TRUE} bound = Cast<to = 1>(n)
+        last, y = Loop("", yes, start) <body = b (int64 i, bool go, float k) => (bool again, float next, float row) {{
+            next = Add(k, step) again = Less(next, bound) row = Identity(k) }}> }}""")
+    assert contract.basis == "partial"
+
+
+def test_a_small_file_that_expands_past_the_limit_is_refused_unread(monkeypatch):
+    monkeypatch.setattr("shapegate.frontends.onnx.reader.run_graph", None)
+    doubling = [f"{FUNCTION} F{n + 1} (a) => (b) {{ t = local.F{n}(a) b = local.F{n}(t) }}" for n in range(20)]
+    graph = f"g (float[n] x) => (y) {{ y = local.F20(x) }} {FUNCTION} F0 (a) => (b) {{ b = Neg(a) }}"
+    with pytest.raises(LimitError, match="1,000,000 nodes"):
+        contract_of(" ".join([graph, *doubling]))
+
+
+@pytest.mark.parametrize(
+    ("domain", "op", "length"),
+    [("com.microsoft", "QuickGelu", 3), ("com.microsoft", "Twice", 6), ("", "Softsign", 3), ("local", "Relu", 6)],
+)
+def test_a_kernel_wins_over_a_function_of_its_name(domain, op, length):
+    contract = exact_contract(f"""g (float[n] x) => (y) {{ y = {domain}{"." * bool(domain)}{op}(x) }}
+        <domain: "{domain}", opset_import: ["": 21]> {op} (a) => (b) {{ b = Concat<axis = 0>(a, a) }}""")
+    assert contract.check({"x": [3]}).outputs == {"y": [length]}

@@ -11,6 +11,7 @@ from onnx_models import contract_of, guards, model
 from shapegate.datasets import example_path
 from shapegate.frontends import ModelOptions, parse, read
 from shapegate.guards import InputError
+from shapegate.guards.contracts import make_contract
 
 MASKED = example_path("masked.onnx")
 ADD = "g (float[n, 3] x, float[n, 3] z) => (y) { y = Add(x, z) }"
@@ -170,3 +171,36 @@ def test_external_data_outside_the_folder_is_not_read(external):
     (external.parent / "inner").mkdir()
     (external.parent / "inner" / "m.onnx").write_bytes(proto.SerializeToString())
     assert read(external.parent / "inner" / "m.onnx").basis == "partial"
+
+
+def test_a_shape_constant_without_a_length_is_read_no_further_than_it_goes(external):
+    proto = onnx.load(external, load_external_data=False)
+    del proto.graph.initializer[1].external_data[1]
+    external.write_bytes(proto.SerializeToString())
+    with open(external.parent / "shape.bin", "ab") as file:
+        file.write(bytes(1000))
+    assert "x_size0 % 2 == 0" in guards(make_contract(read(external)))
+
+
+def test_a_static_model_is_not_said_to_admit_every_input(shapegate, tmp_path):
+    onnx.save(model("g (float[2, 7] x) => (y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    out = shapegate("minimize", tmp_path / "m.onnx").out
+    assert "x: float32 [2, 7]" in out and "every input is admitted" not in out
+
+
+@pytest.mark.parametrize(
+    ("before", "target", "after", "is_baked"),
+    [
+        ("b, 8, h, w", "-1, 200", "", True),
+        ("1, 3, h, w", "1, 3, 4, 2, 4, 2", "", True),
+        ("b, s, 8", "-1, 5, 2, 4", "float[b, s, 2, 4]", True),
+        ("b, s, 8", "-1, 2, 4", "float[b, 2, 4]", False),
+        ("b, h, w, 8", "-1, 4", "", False),
+        ("b, t", "-1, 160", "float[frames, 160]", False),
+        ("b, 8, h, w", "0, -1", "float[b, k]", False),
+        ("n", "-1, 4", "float[n, 4]", False),
+    ],
+)
+def test_a_reshape_with_the_sizes_of_an_example_is_reported(before, target, after, is_baked):
+    text = f"g (float[{before}] x) => ({after} y) {{ s = Constant<value_ints = [{target}]>() y = Reshape(x, s) }}"
+    assert any("baked in" in warning for warning in contract_of(text).warnings) == is_baked

@@ -144,3 +144,51 @@ def test_a_limit_that_padding_lifts_is_recorded_as_an_assumption():
     verdict = contract.check({"ids": [4]})
     assert (verdict.admitted, verdict.certain) == (False, False)
     assert "unpadded" in contract.assumptions
+
+
+@pytest.mark.parametrize(
+    ("durations", "most"),
+    [
+        ("rounded = Round(x) d = Clip(rounded, one)", 12),
+        ("e = Exp(x) c = Ceil(e) d = Add(c, two)", 6),
+        ("whole = Cast<to = 7>(x) low = Cast<to = 7>(two) d = Max(whole, low)", 6),
+        ("high = Max(x, two) d = Min(high, one)", 12),
+        ("d = Relu(x)", None),
+        ("high = Max(x, one) d = Mul(high, x)", None),
+    ],
+)
+def test_tokens_that_take_a_frame_or_more_are_limited_by_the_table_of_frames(durations, most):
+    text = f"""g (float[n] x) => (y) <float one = {{1}}, float two = {{2}}, int64 zero = {{0}}, int64 step = {{1}}> {{
+        {durations} sum = ReduceSum<keepdims = 0>(d) frames = Cast<to = 7>(sum) range = Range(zero, frames, step)
+        size = Constant<value_ints = [12]>() table = ConstantOfShape(size) row = Gather(table, range)
+        place = Cast<to = 1>(range) y = Add(row, place) }}"""
+    contract, runtime = contract_of(text), Runtime(model(text))
+    assert guards(contract) == ([f"x_size0 <= {most}"] if most else [])
+    for n in range(1, 15):
+        assert contract.admits({"x": [n]}) == bool(runtime.shapes({}, x=np.full(n, -200, "float32")))
+
+
+@pytest.mark.parametrize("kind", ["string", "float"])
+def test_a_category_that_may_be_unknown_leaves_an_admission_uncertain(kind):
+    categories = 'cats_strings = ["b"]' if kind == "string" else "cats_int64s = [2]"
+    for zeros in (0, 1):
+        proto = model(f"g ({kind}[n] x) => (y) {{ y = ai.onnx.ml.OneHotEncoder<zeros = {zeros}, {categories}>(x) }}")
+        verdict = contract_of(proto).check({"x": [3]})
+        assert (verdict.admitted, verdict.certain) == (True, bool(Runtime(proto).shapes({"x": [3]})))
+
+
+def test_a_pipeline_on_columns_and_text():
+    contract = exact_contract(
+        """g (float[n, k] numbers, string[m, 1] text) => (label, chances) <int64[1] flat = {-1}> {
+        scaled = ai.onnx.ml.Scaler<offset = [0.0, 1.0], scale = [1.0, 2.0]>(numbers) lines = Reshape(text, flat)
+        words = com.microsoft.Tokenizer<mark = 0, mincharnum = 1, pad_value = "#", tokenexp = "[a-z]+">(lines)
+        counts = TfIdfVectorizer<min_gram_length = 1, max_gram_length = 1, max_skip_count = 0, mode = "TF",
+            ngram_counts = [0], ngram_indexes = [0, 1], pool_strings = ["a", "b"]>(words)
+        unit = ai.onnx.ml.Normalizer<norm = "L2">(counts) features = Concat<axis = 1>(scaled, unit)
+        label, scores = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 2.0, 3.0, 4.0], intercepts = [0.0],
+            classlabels_strings = ["no", "yes"]>(features)
+        chances = ai.onnx.ml.ZipMap<classlabels_strings = ["no", "yes"]>(scores) }""",
+        range(1, 4),
+    )
+    verdict = contract.check({"numbers": [3, 2], "text": [3, 1]})
+    assert (verdict.certain, verdict.outputs["label"], verdict.output_dtypes["label"]) == (True, [3], "string")
