@@ -74,6 +74,10 @@ def compared(proto, requests):
     return contract
 
 
+def never_runs(proto):
+    return any("runs on no input" in warning for warning in read_onnx(proto).warnings)
+
+
 PROMPTS = [{"prompt": [batch, length]} for batch in (1, 3) for length in range(1, 11)]
 BEAMS = "BeamSearch(prompt, longest, least, beams, returned, penalty, penalty)"
 
@@ -99,8 +103,7 @@ def test_a_prompt_must_leave_room_for_a_token(call, outputs):
 )
 def test_settings_that_never_run(call, settings):
     proto = search(call, **settings)
-    never = any("runs on no input" in warning for warning in read_onnx(proto).warnings)
-    assert never == (Runtime(proto).shapes({"prompt": [1, 2]}) is None)
+    assert never_runs(proto) == (Runtime(proto).shapes({"prompt": [1, 2]}) is None)
 
 
 def test_masks_must_fit_the_prompt_and_the_vocabulary():
@@ -124,11 +127,13 @@ def test_an_encoder_limits_the_source(kind):
     contract = compared(search(BEAMS, outputs="text, best", graphs=with_encoder(kind)), PROMPTS)
     assert guards(contract) == [f"prompt_size1 <= {POSITIONS}"]
     assert contract_of(search(BEAMS, graphs=with_encoder(kind), longest=POSITIONS + 2)).deferred
+    shortest = search(BEAMS, graphs=with_encoder(kind), longest=2)
+    assert never_runs(shortest) == (Runtime(shortest).shapes({"prompt": [1, 2]}) is None)
 
 
 @pytest.mark.parametrize("op", ["BeamSearch", "WhisperBeamSearch"])
 def test_speech_with_a_prompt(op):
     call = f'{op}(sound, longest, least, beams, returned, penalty, "", "", "", "", start)'
     proto = search(call, "float[b, k, n] sound, int32[c, s] start", graphs=with_encoder("speech"))
-    sounds, starts = [[2, 4, 8], [2, 4, 9], [2, 3, 5]], [[2, 1], [2, 6], [2, 7], [1, 2], [3, 2]]
+    sounds, starts = [[2, 4, 8], [2, 4, 9], [2, 3, 5]], [[2, 1], [2, 5], [2, 6], [2, 7], [1, 2], [3, 2]]
     compared(proto, [{"sound": sound, "start": start} for sound in sounds for start in starts])
