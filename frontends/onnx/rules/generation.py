@@ -210,7 +210,8 @@ class _Generation:
         first = self._prompt
         if encoder.output[0].name == "logits":  # it takes the decoder's first step too
             named["encoder_hidden_states"], first = encoded[1], first + 1
-            node.require(first < self._longest, "its kernel fails where the decoder has no step to take")
+            if self._kind == _SPEECH_ENCODER:
+                node.require(first < self._longest, "its kernel fails where the decoder has no step to take")
             own = [with_axis(cache.shape, 2, self._prompt) for cache in encoded[2 : 2 + layers]]
             self._confirm(node.scope, [encoded[0], *encoded[2:]], self._batch, own)
         heads, size = (const(_declared(decoder.output[1], axis)) for axis in (1, 3))
