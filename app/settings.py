@@ -68,6 +68,7 @@ class ServerSettings(BaseSettings):
 class ServiceSettings(ServerSettings):
     jobs: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
     queue: int = Field(default=16, ge=0)
+    max_model_mb: float = Field(default=4096, gt=0)
     job_seconds: float = Field(default=60, gt=0)
     job_memory_mb: int = Field(default=2048, ge=1)
     write_token: Token | None = None

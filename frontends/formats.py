@@ -14,13 +14,13 @@ from .json_trace import read_json
 from .options import ModelOptions
 from .smtlib.reader import read_smtlib
 from .text_trace import read_text
+from .weight_sieve import ONNX_START, without_weights
 
 Format = Literal["smtlib", "json", "text", "onnx", "torch-log", "pt2"]
 
 _TEXT_READERS: dict[str, Callable[[str], Trace]] = {"smtlib": read_smtlib, "json": read_json, "text": read_text}
 _SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json", ".onnx": "onnx", ".pt2": "pt2"}
 
-_ONNX_START = b"\x08"  # the tag of the model's first field, and in no text
 _ZIP_START = b"PK\x03\x04"
 _TORCH_MARKS = (
     "[guard added]", "create_symbol s", "symbolic_shapes.py", "[__guards]", "+- TENSOR_MATCH:", "+- LAMBDA_GUARD:",
@@ -60,7 +60,9 @@ def read_all(
     if format == "pt2" and path.is_file():  # most of it is weights, which need not be read
         return _read_pt2(path, options)
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            is_model = format in (None, "onnx") and file.seekable() and file.peek(1)[:1] == ONNX_START
+            data = without_weights(file) if is_model else file.read()
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}") from error
     return _parse(data, format, options, path.parent)
@@ -89,7 +91,7 @@ def _parse(data: str | bytes, format: Format | None, options: ModelOptions | Non
         if isinstance(data, str):
             raise InputError("a .pt2 archive is bytes, not text")
         return _read_pt2(io.BytesIO(data), options)
-    if format == "onnx" or (format is None and data[:1] == _ONNX_START):
+    if format == "onnx" or (format is None and data[:1] == ONNX_START):
         if options is not None and options.compilation is not None:
             raise InputError("compilation is an option for PyTorch's logs and archives, and this is an ONNX model")
         return [_read_onnx(data, options, folder)]

@@ -36,6 +36,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
         lifespan=_lifespan,
         redoc_url=None,
     )
+    app.state.settings = settings
     app.state.catalog = Catalog(Store(settings.database_location))
     app.state.workers = Workers(settings)
     app.add_middleware(check.CheckShortcut)

@@ -13,16 +13,26 @@ from ..errors import UnsupportedEncodingError
 from ..server.responses import json_response as json_response
 from ..sources import SourceOptions
 from ..store.catalog import Catalog
+from .source_bodies import read_source_body
 from .workers import Workers
 
 
-async def _body(request: Request) -> bytes:
+def _require_readable(request: Request) -> None:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InputError("send the file's bytes as the body, not in a form, as `curl --data-binary @FILE` does")
     if request.headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedEncodingError("send the body uncompressed")
     request.app.state.workers.require_room()  # it is a job's input, and an upload should not wait to be refused
+
+
+async def _body(request: Request) -> bytes:
+    _require_readable(request)
     return await request.body()
+
+
+async def _source_body(request: Request) -> bytes:
+    _require_readable(request)
+    return await read_source_body(request)
 
 
 async def _workers(request: Request) -> Workers:
@@ -35,6 +45,7 @@ async def _catalog(request: Request) -> Catalog:
 
 StoredContracts = Annotated[Catalog, Depends(_catalog)]
 RawBody = Annotated[bytes, Depends(_body)]
+SourceBody = Annotated[bytes, Depends(_source_body)]
 WorkerPool = Annotated[Workers, Depends(_workers)]
 FormatQuery = Annotated[Format | None, Query(description="The source's format. By default its content decides.")]
 Z3Query = Annotated[bool, Query(description="Ask z3 what our own solver leaves undecided.")]
@@ -84,7 +95,7 @@ ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def file_body(description: str, examples: dict[str, str]) -> dict[str, Any]:
-    """The `openapi_extra` of a route that takes a file's bytes as its `RawBody`."""
+    """The `openapi_extra` of a route that takes a file's bytes as its `SourceBody`."""
     content = {
         "text/plain": {"schema": {"type": "string"}, "examples": {k: {"value": v} for k, v in examples.items()}},
         "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},

@@ -15,6 +15,7 @@ from ..sources import SourceOptions
 from .common import (
     ERROR_RESPONSES,
     RawBody,
+    SourceBody,
     SourceQuery,
     TraceQuery,
     WorkerPool,
@@ -73,7 +74,7 @@ class ComposeBody(Wiring):
 
 
 @router.post("/contract", openapi_extra=_SOURCE_BODY)
-async def make_contract(body: RawBody, workers: WorkerPool, options: SourceQuery) -> Response:
+async def make_contract(body: SourceBody, workers: WorkerPool, options: SourceQuery) -> Response:
     """The contract of a source, as a file that every command takes."""
     return Response(await workers.run(_make, body, options), media_type="application/json")
 
@@ -89,7 +90,7 @@ async def contract_schema() -> Response:
 
 
 @router.post("/assumptions", openapi_extra=_SOURCE_BODY)
-async def assumptions(body: RawBody, workers: WorkerPool, options: TraceQuery) -> Response:
+async def assumptions(body: SourceBody, workers: WorkerPool, options: TraceQuery) -> Response:
     """What each assumption saves in guards, and a valid input that it gives up. By default, the named ones."""
     return json_response(await workers.run(_weigh, body, options))
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from ...guards.trace import Basis
 from ..sources import SourceOptions, results_json
-from .common import ERROR_RESPONSES, RawBody, TraceQuery, WorkerPool, file_body, json_response
+from .common import ERROR_RESPONSES, SourceBody, TraceQuery, WorkerPool, file_body, json_response
 
 router = APIRouter(prefix="/v1", tags=["traces"], responses=ERROR_RESPONSES)
 
@@ -71,7 +71,7 @@ class CompilationsBody(BaseModel):
     openapi_extra=file_body("A trace file, in any format. The Content-Type is ignored.", TRACE_EXAMPLES),
 )
 async def minimize_trace(
-    body: RawBody,
+    body: SourceBody,
     workers: WorkerPool,
     options: TraceQuery,
     source: Annotated[str, Query(description="A name for the trace, which the answer repeats.")] = "-",

@@ -9,9 +9,10 @@ from ...datasets import example_names, example_path
 from ...guards import InputError
 from ...guards.contracts import Contract
 from ...guards.contracts.questions.examples import witness
+from ...guards.digests import Abridged, digest_of
 from ..errors import NotFoundError
 from ..sources import SourceOptions, is_contract
-from .common import ERROR_RESPONSES, RawBody, TraceQuery, WorkerPool, json_response
+from .common import ERROR_RESPONSES, RawBody, SourceBody, TraceQuery, WorkerPool, json_response
 from .overviews import assumption_effects, contract_overview, source_overview
 
 router = APIRouter(responses=ERROR_RESPONSES)
@@ -57,9 +58,20 @@ def get_example(name: Annotated[str, Path(examples=["unet.smt2"])]) -> Response:
         raise NotFoundError(error.message) from None
 
 
+@router.post("/page/graph", include_in_schema=False)
+async def graph(body: SourceBody) -> Response:
+    """A model without its weights, which the page sends from then on, with the digest of the whole."""
+    return Response(body, media_type="application/octet-stream", headers={"Shapegate-Digest": digest_of(body)})
+
+
 @router.post("/page/overview", include_in_schema=False)
-async def overview(body: RawBody, workers: WorkerPool, options: TraceQuery) -> Response:
-    return json_response(await workers.run(_overview, body, options))
+async def overview(
+    body: SourceBody,
+    workers: WorkerPool,
+    options: TraceQuery,
+    digest: Annotated[str | None, Query(pattern="^sha256:[0-9a-f]{64}$")] = None,
+) -> Response:
+    return json_response(await workers.run(_overview, Abridged.of(body, digest) if digest else body, options))
 
 
 def _overview(body: bytes, options: SourceOptions) -> dict[str, Any]:
@@ -67,7 +79,7 @@ def _overview(body: bytes, options: SourceOptions) -> dict[str, Any]:
 
 
 @router.post("/page/assumptions", include_in_schema=False)
-async def assumptions(body: RawBody, workers: WorkerPool, options: TraceQuery) -> Response:
+async def assumptions(body: SourceBody, workers: WorkerPool, options: TraceQuery) -> Response:
     return json_response(await workers.run(assumption_effects, body, options))
 
 

@@ -1,9 +1,11 @@
 """Files, standard input and the terminal."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from ...frontends.weight_sieve import read_source
 from ...guards import InputError
 from ..json_text import json_text
 
@@ -22,7 +24,13 @@ def read_bytes(path: str) -> bytes:
 def source_at(path: str) -> bytes | Path:
     """A file stays a path, for its suffix and the files beside it. A pipe can be read only once, so it is read now."""
     file = Path(path)
-    return read_bytes(path) if path == "-" or file.is_fifo() or file.is_char_device() else file
+    if not (path == "-" or file.is_fifo() or file.is_char_device()):
+        return file
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else file.open("rb") as stream:
+            return read_source(stream)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def require_one_stdin(*paths: str | None) -> None:

@@ -1,6 +1,7 @@
 """ASGI middleware that bounds request bodies: each one's size and time, and the memory that all of them hold."""
 
 import asyncio
+from dataclasses import dataclass
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -9,6 +10,16 @@ from ..errors import BodyTooLargeError, SlowBodyError, UnavailableError, megabyt
 
 MAX_WAITING = 256
 _SMALL = 1 << 16  # so much of a body is read without waiting, so that small requests pass large ones
+SIFTING = "shapegate.sifting"
+
+
+@dataclass
+class Sifting:
+    """What a route puts in the scope, under `SIFTING`, while it reads a body of which it keeps only a part."""
+
+    limit: int  # of the whole body, in place of the usual one
+    stretch: int  # each time that so much is dropped, the sender gets the time for a body again
+    dropped: int = 0
 
 
 def declared_length(scope: Scope) -> int:
@@ -44,12 +55,13 @@ class BodyLimit:
 
         async def receive_within_limit() -> Message:
             nonlocal received
-            if received or declared_length(scope) <= self._limit:
+            limit = scope[SIFTING].limit if SIFTING in scope else self._limit
+            if received or declared_length(scope) <= limit:
                 message = await receive()
                 received += len(message.get("body", b""))
-                if received <= self._limit:
+                if received <= limit:
                     return message
-            raise too_large(self._limit)
+            raise too_large(limit)
 
         return await self._app(scope, receive_within_limit, send)
 
@@ -73,13 +85,17 @@ class BodyBudget:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        held, patience, complete = 0, self._seconds, False
+        held, dropped, patience, complete = 0, 0, self._seconds, False
         deadline: float | None = None
 
         async def receive_within_budget() -> Message:
-            nonlocal held, patience, complete, deadline
+            nonlocal held, dropped, patience, complete, deadline
             if complete:
                 return await receive()
+            if deadline is not None and SIFTING in scope and (freed := scope[SIFTING].dropped - dropped):
+                held, dropped = held - freed, dropped + freed
+                deadline += self._seconds * freed / scope[SIFTING].stretch
+                self._release(freed)
             if deadline is None:
                 deadline = asyncio.get_running_loop().time() + self._seconds
             elif held > _SMALL and self._used > self._capacity:
@@ -98,11 +114,14 @@ class BodyBudget:
         try:
             return await self._app(scope, receive_within_budget, send)
         finally:
-            self._used -= held
             self._holders.pop(receive, None)
-            if self._waiting:
-                self._released.set()
-                self._released.clear()
+            self._release(held)
+
+    def _release(self, size: int) -> None:
+        self._used -= size
+        if self._waiting:
+            self._released.set()
+            self._released.clear()
 
     async def _receive_by(self, receive: Receive, deadline: float) -> Message:
         try:

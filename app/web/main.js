@@ -1,6 +1,6 @@
 // Reads a source, and hands its overview to each part of the page.
 
-import { Latest, json } from "./api.js";
+import { Latest, json, send } from "./api.js";
 import { showAssumptions } from "./assumptions.js";
 import { $, fill, say } from "./dom.js";
 import { showGuards, showOutputs } from "./guards.js";
@@ -10,7 +10,8 @@ import * as sources from "./source.js";
 import { showSummary } from "./summary.js";
 import { resetForm, tryRequest } from "./trying.js";
 
-let source = null; // its name, bytes, compilation and assumptions
+const MAX_RESENT = 1 << 20;
+let source = null; // its name, bytes, digest, compilation and assumptions
 let isShown = false; // whether the result is that of the source last asked for
 
 const reading = new Latest($("result"), (error) => {
@@ -18,12 +19,19 @@ const reading = new Latest($("result"), (error) => {
   sources.showError(error);
 });
 
-function queryOf({ compilation, assumptions }) {
-  const chosen = compilation ? [["compilation", compilation]] : [];
+function queryOf({ compilation, digest, assumptions }) {
+  const chosen = Object.entries({ compilation, digest }).filter(([, value]) => value);
   return new URLSearchParams([...sources.readerOptions(), ...chosen, ...assumptions.map((text) => ["assume", text])]);
 }
 
 const overviewOf = (read, signal) => json(`page/overview?${queryOf(read)}`, { body: read.bytes, signal });
+
+/** The source is sent again at each change, so a large ONNX model is first exchanged for its graph. */
+async function lightened(bytes, signal) {
+  if (bytes.size <= MAX_RESENT || (await bytes.slice(0, 1).text()) !== "\b") return { bytes };
+  const response = await send("page/graph", { body: bytes, signal });
+  return { bytes: await response.blob(), digest: response.headers.get("Shapegate-Digest") };
+}
 
 function withProgress(text, work) {
   const started = performance.now();
@@ -50,10 +58,10 @@ function open(name, bytesOf, address = null, keepsOptions = false) {
   if (!keepsOptions) sources.clearReaderOptions();
   $("choice").hidden = true;
   withProgress(`Finding the guards of ${name}…`, async (signal) => {
-    const bytes = await bytesOf(signal);
+    const content = await lightened(await bytesOf(signal), signal);
     signal.throwIfAborted();
-    source = { name, bytes, compilation: null, assumptions: [] };
-    await sources.showText(bytes);
+    source = { name, ...content, compilation: null, assumptions: [] };
+    await sources.showText(source.bytes);
     let overview = await overviewOf(source, signal);
     if (overview.compilations) {
       offerCompilations(overview.compilations);

@@ -1,22 +1,24 @@
 """From a file to a model, and from a graph to its nodes in running order."""
 
 import heapq
+import io
 from collections.abc import Iterable, Iterator, Sequence
 
 import onnx
 from google.protobuf.message import DecodeError
 
 from ...guards import InputError
+from ..weight_sieve import without_weights
 
 _LFS_POINTER = b"version https://git-lfs"
 
 
 def parse_model(data: bytes) -> onnx.ModelProto:
-    """External data stays where it is."""
+    """Without its weights. External data stays where it is."""
     if data.startswith(_LFS_POINTER):
         raise InputError("this is a Git LFS pointer, not the ONNX model itself; fetch it with `git lfs pull`")
     try:
-        return onnx.load_model_from_string(data)
+        return onnx.load_model_from_string(without_weights(io.BytesIO(data)))
     except DecodeError as error:
         raise InputError("this is not an ONNX model, or the file is cut short") from error
 

@@ -1,6 +1,5 @@
 """From a trace to a contract."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,6 +9,7 @@ from ...solver.terms.definedness import definedness
 from ...solver.terms.term import symbols_of
 from ..assumptions import assume, named_axes, replace_symbols, spelled_out, with_inputs
 from ..conditions import inverse
+from ..digests import digest_of
 from ..errors import InputError
 from ..minimizer import minimize
 from ..result import Result
@@ -84,7 +84,7 @@ def contract_and_result(
         not_understood=tuple(trace.not_understood),
         notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
         warnings=(*result.warnings, *impossible, *strays),
-        digest=None if source is None else f"sha256:{_sha256(source)}",
+        digest=None if source is None else digest_of(source),
     )
     return _with_filled_example(contract, trace.example), result
 
@@ -113,13 +113,6 @@ def _with_filled_example(contract: Contract, given: Point) -> Contract:
     if point is None:
         return contract
     return replace(contract, symbols={name: s._replace(example=point[name]) for name, s in contract.symbols.items()})
-
-
-def _sha256(source: bytes | os.PathLike[str]) -> str:
-    if isinstance(source, bytes):
-        return hashlib.sha256(source).hexdigest()
-    with open(source, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _low(declared: Symbol, is_integer: bool) -> int | None:

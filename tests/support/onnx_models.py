@@ -1,6 +1,7 @@
 """Small models written in ONNX's text syntax, and their contracts compared with onnxruntime on a grid of shapes."""
 
 import itertools
+import os
 
 from onnx_judge import Runtime, agrees, onnx
 
@@ -46,3 +47,24 @@ def exact_contract(text, sizes=range(1, 14)):
         verdicts.add(actual is not None)
     assert True in verdicts and (False in verdicts) == bool(contract.guards)
     return contract
+
+
+def write_with_inline_weights(path, layers, width):
+    """A chain of products, written a layer at a time into a sparse file. Protobuf merges the graph's pieces."""
+    from google.protobuf.internal.encoder import _VarintBytes
+
+    steps = " ".join(f"x{n + 1} = MatMul(x{n}, w{n})" for n in range(layers))
+    head = model(f"""g (float[n, k] x0) => (y) <int64[3] pairs = {{-1, 2, {width}}}> {{
+        {steps} y = Reshape(x{layers}, pairs) }}""")
+    size = 4 * width * width
+
+    def opening(number, content, more):
+        return _VarintBytes(number << 3 | 2) + _VarintBytes(len(content) + more) + content
+
+    with open(path, "wb") as file:
+        file.write(head.SerializeToString())
+        for n in range(layers):
+            tensor = onnx.TensorProto(name=f"w{n}", dims=[width, width], data_type=1).SerializeToString()
+            file.write(opening(7, opening(5, tensor + opening(9, b"", size), size), size))
+            file.seek(size, os.SEEK_CUR)
+        file.truncate()

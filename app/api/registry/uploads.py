@@ -15,7 +15,7 @@ from ...server.responses import json_response
 from ...sources import SourceOptions, contract_in
 from ...store.catalog import compiled
 from ...store.database import Store, SupersededError, Version
-from ..common import ERROR_RESPONSES, RawBody, SourceQuery, StoredContracts, WorkerPool, file_body
+from ..common import ERROR_RESPONSES, SourceBody, SourceQuery, StoredContracts, WorkerPool, file_body
 from ..contracts import EXAMPLE_TRACE
 from ..workers import Workers
 from .versions import NO_OTHER_PARAMETERS, Name, VersionBody, version_headers
@@ -39,7 +39,7 @@ async def put_contract(
     catalog: StoredContracts,
     workers: WorkerPool,
     name: Name,
-    body: RawBody,
+    body: SourceBody,
     options: SourceQuery,
     refuse_narrowing: Annotated[
         bool, Query(description="Answer 409 unless `diff` proves it compatible with the latest version.")

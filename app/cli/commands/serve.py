@@ -14,6 +14,7 @@ from ..server_flags import flag, server_flags
 @flag("--write-token", str, "The bearer token that may do everything.")
 @flag("--read-token", str, "The bearer token that may read and check.")
 @flag("--allow-open", bool, "Listen beyond loopback without a token.")
+@flag("--max-model-mb", float, "The largest ONNX model, with the weights that an upload drops.", 4096)
 @flag("--jobs", int, "Jobs, such as minimizing, that run at once.", "one a core")
 @flag("--queue", int, "Jobs that may wait; the next one gets a 503.", 16)
 @flag("--job-seconds", float, "The time limit of a job.", 60)

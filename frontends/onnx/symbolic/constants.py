@@ -12,6 +12,7 @@ from onnx import external_data_helper, numpy_helper
 
 from ....guards import InputError
 from ....solver import Term, const
+from ...weight_sieve import LEFT_OUT
 from .arithmetic import Shape, fixed, flat_index, total
 from .values import DTYPE_NAMES, INTEGERS, Bounds, Source, Value, choose
 
@@ -39,6 +40,8 @@ def from_sparse(sparse: onnx.SparseTensorProto) -> Value:
 
 def _read(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray | None:
     size = math.prod(tensor.dims)
+    if any(entry.key == LEFT_OUT for entry in tensor.external_data):
+        return None
     if external_data_helper.uses_external_data(tensor):
         small = size <= (_MAX_EXTERNAL_ELEMENTS if DTYPE_NAMES[tensor.data_type] in INTEGERS else _MAX_CHOICES)
         return _read_external(tensor, folder, size) if folder is not None and small else None

@@ -305,3 +305,17 @@ def test_names_stay_text_on_a_narrow_dark_page(visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
     assert colour_at(page, cell_position(page, 12, 20)) == [0x45, 0xCD, 0xB4]
+
+
+def test_a_model_far_past_the_limit_on_bodies_is_sent_once(visit, tmp_path):
+    from onnx_models import write_with_inline_weights
+
+    path, page, sent = tmp_path / "large.onnx", visit(), []
+    write_with_inline_weights(path, 3, 2048)
+    page.on("request", lambda request: sent.append(request.url))
+    page.set_input_files("#file", path)
+    expect(guards(page)).to_contain_text(["x0.shape[0] % 2 == 0"])
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Contract", exact=True).click()
+    assert download.value.path().read_text() == make_contract(read(path), source=path).to_text()
+    assert sum("page/graph" in url for url in sent) == 1
