@@ -1,12 +1,19 @@
 """How a contract's cost grows with a model's depth, and with the size of its weights."""
 
 import argparse
+import re
+import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
+
 import onnx
 from measuring import Run, Worker, measured, print_table
+from onnx_models import write_with_inline_weights
+from servers import service
 
 from shapegate.frontends import read
 from shapegate.guards.contracts import make_contract
@@ -40,16 +47,35 @@ def write_wide_model(path: Path, layers: int, width: int) -> int:
         return weights.truncate(layers * each)
 
 
-def row(name: str, path: Path) -> list[object]:
+def row(name: str, path: Path, nodes: int | None = None) -> list[object]:
     with Worker() as worker:
         run = worker.run(contract_cost, path)
     assert run is not None
-    return [name, len(onnx.load(path, load_external_data=False).graph.node), run.value, run.seconds, run.peak_mb]
+    return [
+        name,
+        nodes or len(onnx.load(path, load_external_data=False).graph.node),
+        run.value,
+        run.seconds,
+        run.peak_mb,
+    ]
+
+
+def upload_row(path: Path) -> list[object]:
+    """Wall time, and the server process's peak memory before and after."""
+
+    def peak_mb(pid: int) -> float:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+    with service("--database", path.with_name("registry.db")) as server, path.open("rb") as file:
+        before, started = peak_mb(server.process.pid), time.perf_counter()
+        answer = server.http.post("/v1/contract", content=file).raise_for_status().text
+        seconds, after = time.perf_counter() - started, peak_mb(server.process.pid)
+    return [seconds, before, after, answer == make_contract(read(path), source=path).to_text()]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, nargs="+", default=[4, 40])
+    parser.add_argument("--layers", type=int, nargs="*", default=[4, 40])
     arguments, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder, Worker() as exporter:
         path = Path(folder) / "model.onnx"
@@ -61,9 +87,13 @@ def main() -> None:
         rows.append(row(f"{size / 1e9:.1f} GB of external weights", path))
         path.with_name("weights.bin").unlink()
         rows.append(row("The same, with the weights missing", path))
+        write_with_inline_weights(path, 32, 4064)
+        rows.append(row(f"{path.stat().st_size / 1e9:.1f} GB of weights inside the file", path, 33))
+        upload = upload_row(path)
     print_table(
         "From a file to its contract, in a new process", ["Model", "Nodes", "Guards", "Seconds", "Peak MB"], rows
     )
+    print_table("The last one over HTTP", ["Seconds", "Peak MB before", "Peak MB after", "The same contract"], [upload])
 
 
 if __name__ == "__main__":

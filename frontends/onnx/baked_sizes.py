@@ -31,10 +31,12 @@ def suspect(scope: Scope, node: str, shape: Shape, target: list[Term]) -> Suspec
         return None
     shape, pinned = tuple(map(scope.simplify, shape)), [size for size in sizes if size > 1]
     dynamic = [dim for dim in shape[1:] if fixed(dim) is None]
-    if not dynamic or scope.known(eq(product(shape) % math.prod(pinned), 0)):
+    channels = math.prod(fixed(dim) or 1 for dim in shape[1:])
+    if not dynamic or channels * (fixed(shape[0]) or 1) % math.prod(pinned) == 0:
+        return None
+    if scope.solver.entails(eq(product(shape) % math.prod(pinned), 0)).verdict != "not-implied":
         return None
     # Several dynamic axes and a fixed one, as of an image, do not end up in fixed sizes by design.
-    channels = math.prod(fixed(dim) or 1 for dim in shape[1:])
     swallowed = len(shape) >= 4 and channels > 1 and math.prod(pinned) % channels == 0
     return Suspect(node, shape, sizes, len(dynamic) >= 2 and (swallowed or sizes[0] > 0))
 
