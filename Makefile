@@ -6,15 +6,19 @@ EXTRAS ?= dev
 BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.installed
 TOOLS := $(VENV)/.installed-$(EXTRAS)
+PYTHON_VERSION = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: serve demo test lint format bench clean
+.PHONY: serve demo triton test lint format bench clean
 
 serve: $(RUNTIME)
 	$(BIN)/shapegate serve
 
 demo: $(RUNTIME)
 	$(BIN)/shapegate minimize datasets/resnet18.smt2
+
+# The gate's tests start a real Triton if it is here. It gets a folder of its own, since it needs NumPy 1.
+triton: $(VENV)/triton
 
 test: $(TOOLS)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
@@ -40,6 +44,10 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/triton: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $@ nvidia-pytriton==0.7.0 numpy==1.26.4
+	cd $@/pytriton/tritonserver && cp python_backend_stubs/$(PYTHON_VERSION)/* backends/python/
 
 $(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .

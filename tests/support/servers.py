@@ -39,10 +39,10 @@ def metric(server, name, **labels):
 class Server:
     """`command` gets `--port N` appended. Leaving the `with` block kills the process and its children."""
 
-    def __init__(self, *command, ready="/healthz", port=None, **environment):
+    def __init__(self, *command, ready="/healthz", port=None, port_flag="--port", **environment):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._command = [*map(str, command), "--port", str(self.port)]
+        self._command = [*map(str, command), port_flag, str(self.port)]
         self._environment = os.environ | environment
         self._ready = ready
 
