@@ -203,7 +203,7 @@ def _with_terms(trace: Trace, assertions: list[Assertion], change: Callable[[Ter
         deferred=[Assertion(change(term), name, line) for term, name, line in trace.deferred],
         inputs={name: tensor(old) for name, old in trace.inputs.items()},
         outputs={name: tensor(old) for name, old in trace.outputs.items()},
-        data_symbols={k: d._replace(min=optional(d.min), max=optional(d.max)) for k, d in trace.data_symbols.items()},
+        data_symbols={k: d.with_terms(change) for k, d in trace.data_symbols.items()},
         premises=[premise._replace(condition=change(premise.condition)) for premise in trace.premises],
         known_to_fail=optional(trace.known_to_fail),
     )

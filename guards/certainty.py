@@ -3,13 +3,15 @@
 A certain admission means that the model runs, and a certain refusal that it fails.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ..solver import Term
 from .assumptions import is_layout
-from .trace import Basis, Origin, Premise
+from .meanings import Meanings
+from .slots import shown_name
+from .trace import Basis, DataSymbol, Origin, Premise
 
 _BASES: dict[Basis, str] = {
     "trace": "one traced path: what it admits runs, and what it refuses may run too",
@@ -21,7 +23,12 @@ _OTHER_PATHS = {
     "trace": "the guards come from a single trace, and the model may have other paths",
     "explored": "the guards cover only the paths that were explored",
 }
-_DEFERRED = "some checks are deferred to run time"
+DEFERRED = "some checks are deferred to run time"
+
+
+class Check(Protocol):
+    @property
+    def term(self) -> Term: ...
 
 
 class Subject(Protocol):
@@ -36,7 +43,9 @@ class Subject(Protocol):
     @property
     def not_understood(self) -> Sequence[Origin]: ...
     @property
-    def deferred(self) -> Sequence[object]: ...
+    def deferred(self) -> Sequence[Check]: ...
+    @property
+    def data_symbols(self) -> Mapping[str, DataSymbol]: ...
 
 
 @dataclass(frozen=True)
@@ -47,13 +56,16 @@ class Certainty:
     assumptions: tuple[str, ...]  # those that narrow the valid shapes
     premises: tuple[Premise, ...]
     gaps: tuple[Origin, ...]
-    defers: bool
+    defers: bool  # some checks only running the model decides
+    reads: tuple[str, ...]  # the inputs whose values decide the others
 
     @classmethod
     def of(cls, subject: Subject) -> "Certainty":
         narrowing = tuple(text for text in subject.assumptions if not is_layout(text))
         premises, gaps = tuple(subject.premises), tuple(subject.not_understood)
-        return cls(subject.basis, narrowing, premises, gaps, bool(subject.deferred))
+        meanings, checks = Meanings(subject.data_symbols), [check.term for check in subject.deferred]
+        defers = not meanings.source_of(*checks).is_readable or any(not meanings.source_of(c).inputs for c in checks)
+        return cls(subject.basis, narrowing, premises, gaps, defers, tuple(sorted(meanings.inputs_read(checks))))
 
     @property
     def is_whole(self) -> bool:
@@ -71,10 +83,13 @@ class Certainty:
         return [text for text in self.assumptions if text not in stated]
 
     def admission_doubts(self, holds: Callable[[Term], bool] | None = None, *, decided: bool = False) -> list[str]:
-        """On a request at which `holds` evaluates, or else on any. `decided`: its deferred checks are known to pass."""
+        """On a request at which `holds` evaluates, or else on any that gives its values.
+
+        `decided` says that the checks deferred to run time are known to pass.
+        """
         doubts = [_gaps_text(self.gaps)] if self.gaps or self.basis == "partial" else []
         doubts += [_unenforced_text(each) for each in self.unenforced if not (holds and holds(each.condition))]
-        return list(dict.fromkeys(doubts + [_DEFERRED] * (self.defers and not decided)))
+        return list(dict.fromkeys(doubts + [DEFERRED] * (self.defers and not decided)))
 
     def refusal_doubts(self, holds: Callable[[Term], bool], known_to_fail: Term | None) -> list[str]:
         """On a request that breaks a guard."""
@@ -103,11 +118,16 @@ class Certainty:
         if self.is_whole and self.assumptions:
             text += ", narrowed by assumptions"
         clauses = [text, *dict.fromkeys(map(_unenforced_text, self.unenforced))]
-        return "; ".join(clauses + [_DEFERRED] * self.defers)
+        return "; ".join(clauses + [needs_text(self.reads)] * bool(self.reads) + [DEFERRED] * self.defers)
 
 
 def basis_line(subject: Subject) -> str:
     return f"Basis: {Certainty.of(subject)}."
+
+
+def needs_text(inputs: Iterable[str]) -> str:
+    names = [shown_name(name) for name in inputs]
+    return f"some checks need the values of {', '.join(names[:8])}{', ...' * (len(names) > 8)}"
 
 
 def _gaps_text(gaps: Sequence[Origin]) -> str:

@@ -1,7 +1,7 @@
 """A trace: symbols, assertions over them, and the tensors that they describe. Every reader yields one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -77,8 +77,22 @@ class Assertion(NamedTuple):
         return Origin(self.name, self.line)
 
 
+class Meaning(NamedTuple):
+    """How a request's values give a data symbol.
+
+    "at": the element of `input` at the index `terms`. "is": the value of `terms[0]`.
+    "min", "max", "sum": of all of `input`; or else of `terms[0]`, as each position in `over` runs from 0 to below its
+    count in `terms[1:]`. "position": a variable of such a range.
+    """
+
+    how: Literal["at", "is", "min", "max", "sum", "position"]
+    input: str | None = None
+    terms: tuple[Term, ...] = ()
+    over: tuple[str, ...] = ()
+
+
 class DataSymbol(NamedTuple):
-    """A size that the input shapes do not decide: it depends on tensor values, or on a node that was not understood.
+    """A number that the input shapes do not decide: it depends on tensor values, or on a node that was not understood.
 
     The bounds are inclusive, may mention earlier data symbols, and hold whenever the size is computed at all.
     """
@@ -87,6 +101,18 @@ class DataSymbol(NamedTuple):
     min: Term | None
     max: Term | None
     origin: Origin
+    meaning: Meaning | None = None  # None: only running the model tells
+
+    @property
+    def terms(self) -> list[Term]:
+        return [end for end in (self.min, self.max) if end is not None] + [
+            *(self.meaning.terms if self.meaning else ())
+        ]
+
+    def with_terms(self, change: Callable[[Term], Term]) -> "DataSymbol":
+        low, high = (None if end is None else change(end) for end in (self.min, self.max))
+        meaning = self.meaning and self.meaning._replace(terms=tuple(map(change, self.meaning.terms)))
+        return self._replace(min=low, max=high, meaning=meaning)
 
 
 class Premise(NamedTuple):
@@ -115,6 +141,11 @@ class Tensor:
     dim_names: tuple[str | None, ...] | None = None  # what the source calls each axis; `named-dims` equates them
     default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
     presumed: frozenset[Trait] = frozenset()
+
+    @property
+    def dtype(self) -> str | None:
+        """Its dtype, if only one is possible."""
+        return next(iter(self.dtypes)) if self.dtypes and len(self.dtypes) == 1 else None
 
 
 class Dim(NamedTuple):
@@ -172,7 +203,9 @@ class Trace:
             self.assumptions.append(premise.assumption)
         self.premises.append(premise)
 
-    def add_data_symbol(self, name: str, low: Term | None, high: Term | None, origin: Origin) -> Term:
+    def add_data_symbol(
+        self, name: str, low: Term | None, high: Term | None, origin: Origin, meaning: Meaning | None = None
+    ) -> Term:
         self.symbols.setdefault(name, Symbol(name))
-        self.data_symbols[name] = DataSymbol(name, low, high, origin)
+        self.data_symbols[name] = DataSymbol(name, low, high, origin, meaning)
         return symbol(name)

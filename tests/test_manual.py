@@ -19,6 +19,7 @@ FOLLOWED = {
     "docs/solver.md": [],
     "docs/cli.md": [],
     "docs/contracts.md": [],
+    "docs/values.md": ["onnx"],
     "docs/certainty.md": ["onnx"],
     "docs/questions.md": [],
     "docs/exports.md": [],

@@ -62,7 +62,7 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
     def rule(each: Rule) -> dict[str, Any]:
         slots = [space.slots[name] for name in symbols_of(each.term) if name in space.slots]
         return {
-            "expr": space.text(each.term),
+            "expr": write_one(each.term, contract.labels),
             "tensors": sorted({slot.input for slot in slots if slot.kind != "integer"}, key=position.__getitem__),
             "layout": any(slot.kind in ("stride", "storage_offset") for slot in slots),
             "assumption": assumption_behind(each.origins),
@@ -110,12 +110,18 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
             if each.origins not in (DECLARED_SHAPE, STATIC_SHAPE)
             or len(symbols_of(each.term)) > 1  # a fixed size shows in the shape
         ],
-        "deferred": [rule(check) for check in contract.deferred],
-        "outputs": [described(name, t, map(space.text, t.shape)) for name, t in contract.outputs.items()],
+        "deferred": [rule(check) for check in contract.deferred if check not in contract.value_guards],
+        "values": [rule(check) for check in contract.value_guards],
+        "value_inputs": sorted(contract.value_inputs),
+        "outputs": [
+            described(name, t, (write_one(size, contract.labels) for size in t.shape))
+            for name, t in contract.outputs.items()
+        ],
         "data_dependent": [
             {"name": name, "from": data.origin._asdict()}
             | {key: None if end is None else space.text(end) for key, end in (("min", data.min), ("max", data.max))}
             for name, data in contract.data_symbols.items()
+            if data.meaning is None
         ],
         "not_understood": [origin._asdict() for origin in contract.not_understood],
         "notes": contract.notes,

@@ -1,5 +1,6 @@
 """Shapes, ranges and request lines, as people type and save them."""
 
+import math
 import re
 import sys
 from collections.abc import Container, Iterable, Iterator
@@ -9,15 +10,20 @@ from ...guards import InputError
 from ...guards.slots import shown_name
 
 _ENTRY = re.compile(r"(?P<shape>[^/+:]*)(?:/(?P<strides>[^/+:]*))?(?:\+(?P<offset>[^/+:]*))?(?::(?P<dtype>.*))?")
+_MAX_FILLED = 1 << 24
 _INTEGER = re.compile(r"-?[0-9]{1,1000}")
 _RANGE = re.compile(r"\s*(-?[0-9]{1,19})?\s*(?:(\.\.|:|-)\s*(-?[0-9]{1,19})?\s*)?")
 
 
 def named_shapes(arguments: Iterable[str], integers: Container[str] = (), *, wildcards: bool = False) -> dict[str, Any]:
-    """Reads `x=1x3x224x224`, and after it `/STRIDES`, `+OFFSET` and `:DTYPE`. With `wildcards`, `?` is any size."""
+    """Reads `x=1x3x224x224`, and after it `/STRIDES`, `+OFFSET`, `:DTYPE` and `@VALUES`.
+
+    With `wildcards`, `?` is any size.
+    """
     found: dict[str, Any] = {}
     for argument in arguments:
         name, equals, text = argument.rpartition("=")
+        text, at, values = text.partition("@")
         if name in found:
             raise InputError(f"{shown_name(name)} is given twice")
         try:
@@ -30,8 +36,10 @@ def named_shapes(arguments: Iterable[str], integers: Container[str] = (), *, wil
                 [entry["storage_offset"]] = _sizes(match["offset"], False)
             if match["dtype"] is not None:
                 entry["dtype"] = match["dtype"]
+            if at:
+                entry["data"] = _values(values, entry["shape"])
         except ValueError:
-            example = "y=?x14x14" if wildcards else "x=1x3x224x224"
+            example = "y=?x14x14" if wildcards else "ids=1x3@101,7,102" if at else "x=1x3x224x224"
             raise InputError(f"cannot read {argument!r:.80}; write a shape as {example}") from None
         is_integer = name in integers and len(entry["shape"]) == 1
         found[name] = entry if len(entry) > 1 else entry["shape"][0] if is_integer else entry["shape"]
@@ -48,6 +56,13 @@ def _sizes(text: str, wildcards: bool) -> list[int | None]:
     if not all(_INTEGER.fullmatch(size) or (wildcards and size in ("?", "_", "*")) for size in sizes):
         raise ValueError
     return [int(size) if size[-1].isdigit() else None for size in sizes]
+
+
+def _values(text: str, shape: list[int]) -> list[int | None]:
+    """One value stands for all of them."""
+    values = _sizes(text.lower().replace("true", "1").replace("false", "0"), False)
+    count = math.prod(size or 0 for size in shape)
+    return values * count if len(values) == 1 and count <= _MAX_FILLED else values
 
 
 def named_ranges(arguments: Iterable[str]) -> dict[str, tuple[int | None, int | None]]:

@@ -45,6 +45,7 @@ export function showGuards(overview) {
     $("guards"),
     overview.guards.length === 0 && el("p.hint", "None: the declared shapes say it all."),
     firstOf(groups, 8, "group", groupNode),
+    overview.values.length > 0 && el("div.group", el("h3", "Values"), firstOf(overview.values, 8, "guard", render)),
     overview.deferred.length > 0 &&
       folded(".more", `${counted(overview.deferred.length, "check")} left to run time`, () =>
         overview.deferred.map(render),

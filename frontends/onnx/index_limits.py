@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from ...solver import FALSE, Term, and_, const, not_, or_
-from ...solver.terms.term import postorder, rebuild
+from ...guards.contracts.space import conjuncts
+from ...solver import FALSE, Term, and_, eq, ite, not_, or_
 from .node import MAX_LISTED, Node
 from .symbolic.arithmetic import ZERO, Shape, fixed, is_empty
-from .symbolic.intervals import Box
-from .symbolic.quantifiers import box_size, proves, require_for_all
+from .symbolic.extremes import extreme, summary
+from .symbolic.intervals import Box, Intervals
+from .symbolic.quantifiers import Trend, box_size, instance, proves, require_for_all, trend_of
 from .symbolic.scope import Scope
-from .symbolic.unknowns import Kind, Pool
+from .symbolic.unknowns import Kind
 from .symbolic.values import Source, Value
 
 
@@ -26,7 +27,7 @@ def require_in_range(node: Node, indices: Value, size: Term, unless: Term = FALS
 
 
 def require_each(node: Node, tensor: Value, test: Callable[[Term], Term], unless: Term = FALSE) -> None:
-    """Requires the test of each element that the shapes decide. What a request's values decide is its own affair."""
+    """Requires the test of each element: of the shapes where they decide it, and else of the request's values."""
     unless = node.simplify(or_(unless, is_empty(tensor.shape)))
     if fixed(unless):
         return
@@ -40,16 +41,22 @@ def _require_each(scope: Scope, node: str, tensor: Value, test: Callable[[Term],
     index, box = everywhere(scope, tensor.shape)
     element, pool = tensor.at(index), scope.pool
     if element is None:
+        if tensor.source is Source.DATA:
+            scope.defer(node, "bad_indices")
         return tensor.source is not Source.SHAPES
-    if (bare := pool.find(element)) and bare.kind is Kind.DATA and not bare.counts:
-        return True
-    if any(unknown.counts for unknown in pool.mentioned(element)):
-        element = _count_every_token(scope, node, element, test, box)
     opaque = {u.kind for u in pool.mentioned(element) if u.term not in box and (u.varies or u.kind is not Kind.DATA)}
     if not opaque - {Kind.ITERATION}:
         if require_for_all(scope, test(element), box, node):
             return True
-    elif opaque & {Kind.DATA, Kind.UNKNOWN} or proves(scope, test(element), box):
+        if scope.source_of(element) is Source.DATA:
+            _require_of_values(scope, node, element, test, box)
+            return True
+    elif Kind.UNKNOWN in opaque:
+        return True
+    elif Kind.DATA in opaque:
+        _require_of_values(scope, node, element, test, box)
+        return True
+    elif proves(scope, test(element), box):
         return True
     if box_size(box) > MAX_LISTED:
         return False
@@ -60,30 +67,21 @@ def _require_each(scope: Scope, node: str, tensor: Value, test: Callable[[Term],
     return len(known) == len(elements)
 
 
-def _count_every_token(scope: Scope, node: str, element: Term, test: Callable[[Term], Term], box: Box) -> Term:
-    plain = unpadded(scope.pool, element)
-    if plain is None:
-        return element
-    if not proves(scope, test(plain), box):
-        scope.findings.assumes_unpadded = True
-        scope.findings.notes[
-            f"{node} indexes by a running count of tokens. Its limit is that of a request without padding; "
-            "a longer one runs if enough of it is padding."
-        ] = None
-    return plain
-
-
-def unpadded(pool: Pool, root: Term) -> Term | None:
-    """An element's value when masks are all ones and no token is a special one, if that settles it."""
-    done: dict[Term, Term] = {}
-    for term in postorder((root,)):
-        unknown = pool.find(term)
-        tokens = [u for arg in term.args if (u := pool.find(arg)) and u.is_token]
-        if unknown and unknown.unpadded is not None:
-            done[term] = unknown.unpadded
-        elif term.op in ("eq", "ne") and tokens and any(arg.op == "const" for arg in term.args):
-            done[term] = const(term.op == "ne")
+def _require_of_values(scope: Scope, node: str, element: Term, test: Callable[[Term], Term], box: Box) -> None:
+    """A range is checked at the least and the greatest element, which is quick and tells which one is at fault."""
+    pool = scope.pool
+    if proves(scope, test(element), box):
+        return
+    if not pool.is_readable(element) or any(position.term not in box for position in pool.positions_of(element)):
+        scope.defer(node, "bad_indices")
+        return
+    probe = pool.create("element", Kind.POSITION, node)
+    probe.varies = True
+    for part in conjuncts(test(probe.term)):
+        trend = trend_of(part, probe.term, Intervals(scope, {}))
+        if trend in (Trend.FLAT, Trend.UP, Trend.DOWN):
+            worst = extreme(scope, node, "max" if trend is Trend.DOWN else "min", element, box)
+            scope.require(instance(part, probe.term, worst), node, "an index is always out of range")
         else:
-            done[term] = rebuild(term, [done[arg] for arg in term.args])
-    result = pool.share(done[root])
-    return None if any(unknown.kind is Kind.DATA for unknown in pool.mentioned(result)) else result
+            faults = ite(instance(part, probe.term, element), 0, 1)
+            scope.require(eq(summary(scope, node, "sum", faults, box), 0), node)

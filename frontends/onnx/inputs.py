@@ -8,11 +8,11 @@ import onnx
 from ...guards import InputError, LimitError, Symbol, Tensor
 from ...guards.dtypes import parse_dtype
 from ...guards.identifiers import short_stem
-from ...guards.trace import Trait
+from ...guards.trace import Meaning, Trait
 from ...solver import Term, const, symbol
 from ..options import ModelOptions
 from .declarations import declared_dims
-from .symbolic.arithmetic import ONE, Shape
+from .symbolic.arithmetic import Shape
 from .symbolic.elements import Elements, record_tensor
 from .symbolic.scope import Scope
 from .symbolic.unknowns import Unknown
@@ -107,10 +107,10 @@ def _dtype(info: onnx.ValueInfoProto, supplied: str | None) -> str | None:
 
 
 def _value(name: str, shape: Shape, dtype: str | None, scope: Scope) -> Value:
-    def describe(element: Unknown, _: Shape) -> None:
-        is_mask = dtype == "bool" or "mask" in name.lower()
-        element.unpadded, element.is_token = (ONE if is_mask else None), not is_mask
+    def describe(element: Unknown, index: Shape) -> None:
+        scope.pool.explain(element, Meaning("at", name, index))
 
+    scope.findings.input_shapes[name] = shape
     value = record_tensor(Value(shape, dtype), scope, f"{name} (input)", name, Source.DATA)
     assert isinstance(value.formula, Elements)
     value.formula.describe = describe

@@ -8,6 +8,7 @@ from onnx import AttributeProto
 
 from ...guards import InputError
 from ...guards.identifiers import short_stem
+from ...guards.trace import Meaning
 from ...solver import FALSE, Term, eq, or_
 from ...solver.terms.term import as_term
 from .frame import Frame
@@ -157,9 +158,7 @@ class Node:
 
     def defer(self, faults: str, unless: Term = FALSE) -> None:
         """The kernel checks values that no contract follows, such as text. `faults` names what it must find none of."""
-        stem = short_stem(next((name for name in self.proto.output if name), self.op))
-        count = self.scope.pool.create(f"{stem}_{faults}", Kind.DATA, self.name, ZERO).term
-        self.require(or_(unless, eq(count, 0)))
+        self.scope.defer(self.name, faults, unless)
 
     def gap(self, reason: str) -> None:
         """Marks the contract as partial: the node requires more than its rule could state."""
@@ -235,9 +234,17 @@ class Node:
         return self.attribute(attribute, list, None)
 
     def fresh_size(
-        self, low: Dim | None = 0, high: Dim | None = None, *, decided_by: Value | Term | None = None
+        self,
+        low: Dim | None = 0,
+        high: Dim | None = None,
+        *,
+        decided_by: Value | Term | None = None,
+        equals: Term | None = None,
     ) -> Term:
-        """A size that depends on a term or on the elements of an input: by default, on those of any of them."""
+        """A size that depends on a term or on the elements of an input: by default, on those of any of them.
+
+        `equals` is its exact formula, which is kept out of the solver's sight and evaluated for a request's values.
+        """
         ends = [None if end is None else self.simplify(end) for end in (low, high)]
         if ends[0] is not None and ends[1] is not None and self.known(eq(ends[0], ends[1])):
             return ends[0]
@@ -248,7 +255,10 @@ class Node:
             dims = [dim for item in items if isinstance(item, Value) for dim in item.dims or ()]
             source = max([*map(source_of, items), *map(self.scope.source_of, dims)], default=Source.DATA)
         stem = short_stem(next((name for name in self.proto.output if name), self.op))
-        return self.scope.pool.create(f"{stem}_count", KINDS[source], self.name, *ends).term
+        size = self.scope.pool.create(f"{stem}_count", KINDS[source], self.name, *ends)
+        if equals is not None:
+            self.scope.pool.explain(size, Meaning("is", terms=(equals,)))
+        return size.term
 
     def depends_on_data(self, term: Term) -> bool:
         return self.scope.depends_on_data(term)

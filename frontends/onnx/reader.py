@@ -51,7 +51,6 @@ def read_onnx(
     for premise in scope.findings.premises.values():
         trace.presume(premise)
     trace.notes += scope.findings.notes
-    trace.assumptions += ["unpadded"] if scope.findings.assumes_unpadded else []
     if scope.findings.gaps and scope.failure is None:
         trace.basis = "partial"
         trace.not_understood = [Origin(node) for node in scope.findings.gaps]
@@ -72,7 +71,7 @@ def _add_requirements(trace: Trace, scope: Scope) -> None:
         (trace.deferred if pool.mentioned(requirement.term) else trace.assertions).append(requirement)
     terms = [each.term for each in trace.deferred] + [dim for tensor in trace.outputs.values() for dim in tensor.shape]
     for unknown in _needed(pool, terms):
-        trace.add_data_symbol(unknown.term.value, *_bounds(pool, unknown), Origin(unknown.node))
+        trace.add_data_symbol(unknown.term.value, *_bounds(pool, unknown), Origin(unknown.node), unknown.meaning)
     trace.assertions += forced_assertions(trace)
 
 
@@ -92,4 +91,5 @@ def _needed(pool: Pool, terms: list[Term]) -> list[Unknown]:
         for unknown in pool.mentioned(terms.pop()) - found:
             found.add(unknown)
             terms += [end for end in _bounds(pool, unknown) if end is not None]
+            terms += [*unknown.meaning.terms, *map(symbol, unknown.meaning.over)] if unknown.meaning else []
     return sorted(found, key=lambda unknown: unknown.serial)

@@ -1,14 +1,14 @@
 """From a trace to a contract."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...solver import Point, Solver, Term, eq, evaluate, symbol
+from ...solver import Point, Solver, Term, eq, evaluate, symbol, to_python
 from ...solver.terms.definedness import definedness
 from ...solver.terms.term import symbols_of
 from ..assumptions import assume, named_axes, replace_symbols, spelled_out, with_inputs
-from ..conditions import inverse
+from ..conditions import inverse, solver_within
 from ..digests import digest_of
 from ..errors import InputError
 from ..minimizer import minimize
@@ -78,7 +78,7 @@ def contract_and_result(
         assumptions=tuple(narrowed.assumptions),
         minimal=all(guard.witness is not None for guard in needed),
         data_symbols=bound.data_symbols,
-        deferred=tuple(Rule(check.term, (check.origin,)) for check in bound.deferred),
+        deferred=tuple(_needed_checks(bound, guards)),
         known_to_fail=known_to_fail(bound),
         premises=premises_of(bound),
         not_understood=tuple(trace.not_understood),
@@ -87,6 +87,18 @@ def contract_and_result(
         digest=None if source is None else digest_of(source),
     )
     return _with_filled_example(contract, trace.example), result
+
+
+def _needed_checks(trace: Trace, guards: tuple[Rule, ...]) -> Iterator[Rule]:
+    """The deferred checks, as simple as the guards let them be. Layers that repeat a check then say it once."""
+    if not trace.deferred:
+        return
+    solver, seen = solver_within(trace.symbols.values(), (guard.term for guard in guards), z3=False), set()
+    for check in trace.deferred:
+        term = solver.simplify(check.term)
+        if (text := to_python(term)) not in seen and text != "True":
+            seen.add(text)
+            yield Rule(check.term if term.op == "const" else term, (check.origin,))
 
 
 def _with_outputs_defined(trace: Trace) -> Trace:
@@ -171,9 +183,9 @@ def _bound_to_slots(trace: Trace) -> tuple[Trace, dict[str, str]]:
 def _terms_used(trace: Trace) -> list[Term]:
     terms = [assertion.term for assertion in (*trace.assertions, *trace.deferred)]
     terms += [size for tensor in trace.outputs.values() for size in tensor.shape]
-    ends = [end for data in trace.data_symbols.values() for end in (data.min, data.max)]
+    terms += [term for data in trace.data_symbols.values() for term in data.terms]
     terms += [premise.condition for premise in trace.premises]
-    return terms + [term for term in (*ends, trace.known_to_fail) if term is not None]
+    return terms if trace.known_to_fail is None else [*terms, trace.known_to_fail]
 
 
 def _filled(name: str, tensor: Tensor, slots: dict[Slot, Term]) -> Tensor:

@@ -1,6 +1,6 @@
 """A contract for people to read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...solver import Term, to_python
 from ...solver.terms.term import symbols_of
@@ -20,7 +20,7 @@ def describe(contract: Contract) -> str:
     values = {subject.value: str(value.value) for subject, value in pinned.values()}
     failing = [contract.known_to_fail] if contract.basis == "explored" and contract.known_to_fail is not None else []
     terms = [*stated_terms(contract), *failing]
-    texts, definitions = writer.write(terms, repeat_up_to=40, taken=contract.symbols)
+    texts, definitions = writer.write(terms, contract.meanings.labels({}), repeat_up_to=40, taken=contract.symbols)
     text = dict(zip(terms, texts, strict=True))
 
     def sizes(listed: Iterable[Term]) -> str:
@@ -40,7 +40,7 @@ def describe(contract: Contract) -> str:
             parts.append(f"optional, by default {list(tensor.default_shape)}")
         return f"{shown_name(name)}: {', '.join(parts)}"
 
-    def rule_lines(rules: list[Rule]) -> list[str]:
+    def rule_lines(rules: Sequence[Rule]) -> list[str]:
         width = max((len(text[rule.term]) for rule in rules if len(text[rule.term]) <= 60), default=0)
         return [
             f"{text[rule.term]:{width}}  ({origins_text(rule.origins)})" if rule.origins else text[rule.term]
@@ -83,13 +83,17 @@ def describe(contract: Contract) -> str:
             [rule for rule in own if rule not in ranges]
         )
         or ["none"],
+        "Guards on values": rule_lines(contract.value_guards),
         "Outputs": [tensor_line(name, tensor) for name, tensor in contract.outputs.items()],
         "Sizes known only at run time": [
             bounded(name, *(None if end is None else text[end] for end in (data.min, data.max)))
             + f"  ({origins_text([data.origin])})"
             for name, data in contract.data_symbols.items()
+            if data.meaning is None
         ],
-        "Checks deferred to run time": rule_lines(list(contract.deferred)),
+        "Checks deferred to run time": rule_lines(
+            [rule for rule in contract.deferred if rule not in contract.value_guards]
+        ),
         "Known to fail": [text[term] for term in failing],
         "Where": [f"{name} = {meaning}" for name, meaning in definitions.items()],
         "Not understood": [origins_text([origin]) for origin in contract.not_understood],

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from ...solver import Term
 from ..certainty import Certainty
+from ..meanings import Meanings
 from ..trace import Basis, DataSymbol, Origin, Premise, Symbol, Tensor
 from .space import Rule, Space
 
@@ -34,6 +35,26 @@ class Specification:
     @cached_property
     def certainty(self) -> Certainty:
         return Certainty.of(self)
+
+    @cached_property
+    def meanings(self) -> Meanings:
+        return Meanings(self.data_symbols)
+
+    @cached_property
+    def value_guards(self) -> tuple[Rule, ...]:
+        """The deferred checks that a request's values decide. Only running the model decides the others."""
+        return tuple(check for check in self.deferred if self.meanings.source_of(check.term).is_readable)
+
+    @cached_property
+    def value_inputs(self) -> frozenset[str]:
+        """The inputs whose values a check reads. Those of the others play no part."""
+        sizes = [size for tensor in self.outputs.values() for size in tensor.shape]
+        return self.meanings.inputs_read([*(check.term for check in self.deferred), *sizes])
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """What people call each variable and each symbol that a request's values give."""
+        return self.meanings.labels(self.space.labels)
 
     @cached_property
     def space(self) -> Space:

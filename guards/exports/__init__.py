@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from ..contracts import Contract
 from ..errors import InputError
+from ..syntax.writer import write_one
 from .axis_ranges import Outline
 from .c_header import c_header
 from .export import Export
@@ -33,7 +34,7 @@ def emit(
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", prefix):
         raise InputError(f"the prefix must be a short identifier that starts with a letter, not {prefix!r:.60}")
     export = _export(contract, to, ranges or {}, prefix, z3)
-    deferred = [f"{contract.space.text(check.term)}, which is checked at run time" for check in contract.deferred]
+    deferred = [f"{write_one(check.term, contract.labels)}, which needs values" for check in contract.deferred]
     doubts = [f"what it admits may fail: {doubt}" for doubt in contract.certainty.admission_doubts(decided=True)]
     return export._replace(lost=[*export.lost, *deferred], notes=[*export.notes, *doubts])
 

@@ -26,7 +26,7 @@ from ..streams import complain, require_one_stdin, show, show_json
 @json_option
 @source_options()
 def command(source: str, shapes: tuple[str, ...], requests: str | None, as_json: bool, options: SourceOptions) -> None:
-    """Check input shapes, such as x=1x3x224x224 or x=1x3x224x224:float32.
+    """Check input shapes, such as x=1x3x224x224 or x=1x3x224x224:float32, and values, as in ids=1x3@101,7,102.
 
     The exit status is 0 if all are admitted, and 1 if not.
     """
@@ -82,6 +82,6 @@ def _verdict_lines(verdict: Verdict, said: list[str]) -> list[str]:
     lines = ["refused", *(f"  {violation.message}" for violation in verdict.violations)]
     if verdict.nearest_status in FAILED_SEARCH:
         lines.append(f"Nearest valid: {FAILED_SEARCH[verdict.nearest_status]}")
-    elif verdict.nearest is not None and any(violation.kind == "rule" for violation in verdict.violations):
+    elif verdict.nearest is not None and any(violation.kind in ("rule", "value") for violation in verdict.violations):
         lines.append(f"Nearest valid: {request_text(verdict.nearest)}")
     return lines + doubts

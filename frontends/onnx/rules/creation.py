@@ -74,6 +74,8 @@ def range_(node: Node) -> Value:
         node.numbers(position)[0] if node.optional(position) else const(1.0) for position in range(3)
     )
     if start is None or limit is None or delta is None:
+        if delta is None:
+            node.defer("zero_steps")
         return Value([node.fresh_size()], dtype)
     node.require(ne(delta, 0.0), "its step is 0")
     span = limit if fixed(start) == 0 else limit - start
@@ -105,6 +107,7 @@ def one_hot(node: Node) -> Value:
     (depth,) = node.numbers(1)
     if depth is None:
         depth = node.fresh_size(1, decided_by=node.input(1))
+        node.defer("bad_depths")
     depth = node.simplify(depth if depth.sort == "int" else apply("trunc", depth))
     node.require(depth >= 1, "its depth is not positive")
     axis = node.axis(len(shape) + 1, -1)

@@ -138,7 +138,7 @@ def binary(node: Node) -> Value:
 
 
 def _require_divisor(node: Node, divisor: Value) -> None:
-    if divisor.dtype in INTEGERS and divisor.source is Source.SHAPES:
+    if divisor.dtype in INTEGERS:
         require_each(node, divisor, lambda element: ne(element, 0))
 
 
@@ -286,6 +286,8 @@ def cast(node: Node) -> Value:
     dtype = node.dtype_attribute("to") if node.op == "Cast" else node.input(1).dtype
     if dtype == x.dtype:
         return x
+    if x.dtype == "string" and x.source is Source.DATA:
+        node.defer("non_numbers")
 
     def formula(index: Shape) -> Term | None:
         element = x.at(index)

@@ -32,9 +32,11 @@ def hoist(scope: Scope, body: Scope, iteration: Unknown, first: Term, last: Term
     """Requires of the inputs what the body requires in each iteration from `first` to `last`."""
     variable = iteration.term
     for term, origin, _ in body.requirements:
-        if any(unknown.serial > iteration.serial for unknown in scope.pool.mentioned(term)):
+        if any(each.serial > iteration.serial and not each.meaning for each in scope.pool.mentioned(term)):
             # Its run-time values are new in each iteration, so one symbol can only speak for one of them.
             scope.require(or_(first > last, instance(term, variable, first)), origin)
+            if iteration in scope.pool.mentioned(term):
+                scope.defer(origin, "bad_iterations", first >= last)
         elif not require_for_all(scope, term, {variable: (first, last)}, origin):
             scope.findings.gaps.setdefault(origin, "what it requires is only checked in the first and last iteration")
 

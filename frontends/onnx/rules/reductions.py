@@ -2,18 +2,17 @@
 
 import itertools
 
-from ....guards.identifiers import short_stem
 from ....solver import Term, and_, const, eq, or_
-from ..index_limits import everywhere, unpadded
+from ..index_limits import everywhere
 from ..node import Node
 from ..registry import rule
 from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, is_empty, with_axis
+from ..symbolic.extremes import extreme, summary
 from ..symbolic.intervals import Intervals
 from ..symbolic.quantifiers import Trend, instance, trend_of
-from ..symbolic.unknowns import Kind
 from ..symbolic.values import INTEGERS, Source, Value
 from .creation import at_least
-from .elementwise import arithmetic_step, fold
+from .elementwise import arithmetic_step, fold, wrapped
 
 _STEPS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMax": "Max", "ReduceMin": "Min"}
 _MAX_FOLDED = 64
@@ -35,6 +34,8 @@ def reduce(node: Node) -> Value:
         kept = iter(i for axis, i in enumerate(index) if axis not in axes or not node.flag("keepdims", True))
         source = [None if axis in axes else next(kept) for axis in range(x.rank)]
         size = Value([x.shape[axis] for axis in axes], None).fixed_size()
+        if x.source is Source.DATA and size != 1:
+            return _reduce_values(node, x, source)
         if size is None or size > _MAX_FOLDED:
             return _reduce_symbolically(node, x, source)
         if size == 0:
@@ -43,8 +44,27 @@ def reduce(node: Node) -> Value:
         elements = [x.at(each) for each in itertools.product(*options)]
         return fold(arithmetic_step(_STEPS[node.op], x.dtype), elements) if x.dtype in INTEGERS or size <= 2 else None
 
-    tracked = node.op in _STEPS and x.source is Source.SHAPES
+    tracked = node.op in _STEPS and x.source is not Source.UNKNOWN
     return Value(_reduced(node, x.shape, axes), x.dtype, formula if tracked else None)
+
+
+def _reduce_values(node: Node, x: Value, source: list[Term | None]) -> Term | None:
+    """Of integers that a request gives, such as a mask or lengths."""
+    scope, box = node.scope, {}
+    if x.dtype not in INTEGERS or node.op == "ReduceProd":
+        return None
+    index = [ZERO if i is None else i for i in source]
+    for axis, dim in enumerate(x.shape):
+        if source[axis] is None and fixed(dim) != 1:
+            index[axis] = scope.pool.new_position().term
+            box[index[axis]] = ZERO, scope.simplify(dim - 1)
+    element = x.at(index)
+    if element is None or not scope.pool.is_readable(element, *(last for _, last in box.values())):
+        return None
+    if node.op == "ReduceSum":
+        return wrapped(summary(scope, node.name, "sum", element, box), x.dtype)
+    is_filled = all(node.known(last >= 0) for _, last in box.values())
+    return extreme(scope, node.name, "max" if node.op == "ReduceMax" else "min", element, box) if is_filled else None
 
 
 def _reduce_symbolically(node: Node, x: Value, source: list[Term | None]) -> Term | None:
@@ -102,12 +122,11 @@ def cumulative(node: Node) -> Value:
             first = i + skipped if node.flag("reverse") else ZERO
             elements = [x.at(with_axis(index, axis, first + k)) for k in range(count.value)]
             return fold(arithmetic_step("Add", x.dtype), [ZERO, *elements])
-        step = None if element is None or x.source is not Source.DATA else unpadded(pool, element)
-        if step is None or fixed(step) != 1:
+        position = pool.new_position().term
+        step = x.at(with_axis(index, axis, size - 1 - position if node.flag("reverse") else position))
+        if step is None or x.source is not Source.DATA or not pool.is_readable(step, count):
             return None
-        tokens = pool.create(f"{short_stem(node.proto.output[0])}_value", Kind.DATA, node.name)
-        tokens.varies, tokens.counts, tokens.unpadded = any(map(pool.varies, index)), True, count
-        return tokens.term
+        return summary(node.scope, node.name, "sum", step, {position: (ZERO, count - 1)})
 
     return Value(x.shape, x.dtype, formula)
 

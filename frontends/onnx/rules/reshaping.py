@@ -4,7 +4,19 @@ from ....solver import Term, and_, eq, ite, ne, not_, or_
 from ..baked_sizes import suspect
 from ..node import Node
 from ..registry import rule
-from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, flat_index, is_empty, product, same, total, unflatten_index
+from ..symbolic.arithmetic import (
+    ONE,
+    ZERO,
+    Shape,
+    fixed,
+    flat_index,
+    is_empty,
+    maximum,
+    product,
+    same,
+    total,
+    unflatten_index,
+)
 from ..symbolic.signals import NeverRunsError
 from ..symbolic.values import Item, Value
 from .creation import sizes_from
@@ -89,7 +101,21 @@ def _match_sizes(node: Node, shape: Shape, dims: list[Term], inferred: int | Non
 def _sizes_from_data(node: Node, shape: Shape, target: list[Term]) -> list[Term]:
     count = node.simplify(product(shape))
     low, high = (1, count) if node.known(count >= 1) else (0, None)
-    dims = [size if node.known(size >= 1) else node.fresh_size(low, high, decided_by=total(target)) for size in target]
+    copies = [] if node.flag("allowzero") else shape
+    given = [ite(eq(size, 0), copies[axis], size) if axis < len(copies) else size for axis, size in enumerate(target)]
+    rest = count // maximum(product(ite(size < 0, 1, size) for size in given), 1)
+    for axis, size in enumerate(target):
+        node.require(size >= -1, "a size is below -1")
+        node.require(
+            node.flag("allowzero") or axis < len(shape) or ne(size, 0), "it copies an axis that its input lacks"
+        )
+    node.require(total(ite(size < 0, 1, 0) for size in target) <= 1, "more than one size is -1")
+    # With no elements, what -1 stands for is the kernel's own affair.
+    exact = [ite(size < 0, rest, size) if low else None for size in given]
+    dims = [
+        size if node.known(size >= 1) else node.fresh_size(low, high, decided_by=total(target), equals=formula)
+        for size, formula in zip(target, exact, strict=True)
+    ]
     node.require(eq(product(dims), count))
     node.require(or_(eq(count, 0), eq(count % product(size for size in target if node.known(size >= 1)), 0)))
     return dims

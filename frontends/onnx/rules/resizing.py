@@ -53,6 +53,7 @@ def _by_scales(node: Node, shape: Shape, axes: list[int], position: int) -> tupl
     for axis, scale in zip(axes, scales, strict=True):
         if scale is None:
             dims[axis] = node.fresh_size(decided_by=node.input(position))
+            node.defer("bad_scales")
             continue
         node.require(scale >= 1.0 if node.op == "Upsample" else scale > 0.0, "a scale is too small")
         dims[axis], ratios[axis] = floats.scaled(shape[axis], scale), (scale, const(1.0))

@@ -5,7 +5,9 @@ from ..index_limits import everywhere
 from ..node import Node
 from ..registry import rule
 from ..symbolic.arithmetic import ONE, ZERO, Shape, fixed, maximum, minimum, product, total, unflatten_index, with_axis
-from ..symbolic.values import Source, Value, choose
+from ..symbolic.extremes import summary
+from ..symbolic.unknowns import Kind
+from ..symbolic.values import Source, Value, choose, source_of
 
 _MAX_COUNTED = 64
 
@@ -25,7 +27,25 @@ def _count(node: Node, x: Value, limit: Term) -> tuple[Term, bool]:
         flags = [and_(limit > number, _is_set(e)) for number, e in enumerate(elements) if e is not None]
         if len(flags) == len(elements):
             return total(ite(flag, 1, 0) for flag in flags), False
-    return node.fresh_size(0, limit, decided_by=x), False
+    return node.fresh_size(0, limit, decided_by=x, equals=_counted(node, x, limit)), False
+
+
+def _counted(node: Node, x: Value, limit: Term) -> Term | None:
+    """The count, where a request's values give it, as they do for a mask."""
+    index, box = everywhere(node.scope, x.shape)
+    element = x.at(index) if x.source is Source.DATA and node.known(eq(limit, product(x.shape))) else None
+    if element is None or not box or not node.scope.pool.is_readable(element):
+        return None
+    return summary(node.scope, node.name, "sum", ite(_is_set(element), 1, 0), box)
+
+
+def _coordinate(node: Node, axis: Term, shape: Shape, index: Shape) -> Term | None:
+    """One that only running the model gives. That it is in range shows that gathering by it is safe."""
+    if fixed(axis) not in range(len(shape)) or max(map(source_of, node.inputs)) is not Source.DATA:
+        return None
+    coordinate = node.scope.pool.create("coordinate", Kind.DATA, node.name, ZERO, shape[axis.value] - 1)
+    coordinate.varies = any(map(node.scope.pool.varies, index))
+    return coordinate.term
 
 
 @rule("NonZero")
@@ -37,7 +57,9 @@ def non_zero(node: Node) -> Value:
         if everything:  # older exporters write arange this way
             return choose(index[0], list(unflatten_index(index[1], x.shape)))
         size = x.fixed_size()
-        if x.source is not Source.SHAPES or size is None or size > _MAX_COUNTED:
+        if x.source is not Source.SHAPES:
+            return _coordinate(node, index[0], x.shape, index)
+        if size is None or size > _MAX_COUNTED:
             return None
         flags = [None if element is None else node.known(_is_set(element)) for element in x.elements()]
         place = (
@@ -80,4 +102,8 @@ def non_max_suppression(node: Node) -> Value:
     limit = node.input(2).at([0] * node.input(2).rank) if node.optional(2) else ZERO
     each = boxes if limit is None or (fixed(limit) or 0) >= 2**31 - 1 else minimum(boxes, maximum(limit, 0))
     most = batch * classes * (boxes if node.depends_on_data(each) else each)
-    return Value([node.fresh_size(0, most), 3], "int64", bounds=lambda: (ZERO, None))
+
+    def formula(index: Shape) -> Term | None:
+        return _coordinate(node, index[1], (batch, classes, boxes), index)
+
+    return Value([node.fresh_size(0, most), 3], "int64", formula, bounds=lambda: (ZERO, None))

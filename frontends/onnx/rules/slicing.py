@@ -64,7 +64,7 @@ def slice_(node: Node) -> Value:
 
 def _from_data(node: Node, count: Term, size: Term) -> Term:
     """One symbol with plain bounds says more than a formula of clamped run-time values."""
-    return node.fresh_size(0, size, decided_by=count) if node.depends_on_data(count) else count
+    return node.fresh_size(0, size, decided_by=count, equals=count) if node.depends_on_data(count) else count
 
 
 def _walk(size: Term, start: Term, end: Term, step: Term, forwards: bool) -> tuple[Term, Term]:

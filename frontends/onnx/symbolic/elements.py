@@ -25,8 +25,7 @@ class Elements:
         self._least = value.least
         self._known: dict[Shape, Term | None] = {}
         self.describe: Callable[[Unknown, Shape], None] | None = None  # adds what else is known of a fresh symbol
-        exact = value.dtype == "bool" or value.dtype in INTEGERS
-        self._formula: Formula | None = value.formula if exact or source is Source.SHAPES else None
+        self._formula: Formula | None = value.formula
         self.depth = depth if self._formula else 0
 
     def cut_if_deep(self, value: Value) -> None:

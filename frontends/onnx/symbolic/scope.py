@@ -5,12 +5,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ....guards import Assertion, InputError
+from ....guards.identifiers import short_stem
 from ....guards.trace import Premise, assumed_origin
 from ....solver import FALSE, TRUE, Solver, Term, and_, eq, ite, ne, not_, or_
 from ....solver.terms.definedness import definedness
 from ....solver.terms.term import postorder, rebuild
 from . import floats
-from .arithmetic import fixed, maximum, same
+from .arithmetic import ZERO, fixed, maximum, same
 from .signals import DeadPathError
 from .unknowns import Kind, Pool, Unknown
 from .values import Source
@@ -26,7 +27,7 @@ class Findings:
     gaps: dict[str, str] = field(default_factory=dict)  # why each node was not understood
     notes: dict[str, None] = field(default_factory=dict)
     premises: dict[str, Premise] = field(default_factory=dict)
-    assumes_unpadded: bool = False  # a limit holds only for requests without padding
+    input_shapes: dict[str, tuple[Term, ...]] = field(default_factory=dict)
     fuel: int = 0  # how many more elements the current node may work out
 
 
@@ -138,6 +139,11 @@ class Scope:
         """A requirement of ours and not the model's. Later requirements are trusted only where it holds."""
         self.findings.premises[premise.assumption] = premise
         self.require(condition, assumed_origin(premise.assumption, node))
+
+    def defer(self, node: str, faults: str, unless: Term = FALSE) -> None:
+        """The node checks values that only running the model gives. `faults` names what it must find none of."""
+        count = self.pool.create(f"{short_stem(node)}_{faults}", Kind.DATA, node, ZERO).term
+        self.require(or_(unless, eq(count, 0)), node)
 
     def fail(self, node: str, reason: str) -> None:
         self.requirements.append(Assertion(FALSE, node))

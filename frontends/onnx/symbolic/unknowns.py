@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ....guards.meanings import MAX_MEANING_DEPTH
+from ....guards.trace import Meaning
 from ....solver import Term, symbol
 from ....solver.terms.sharing import Interner
 from ....solver.terms.term import postorder, rebuild
@@ -28,9 +30,9 @@ class Unknown:
     low: Term | None = None
     high: Term | None = None
     varies: bool = False  # it stands for a different number at each position
-    is_token: bool = False  # an element of an integer input that is not a mask
-    unpadded: Term | None = None  # its value in a request without padding: a mask's element, or a count of them
-    counts: bool = False  # it is such a count
+    meaning: Meaning | None = None  # how a request's values give it
+    positions: frozenset["Unknown"] = frozenset()  # those that its meaning varies with
+    depth: int = 0  # of the meanings inside its own
     definition: tuple[Callable[[float], float], Term] | None = None  # an increasing function that terms lack
 
 
@@ -41,6 +43,7 @@ class Pool:
         self._shared: dict[Term, Term] = {}
         self._intern = Interner()
         self._mentions: dict[Term, frozenset[Unknown]] = {}
+        self._meant: dict[tuple[object, ...], Unknown] = {}
         self._positions: list[Unknown] = []
 
     def unique(self, stem: str) -> str:
@@ -59,9 +62,37 @@ class Pool:
     def position(self, axis: int) -> Term:
         """One symbol for each axis serves all tensors, so a formula is worked out once however often it is used."""
         while len(self._positions) <= axis:
-            self._positions.append(self.create("position", Kind.POSITION, ""))
-            self._positions[-1].varies = True
+            self._positions.append(self.new_position())
         return self._positions[axis].term
+
+    def new_position(self) -> Unknown:
+        position = self.create("position", Kind.POSITION, "")
+        position.varies, position.meaning, position.positions = True, Meaning("position"), frozenset([position])
+        return position
+
+    def is_readable(self, *terms: Term) -> bool:
+        """Whether a request's sizes and values decide them."""
+        return all(unknown.meaning for term in terms for unknown in self.mentioned(term))
+
+    def positions_of(self, *terms: Term) -> frozenset[Unknown]:
+        return frozenset().union(*(unknown.positions for term in terms for unknown in self.mentioned(term)))
+
+    def explain(self, unknown: Unknown, meaning: Meaning) -> None:
+        """Gives it this meaning, unless that rests on something that has none."""
+        depth = 1 + max((inner.depth for term in meaning.terms for inner in self.mentioned(term)), default=0)
+        if self.is_readable(*meaning.terms) and depth <= MAX_MEANING_DEPTH:
+            free = frozenset(p for p in self.positions_of(*meaning.terms) if p.term.value not in meaning.over)
+            unknown.meaning, unknown.positions, unknown.depth = meaning, free, depth
+
+    def meant(self, stem: str, node: str, meaning: Meaning) -> Unknown:
+        """The one unknown for this meaning."""
+        meaning = meaning._replace(terms=tuple(map(self.share, meaning.terms)))
+        key = (meaning.how, meaning.input, meaning.over, *map(id, meaning.terms))
+        if key not in self._meant:
+            unknown = self._meant[key] = self.create(stem, Kind.DATA, node)
+            self.explain(unknown, meaning)
+            unknown.varies = bool(unknown.positions) if unknown.meaning else any(map(self.varies, meaning.terms))
+        return self._meant[key]
 
     def find(self, term: Term) -> Unknown | None:
         return self._unknowns.get(term.value) if term.op == "symbol" else None

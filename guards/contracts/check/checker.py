@@ -2,26 +2,32 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from ....solver import Evaluator, Point, Term, TooLargeError
-from ....solver.terms.term import symbols_of
+from ....solver.terms.term import substitute, symbols_of
+from ...certainty import DEFERRED, needs_text
 from ...conditions import Status
 from ...slots import shown_name
+from ...syntax.writer import write_one
 from ...trace import Basis, Trait, assumption_behind
 from ..boxes.parts import Budget
 from ..boxes.problem import Problem
 from ..space import DECLARED_SHAPE, STATIC_SHAPE, Request, Rule, conjuncts, dtype_groups
 from ..specification import Specification
+from ..values.numbers import Numbers
 from .codegen import compiled, function_source
-from .messages import complaint, origins_text
+from .deferred_checks import DeferredChecks, Outcome
+from .messages import complaint, holds, origins_text
 from .request import MAX_VIOLATIONS, Reading, Violation, read_request
 from .runtime import _shape_and_dtype
+from .value_messages import is_setting, value_complaint
 
 # Enough for what models demand, and small enough that no request keeps a server busy for more than some 50 ms.
 CHECK_BUDGET = 40_000
 
+_HUGE_VALUE = "a value is past int32, where the model's arithmetic may wrap around"
 _TRAITS: dict[str, Trait] = {
     "missing": "presence", "extra": "presence", "rank": "rank", "dtype": "dtype", "layout": "strides",
 }  # fmt: skip
@@ -44,6 +50,7 @@ class Verdict(NamedTuple):
     basis: Basis
     certain: bool  # whether the model is known to run if admitted, and to fail if refused
     doubts: tuple[str, ...] = ()  # why it is not certain
+    needs: tuple[str, ...] = ()  # the inputs whose values would settle an admission
 
     def __bool__(self) -> bool:
         return self.admitted
@@ -56,13 +63,14 @@ class Verdict(NamedTuple):
         parts = [violation.message for violation in self.violations[:3]]
         if len(self.violations) > 3:
             parts.append(f"And {len(self.violations) - 3} more")
-        if self.nearest is not None and any(violation.kind == "rule" for violation in self.violations):
+        if self.nearest is not None and any(violation.kind in ("rule", "value") for violation in self.violations):
             parts.append(f"Nearest valid: {request_text(self.nearest, 8)}")
         return ". ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
         first = {"admitted": self.admitted, "outputs": self.outputs, "violations": None, "nearest": self.nearest}
         lists = {"violations": [violation.to_json() for violation in self.violations], "doubts": list(self.doubts)}
+        lists["needs"] = list(self.needs)
         return first | self._asdict() | lists
 
 
@@ -72,23 +80,19 @@ def request_text(request: Mapping[str, Any], limit: int | None = None) -> str:
     def sizes(values: Any) -> str:
         return "x".join("?" if value is None else str(value) for value in values) or "scalar"
 
+    def data(values: Any) -> str:
+        return "" if not values else "@" + ",".join(map(str, values[:1] if len(set(values)) == 1 else values))
+
     def entry(value: Any) -> str:
         if isinstance(value, dict):
             strides = f"/{sizes(value['strides'])}" if "strides" in value else ""
             offset = f"+{value['storage_offset']}" if value.get("storage_offset") else ""
-            return sizes(value["shape"]) + strides + offset + (f":{value['dtype']}" if value.get("dtype") else "")
+            dtype = f":{value['dtype']}" if value.get("dtype") else ""
+            return sizes(value["shape"]) + strides + offset + dtype + data(value.get("data"))
         return "any" if value is None else sizes(value) if isinstance(value, list) else str(value)
 
     parts = [f"{shown_name(name)}={entry(value)}" for name, value in list(request.items())[:limit]]
     return " ".join(parts) + (" ..." if len(parts) < len(request) else "")
-
-
-def holds(evaluator: Evaluator, condition: Term) -> bool:
-    """A condition that is too large to evaluate refuses the request."""
-    try:
-        return evaluator.holds(condition)
-    except TooLargeError:
-        return False
 
 
 class Checker:
@@ -97,17 +101,32 @@ class Checker:
         self._space = contract.space
         self._basis: Basis = contract.basis
         self._certainty = contract.certainty
-        self._usual_doubts = tuple(self._certainty.admission_doubts(lambda _: True))
-        self._remarks = {premise.assumption: premise.remark for premise in reversed(contract.premises)}
-        self._dtypes = {
-            name: next(iter(tensor.dtypes)) if tensor.dtypes and len(tensor.dtypes) == 1 else None
-            for name, tensor in contract.outputs.items()
+        self._usual_doubts = tuple(self._certainty.admission_doubts(lambda _: True, decided=True))
+        self._remarks: dict[str | None, str | None] = {
+            premise.assumption: premise.remark for premise in reversed(contract.premises)
         }
+        self._dtypes = {name: tensor.dtype for name, tensor in contract.outputs.items()}
         groups = dtype_groups(contract.inputs)
         self._dtype_sources = {k: groups[t.dtype_of] for k, t in contract.outputs.items() if t.dtype_of is not None}
 
     @cached_property
     def admits(self) -> Callable[[Any], bool]:
+        admits_shapes = self.admits_shapes
+        if not self._contract.value_inputs or self._deferred is None:
+            return admits_shapes
+        run = self._deferred.run
+
+        def admits(inputs: Any) -> bool:
+            return admits_shapes(inputs) and not ((outcome := run(inputs)).broken or outcome.malformed)
+
+        return admits
+
+    @cached_property
+    def _deferred(self) -> DeferredChecks | None:
+        return DeferredChecks(self._contract) if self._contract.deferred or self._contract.value_inputs else None
+
+    @cached_property
+    def admits_shapes(self) -> Callable[[Any], bool]:
         return compiled(function_source(self._contract, "admits", lambda _: "False", "True"), "admits")
 
     @cached_property
@@ -117,7 +136,7 @@ class Checker:
     @cached_property
     def _meets_premises(self) -> Callable[[Any], bool] | None:
         rules = tuple(Rule(premise.condition) for premise in self._certainty.unenforced)
-        return Checker(replace(self._contract, guards=rules)).admits if rules else None
+        return Checker(replace(self._contract, guards=rules)).admits_shapes if rules else None
 
     @cached_property
     def problem(self) -> Problem:
@@ -127,6 +146,9 @@ class Checker:
         outputs = self._outputs(inputs)
         if outputs is None:
             return self._refusal(inputs, nearest, budget)
+        outcome = self._deferred and self._deferred.run(inputs)
+        if outcome and (outcome.broken or outcome.malformed):
+            return self._value_refusal(inputs, outcome, nearest, budget)
         dtypes = self._dtypes.copy()
         for name, sources in self._dtype_sources.items():
             given = (_shape_and_dtype(inputs[source])[1] for source in sources if source in inputs)
@@ -134,8 +156,63 @@ class Checker:
         doubts = self._usual_doubts
         if self._meets_premises and not self._meets_premises(inputs):
             evaluator = Evaluator(read_request(self._space, inputs).point)
-            doubts = tuple(self._certainty.admission_doubts(partial(holds, evaluator)))
-        return _verdict((True, outputs, dtypes, (), None, "not-asked", self._basis, not doubts, doubts))
+            doubts = tuple(self._certainty.admission_doubts(partial(holds, evaluator), decided=True))
+        needs = ()
+        if self._deferred and outcome:
+            self._deferred.fill(outputs, outcome.numbers)
+            if outcome.undecided:
+                needs, needs_a_run = self._deferred.left_open(outcome)
+                doubts += (needs_text(needs),) * bool(needs) + (DEFERRED,) * needs_a_run
+            doubts += (_HUGE_VALUE,) * outcome.numbers.has_huge_value
+        return _verdict((True, outputs, dtypes, (), None, "not-asked", self._basis, not doubts, doubts, tuple(needs)))
+
+    def _value_refusal(self, inputs: Mapping[str, Any], outcome: Outcome, wants_nearest: bool, budget: int) -> Verdict:
+        if outcome.malformed:
+            return Verdict(False, {}, {}, tuple(outcome.malformed), None, "not-asked", self._basis, True)
+        contract, numbers, violations = self._contract, outcome.numbers, {}
+        for check in (contract.deferred[number] for number in outcome.broken[:MAX_VIOLATIONS]):
+            tensor, value, message = value_complaint(contract, check.term, numbers)
+            violation = Violation("value", message + self._cause(check), tensor, None, value)
+            text, assumption = write_one(check.term, contract.labels), assumption_behind(check.origins)
+            violations.setdefault(message, replace(violation, rule=text, origins=check.origins, assumption=assumption))
+        doubts = self._certainty.refusal_doubts(partial(holds, Evaluator(numbers)), None)
+        doubts += [_HUGE_VALUE] * numbers.has_huge_value
+        # As among the guards, a check of the model's counts only if those of ours before it hold.
+        for number in sorted({outcome.broken[0], *(n for n in outcome.undecided if n < outcome.broken[0])}):
+            if assumption := assumption_behind(contract.deferred[number].origins):
+                doubts.append(f"it may be outside the assumption {assumption}")
+        status, nearest = "not-asked", None
+        if wants_nearest and all(self._is_about_sizes(contract.deferred[number].term) for number in outcome.broken):
+            status, nearest = self._nearest_with_settings(read_request(self._space, inputs), numbers, budget)
+        listed, doubts = tuple(violations.values()), tuple(dict.fromkeys(doubts))
+        return Verdict(False, {}, {}, listed, nearest, status, self._basis, not doubts, doubts)
+
+    def _is_about_sizes(self, check: Term) -> bool:
+        """Whether it says what a flag or the like demands of the sizes."""
+        data = [name for name in symbols_of(check) if name not in self._space.slots]
+        return all(is_setting(self._contract, name) for name in data)
+
+    def _nearest_with_settings(self, reading: Reading, numbers: Numbers, budget: int) -> tuple[Status, Request | None]:
+        settings = numbers.known(name for name in self._contract.data_symbols if is_setting(self._contract, name))
+        problem = self._problem_with(tuple(settings.items()))
+        limits = problem.limits(reading.point, "either", self.omitted(reading))
+        found = problem.nearest(reading.point, Budget(budget), limits)
+        return found.status, None if found.point is None else self.answer(found.point, reading)
+
+    @cached_property
+    def _problem_with(self) -> Callable[[tuple[tuple[str, int], ...]], Problem]:
+        @lru_cache(maxsize=16)
+        def problem(settings: tuple[tuple[str, int], ...]) -> Problem:
+            checks = substitute([check.term for check in self._contract.deferred], dict(settings))
+            return Problem.of(self._space, [c for c in checks if self._space.slots.keys() >= set(symbols_of(c))])
+
+        return problem
+
+    def _cause(self, rule: Rule) -> str:
+        cause = "; ".join(
+            filter(None, [origins_text(rule.origins), self._remarks.get(assumption_behind(rule.origins))])
+        )
+        return f" ({cause})" if cause else ""
 
     def _refusal(self, inputs: Mapping[str, Any], wants_nearest: bool, budget: int) -> Verdict:
         reading = read_request(self._space, inputs)
@@ -188,7 +265,7 @@ class Checker:
         """The request at a point that a search found, once the compiled check has admitted it."""
         request = self._space.request(point, reading.omitted if reading else ())
         request |= {name: shape for name, shape in (reading.unranked if reading else {}).items() if name in request}
-        if not self.admits(request):
+        if not self.admits_shapes(request):
             raise AssertionError(f"a search found {request}, which the contract refuses")
         return request
 
@@ -202,10 +279,7 @@ class Checker:
             subject, message = complaint(space, part, point, evaluator)
         except TooLargeError:
             subject, message = None, f"{space.text(part)} is too large to evaluate"
-        assumption = assumption_behind(rule.origins)
-        remark = self._remarks.get(assumption or "")
-        cause = "; ".join(filter(None, [origins_text(rule.origins), remark]))
-        message = lead + message + (f" ({cause})" if cause else "")
+        message = lead + message + self._cause(rule)
         moved = [name for name in symbols_of(part) if target[name] != point[name]] if target else []
         if target and moved:
             moves = ", ".join(f"{space.labels[name]} = {target[name]}" for name in moved[:6])
@@ -222,7 +296,7 @@ class Checker:
             origins=rule.origins,
             nearest=target[subject] if target and subject is not None else None,
             guard=guard if guard >= 0 else None,
-            assumption=assumption,
+            assumption=assumption_behind(rule.origins),
         )
 
 

@@ -4,11 +4,12 @@ Only numbers, names of our own making and `ascii()` of strings reach the source,
 """
 
 import math
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
 from ....solver import Term
-from ....solver.terms.term import postorder
+from ....solver.terms.term import postorder, symbols_of
 from ...dtypes import in_order
 from ...slots import MAX_SIZE, Slot, shown_name, slot_name
 from ...syntax import writer
@@ -47,8 +48,8 @@ def reason_text(space: Space, rule: Rule) -> str:
     return f"{space.text(rule.term)} must hold" + (f" ({origins_text(rule.origins)})" if rule.origins else "")
 
 
-def compiled(source: str, name: str) -> Callable[[Any], Any]:
-    scope: dict[str, Any] = {"math": math, **{helper.__name__: helper for helper in HELPERS}}
+def compiled(source: str, name: str, **more: Any) -> Any:
+    scope: dict[str, Any] = {"math": math, **{helper.__name__: helper for helper in HELPERS}, **more}
     exec(compile(source, "<contract>", "exec"), scope)
     return scope[name]
 
@@ -76,6 +77,37 @@ def function_source(contract: Specification, name: str, refusal: Callable[[str],
         *([f"return {success}"] if success is not None else _output_lines(contract, written)),
     ]
     return f"def {name}(inputs):\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def sizes_source(space: Space) -> str:
+    """A function of admitted `inputs`, which gives the value of each variable."""
+    names = code_names(space)
+    point = ", ".join(f"{variable!a}: {name}" for variable, name in names.items())
+    lines = [*_Unpacking(space, names, lambda _: "None").lines(), f"return {{{point}}}"]
+    return "def sizes(inputs):\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def compiled_terms(terms: list[Term]) -> list[Callable[[Any], Any]]:
+    """For each term, a function of a mapping that has its symbols. It raises where the term is undefined."""
+    texts, definitions = writer.write(terms, {name: f"v[{name!a}]" for name in symbols_of(*terms)}, _Calls())
+
+    def calling(text: str) -> str:
+        return re.sub(r"(?<![\w'])(_+\d+)\b", r"\1(v)", text)
+
+    lines = [f"{name} = remembered(lambda v: {calling(text)})" for name, text in definitions.items()]
+    lines.append(f"functions = [{', '.join(f'lambda v: {calling(text)}' for text in texts)}]")
+    return compiled("\n".join(lines), "functions", remembered=_remembered)
+
+
+def _remembered(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A shared subterm is worked out once for each request, and kept among its numbers."""
+
+    def value(numbers: Any) -> Any:
+        if function not in numbers:
+            numbers[function] = function(numbers)
+        return numbers[function]
+
+    return value
 
 
 def _output_lines(contract: Specification, written: dict[Term, str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ....solver import Evaluator, Point, Term
+from ....solver import Evaluator, Point, Term, TooLargeError
 from ....solver.terms.term import symbols_of
 from ...trace import Origin
 from ..space import Space, is_range
@@ -10,7 +10,15 @@ from ..space import Space, is_range
 _DEMANDS = {
     "eq": "be", "ne": "not be", "le": "be at most", "ge": "be at least", "lt": "be less than", "gt": "be more than",
 }  # fmt: skip
-_TURNED = {"eq": "eq", "ne": "ne", "le": "ge", "ge": "le", "lt": "gt", "gt": "lt"}
+TURNED = {"eq": "eq", "ne": "ne", "le": "ge", "ge": "le", "lt": "gt", "gt": "lt"}
+
+
+def holds(evaluator: Evaluator, condition: Term) -> bool:
+    """A condition that is too large to evaluate refuses the request."""
+    try:
+        return evaluator.holds(condition)
+    except TooLargeError:
+        return False
 
 
 def origins_text(origins: Sequence[Origin], limit: int = 1) -> str:
@@ -60,7 +68,7 @@ def _demand(space: Space, condition: Term, evaluator: Evaluator) -> tuple[str, s
     if op == "in" and args[0].op == "symbol" and 1 < len(args) <= 9 and all(x.op == "const" for x in args[1:]):
         return args[0].value, f"be {alternatives([amount(option) for option in args[1:]])}"
     if op in _DEMANDS:
-        for relation, (subject, other) in ((op, args), (_TURNED[op], args[::-1])):
+        for relation, (subject, other) in ((op, args), (TURNED[op], args[::-1])):
             if subject.op == "symbol" and subject.value not in symbols_of(other):
                 verb = "equal" if relation == "eq" and other.op != "const" else _DEMANDS[relation]
                 return subject.value, f"{verb} {amount(other)}"

@@ -16,7 +16,19 @@ from .runtime import _dense, _described, _integer, _layout
 MAX_VIOLATIONS = 20
 
 ViolationKind = Literal[
-    "rule", "missing", "extra", "shape", "rank", "dtype", "layout", "negative", "boolean", "not-integer", "huge"
+    "rule",
+    "missing",
+    "extra",
+    "shape",
+    "rank",
+    "dtype",
+    "layout",
+    "data",
+    "value",
+    "negative",
+    "boolean",
+    "not-integer",
+    "huge",
 ]
 
 

@@ -8,15 +8,25 @@ from ....solver import Term, const, symbol
 from ....solver.terms.operations import Sort
 from ....solver.terms.term import postorder
 from ...dtypes import parse_dtypes
-from ...errors import InputError
+from ...errors import InputError, LimitError
 from ...identifiers import is_symbol_name
+from ...meanings import MAX_MEANING_DEPTH, Meanings
 from ...slots import MAX_SIZE, shown_name
 from ...syntax.parser import parse_stored, words
-from ...trace import DataSymbol, Origin, Premise, Symbol, Tensor
+from ...trace import DataSymbol, Meaning, Origin, Premise, Symbol, Tensor
 from ..space import Rule, with_dtypes_narrowed
 from ..specification import FORMAT, Specification
 from .format1 import with_what_format_1_implies
-from .schema import ContractDocument, InputEntry, OutputEntry, PremiseEntry, RuleEntry, SymbolEntry, validated
+from .schema import (
+    ContractDocument,
+    InputEntry,
+    MeaningEntry,
+    OutputEntry,
+    PremiseEntry,
+    RuleEntry,
+    SymbolEntry,
+    validated,
+)
 
 
 def read_contract(document: Any) -> Specification:
@@ -148,8 +158,33 @@ class _Reader:
             low, high = (
                 v if v is None else self._term(v, "int", f"data_dependent.{name}.{k}") for k, v in ends.items()
             )
-            found[name] = DataSymbol(name, low, high, Origin(entry.origin.name, entry.origin.line))
+            meaning = entry.value and self._meaning(entry.value, f"data_dependent.{name}.value")
+            found[name] = DataSymbol(name, low, high, Origin(entry.origin.name, entry.origin.line), meaning)
+        try:
+            depth = max((source.depth for source in Meanings(found).sources.values()), default=0)
+        except CycleError as error:
+            raise InputError("it is defined by itself", path=f"data_dependent.{error.args[1][0]}") from None
+        if depth > MAX_MEANING_DEPTH:
+            raise LimitError(f"values are nested past the limit of {MAX_MEANING_DEPTH}", path="data_dependent")
         return found
+
+    def _meaning(self, entry: MeaningEntry, path: str) -> Meaning:
+        tensor = None if entry.input is None else self._document.inputs.get(entry.input)
+        symbols = self._document.data_dependent
+        if entry.input is not None and (tensor is None or tensor.shape is None):
+            raise InputError(f"there is no input tensor {shown_name(entry.input)} of known rank", path=path)
+        given = len(entry.terms), len(entry.over), entry.input is not None
+        forms = {
+            "at": [(len(tensor.shape or ()), 0, True)] if tensor else [],
+            "is": [(1, 0, False)],
+            "position": [(0, 0, False)],
+        }.get(entry.how, [(0, 0, True), (max(len(entry.over), 1) + 1, len(entry.over), False)])
+        values = {name: symbols[name].value for name in entry.over if name in symbols}
+        positions = [value for value in values.values() if value and value.how == "position"]
+        if given not in forms or len(positions) < len(entry.over):
+            raise InputError(f"these are not the input, terms and positions that {entry.how!r} takes", path=path)
+        terms = tuple(self._term(term, "int", f"{path}.terms[{n}]") for n, term in enumerate(entry.terms))
+        return Meaning(entry.how, entry.input, terms, tuple(entry.over))
 
     def _rules(self, entries: list[RuleEntry], section: str) -> tuple[Rule, ...]:
         rules = []

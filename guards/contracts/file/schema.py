@@ -70,12 +70,25 @@ class SymbolEntry(_Strict):
     example: int | None = Field(default=None, description="Its value in one valid request.")
 
 
+class MeaningEntry(_Strict):
+    """How a request's values give a number."""
+
+    how: Literal["at", "is", "min", "max", "sum", "position"] = Field(
+        description="at: the element of `input` at the index `terms`. is: the value of terms[0]. min, max, sum: of all "
+        "of `input`; or else of terms[0], as each position in `over` runs from 0 to below its count in terms[1:]."
+    )
+    input: str | None = None
+    terms: list[int | Expression] = []
+    over: Annotated[list[str], Field(max_length=8)] = []
+
+
 class DataEntry(_Strict):
-    """A size that the input shapes do not decide, with inclusive bounds. null is unbounded."""
+    """A number that the input shapes do not decide, with inclusive bounds. null is unbounded."""
 
     min: Annotated[int | Expression | None, Low] = None
     max: Annotated[int | Expression | None, High] = None
     origin: OriginEntry = Field(alias="from")
+    value: MeaningEntry | None = Field(default=None, description="Without it, only running the model tells.")
 
 
 class RuleEntry(_Strict):
@@ -118,7 +131,7 @@ class ContractDocument(_Strict):
     )
     guards: list[RuleEntry] = Field(description="All must hold. One that is undefined does not.")
     outputs: dict[str, OutputEntry] = {}
-    deferred: list[RuleEntry] = Field(default=[], description="Conditions that only running the model can check.")
+    deferred: list[RuleEntry] = Field(default=[], description="Conditions on the numbers in data_dependent.")
     known_to_fail: Expression | None = Field(
         default=None, description="Where a refusal is certain, though a path is unexplored or a premise broken."
     )

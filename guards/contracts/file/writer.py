@@ -7,7 +7,7 @@ from typing import Any
 from ....solver import Term
 from ...dtypes import in_order
 from ...syntax import writer
-from ...trace import Origin, Premise, Symbol, Tensor
+from ...trace import Meaning, Origin, Premise, Symbol, Tensor
 from ..space import Rule
 from ..specification import Specification
 
@@ -16,7 +16,7 @@ def stated_terms(contract: Specification) -> list[Term]:
     """All but those that only say how certain a verdict is."""
     terms = [rule.term for rule in (*contract.guards, *contract.deferred)]
     terms += [size for tensor in contract.outputs.values() for size in tensor.shape]
-    return terms + [end for data in contract.data_symbols.values() for end in (data.min, data.max) if end is not None]
+    return terms + [term for data in contract.data_symbols.values() for term in data.terms]
 
 
 def _stored_premises(contract: Specification) -> tuple[Premise, ...]:
@@ -39,6 +39,10 @@ def contract_json(contract: Specification) -> dict[str, Any]:
     def rules(listed: Iterable[Rule]) -> list[dict[str, Any]]:
         return [{"expr": written[rule.term], "from": list(map(origin_json, rule.origins))} for rule in listed]
 
+    def meaning(given: Meaning) -> dict[str, Any]:
+        parts = {"input": given.input, "terms": list(map(value, given.terms)), "over": list(given.over)}
+        return {"how": given.how} | {key: part for key, part in parts.items() if part not in (None, [])}
+
     document = {
         "format": contract.format,
         "basis": contract.basis,
@@ -51,6 +55,7 @@ def contract_json(contract: Specification) -> dict[str, Any]:
         "symbols": {name: _symbol(declared) for name, declared in contract.symbols.items()},
         "data_dependent": {
             name: {"min": value(data.min), "max": value(data.max), "from": origin_json(data.origin)}
+            | ({} if data.meaning is None else {"value": meaning(data.meaning)})
             for name, data in contract.data_symbols.items()
         },
         "definitions": definitions,

@@ -14,7 +14,18 @@ from ...errors import InputError, MismatchError
 from ...identifiers import fresh_name
 from ...minimizer import UNUSED_EXAMPLE
 from ...slots import MAX_SIZE, Slot, contiguous_strides, listing, shown_name, slots_of
-from ...trace import Assertion, Basis, Origin, Premise, Symbol, Tensor, Trace, assumed_origin, assumption_behind
+from ...trace import (
+    Assertion,
+    Basis,
+    Meaning,
+    Origin,
+    Premise,
+    Symbol,
+    Tensor,
+    Trace,
+    assumed_origin,
+    assumption_behind,
+)
 from ..builder import NoValidInputError, make_contract
 from ..check.checker import request_text
 from ..check.codegen import data_dependent
@@ -205,8 +216,9 @@ class _Pipeline:
         for name in stage.data_symbols:
             renaming[name] = self._new_symbol(Symbol(name))
         for name, data in stage.data_symbols.items():
-            low, high = (None if end is None else substitute([end], renaming)[0] for end in (data.min, data.max))
-            self.trace.add_data_symbol(renaming[name].value, low, high, _in_stage(title, data.origin))
+            data = data.with_terms(lambda term: substitute([term], renaming)[0])
+            meaning = data.meaning and self._in_pipeline(data.meaning, renaming, links)
+            self.trace.add_data_symbol(renaming[name].value, data.min, data.max, _in_stage(title, data.origin), meaning)
         rules: list[Rule] = [*stage.space.rules, *stage.deferred]
         rules += [
             Rule(definedness(size), (Origin(f"the output {shown_name(name)}"),))
@@ -225,6 +237,12 @@ class _Pipeline:
         self.trace.notes += [f"{title}: {note}" for note in stage.notes]
         self.trace.warnings += [f"{title}: {warning}" for warning in stage.warnings]
         self.trace.assumptions += [text for text in stage.assumptions if text not in self.trace.assumptions]
+
+    def _in_pipeline(self, meaning: Meaning, renaming: dict[str, Term], links: dict[str, str]) -> Meaning | None:
+        """Only running an earlier stage gives the values that it passes on."""
+        source = None if meaning.input is None else links.get(meaning.input, meaning.input)
+        over = tuple(renaming[position].value for position in meaning.over)
+        return None if source in self.made else meaning._replace(input=source, over=over)
 
     def _add_certainty(self, stage: Contract, renaming: dict[str, Term]) -> None:
         """A stage is known to fail only if it gets its inputs, so only where the premises before it hold."""

@@ -14,6 +14,7 @@ from ..contract import Contract
 from ..space import Request, conjuncts, dtype_groups, held_contiguous
 from .finder import Finder
 from .output_changes import OutputChange, output_changes
+from .value_changes import ValueComparison, with_value_symbols
 
 _MAX_OPTIONAL = 6
 
@@ -47,7 +48,7 @@ def diff(old: Contract, new: Contract, *, z3: bool = True) -> Difference:
 
 class _Comparison:
     def __init__(self, old: Contract, new: Contract, z3: bool) -> None:
-        self._old, self._new = old, new
+        self._old, self._new, self._z3 = old, new, z3
         self._finder = Finder(old.space, [rule.term for rule in old.space.rules], z3)
         self._is_sure = True
 
@@ -119,6 +120,9 @@ class _Comparison:
             if term not in known and (request := self._request([*absent, fails(term)], omitted)) is not None:
                 yield request
                 self._is_sure = False  # it should have settled the matter
+        values = ValueComparison(self._old, self._new, renaming, self._z3)
+        yield from values.candidates()
+        self._is_sure &= values.is_sure
 
     def _request(self, conditions: list[Term], omitted: tuple[str, ...]) -> Request | None:
         found = self._finder.find(*conditions)
@@ -126,7 +130,7 @@ class _Comparison:
         return None if found.point is None else self._old.space.request(found.point, omitted)
 
     def _renaming(self, omitted: tuple[str, ...]) -> dict[str, Term] | None:
-        """The new contract's variables in terms of the old one's."""
+        """The new contract's variables and data symbols in terms of the old one's."""
         old, new = self._old.space, self._new.space
         values: dict[Slot, Term] = {slot: symbol(v) for slot, v in old.variables.items() if slot.input not in omitted}
         for name, tensor in new.inputs.items():
@@ -138,7 +142,7 @@ class _Comparison:
             values.setdefault(Slot(name, "storage_offset"), const(0))
         if not all(slot in values for slot in new.variables):
             return None
-        return {variable: values[slot] for slot, variable in new.variables.items()}
+        return with_value_symbols(self._old, self._new, {name: values[slot] for slot, name in new.variables.items()})
 
     def _with_other_layouts(self, base: Request) -> Iterator[Request]:
         """Where the new contract holds to a contiguous layout, and the old one did not."""

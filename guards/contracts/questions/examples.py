@@ -3,7 +3,7 @@
 from ....solver import Evaluator, Point, Term, not_, or_
 from ....solver.terms.definedness import definedness
 from ...conditions import Status, fails
-from ..check.checker import holds
+from ..check.messages import holds
 from ..check.request import read_request
 from ..contract import Contract
 from ..space import Request, Space

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ....solver import Term, ne
+from ....solver import Term, ne, to_python
 from ....solver.terms.term import substitute
 from ...dtypes import describe_dtypes
 from ...slots import Slot, shown_name
@@ -63,10 +63,12 @@ def _size_change(
     was_unknown, is_unknown = data_dependent(old.data_symbols, before), data_dependent(new.data_symbols, after)
     doubt = None
     for axis, (had, has) in enumerate(zip(before, after, strict=True)):
-        if had in was_unknown and not old.certainty.gaps:  # no size was promised
+        is_promised = old.meanings.source_of(had).is_readable or old.certainty.gaps
+        [renamed] = substitute([has], renaming)
+        if not is_promised or to_python(had) == to_python(renamed):
             continue
         is_comparable = had not in was_unknown and has not in is_unknown
-        status, point = finder.find(ne(had, *substitute([has], renaming))) if is_comparable else ("unknown", None)
+        status, point = finder.find(ne(had, renamed)) if is_comparable else ("unknown", None)
         if point is not None:
             request = old.space.request(point)
             shapes = [contract.check(request, nearest=False).outputs.get(name) for contract in (old, new)]

@@ -14,7 +14,7 @@ from ...slots import MAX_SIZE, Slot, contiguous_strides
 from ...trace import Origin
 from ..boxes.grid import first_failures
 from ..boxes.intervals import Box, Program
-from ..check.checker import holds
+from ..check.messages import holds
 from ..check.request import read_request
 from ..contract import Contract
 from ..space import Request, Rule, Space

@@ -65,7 +65,7 @@ def with_encoder(kind):
 def compared(proto, requests):
     """The contract, which must settle each request as onnxruntime does."""
     contract, runtime, verdicts = contract_of(proto), Runtime(proto), set()
-    assert (contract.basis, contract.deferred) == ("model", ()), contract.warnings
+    assert (contract.basis, contract.deferred) == ("model", contract.value_guards), contract.warnings
     for request in requests:
         actual = runtime.shapes(request)
         assert agrees(verdict_of(contract, request), actual), (request, actual or runtime.error)

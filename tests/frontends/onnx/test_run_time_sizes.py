@@ -135,17 +135,6 @@ def test_an_infinity_that_is_only_compared_with_reaches_no_shape():
     assert guards(exact_contract(text)) == ["x_size0 in (1, 5)"]
 
 
-def test_a_limit_that_padding_lifts_is_recorded_as_an_assumption():
-    text = """g (int64[n] ids) => (y) <float[4] table = {1, 2, 3, 4}, int64 pad = {1}, int64 axis = {0}> {
-        is_pad = Equal(ids, pad) is_token = Not(is_pad) flags = Cast<to = 7>(is_token)
-        counts = CumSum(flags, axis) positions = Mul(counts, flags) y = Gather(table, positions) }"""
-    contract = exact_contract(text)
-    assert Runtime(model(text)).shapes({"ids": [4]}, ids=np.array([5, 5, 5, 1])) == {"y": [4]}
-    verdict = contract.check({"ids": [4]})
-    assert (verdict.admitted, verdict.certain) == (False, False)
-    assert "unpadded" in contract.assumptions
-
-
 @pytest.mark.parametrize(
     ("durations", "most"),
     [

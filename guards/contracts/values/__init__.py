@@ -1,0 +1,1 @@
+"""Checks on the values of integer and Boolean inputs. Only `arrays` and `vectors` load NumPy."""
