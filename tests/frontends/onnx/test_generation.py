@@ -115,9 +115,10 @@ def test_masks_must_fit_the_prompt_and_the_vocabulary():
 
 def test_a_text_that_may_outgrow_the_positions_is_not_certain():
     longest = POSITIONS + 1  # the last token is never fed back
-    assert compared(search(BEAMS, longest=longest), PROMPTS).check({"prompt": [1, 3]}).certain
+    request = {"prompt": {"shape": [1, 3], "data": [0, 0, 0]}}
+    assert compared(search(BEAMS, longest=longest), PROMPTS).check(request).certain
     proto = search(BEAMS, longest=longest + 1)
-    verdict = contract_of(proto).check({"prompt": [1, 3]})
+    verdict = contract_of(proto).check(request)
     assert (verdict.admitted, verdict.certain) == (True, False)
     assert Runtime(proto).shapes({"prompt": [1, 3]}) is None
 
