@@ -18,6 +18,14 @@ _WINDOW = 4096  # the sizes of one range that are tried one by one
 # What can be fixed of an input by us and not by the model. Strides or an offset that are presumed, and not stated,
 # must be those of a new tensor.
 Trait = Literal["presence", "rank", "dtype", "sizes", "strides", "storage_offset"]
+# What an input is, if not a plain tensor, and what its shape then stands for.
+Container = Literal[
+    "sequence",  # the number of tensors, and then the shape of each
+    "any-sequence",  # the number of tensors, which may have any shapes
+    "optional",  # the tensor's shape, and then 1 if it is given or else 0
+    "map",  # the number of entries
+    "anything",  # nothing: it is not looked at
+]
 LAYOUT: frozenset[Trait] = frozenset({"strides", "storage_offset"})
 LIKE_THE_EXAMPLE: frozenset[Trait] = frozenset(get_args(Trait))
 
@@ -128,6 +136,14 @@ class Premise(NamedTuple):
     of_refusals: bool = True  # False: the guards hold without it, and only admissions rest on it
 
 
+class Initializer(NamedTuple):
+    """A constant of the model that a request may replace."""
+
+    shape: tuple[int, ...] | None  # None: any
+    dtype: str | None
+    relied_on: bool = False  # the guards or the outputs may rest on its stored values
+
+
 @dataclass(frozen=True)
 class Tensor:
     """An input's dimensions are constants, symbols, or expressions such as `2 * k`. Axes may share a symbol."""
@@ -141,6 +157,7 @@ class Tensor:
     dim_names: tuple[str | None, ...] | None = None  # what the source calls each axis; `named-dims` equates them
     default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
     presumed: frozenset[Trait] = frozenset()
+    container: Container | None = None
 
     @property
     def dtype(self) -> str | None:
@@ -181,6 +198,7 @@ class Trace:
     warnings: list[str] = field(default_factory=list)
     inputs: dict[str, Tensor] = field(default_factory=dict)  # if empty, symbols such as `x_size0` name the inputs
     data_symbols: dict[str, DataSymbol] = field(default_factory=dict)  # in `symbols` too, and in no assertion
+    initializers: dict[str, Initializer] = field(default_factory=dict)
     deferred: list[Assertion] = field(default_factory=list)  # conditions on data symbols; see `deferred.py`
     notes: list[str] = field(default_factory=list)
     not_understood: list[Origin] = field(default_factory=list)  # what it lacks; admissions are then not certain

@@ -88,14 +88,16 @@ def contract_overview(contract: Contract, z3: bool, trace: Trace | None = None) 
         "minimal": contract.minimal,
         "assumptions": contract.assumptions,
         "inputs": [
-            described(name, t, map(dimension, t.shape, t.dim_names or [None] * len(t.shape)))
+            described(
+                name, t, map(dimension, t.shape, t.dim_names or [None] * (len(t.shape) - (t.container == "optional")))
+            )
             for name, t in contract.inputs.items()
         ],
         "integers": list(contract.integers),
         "axes": [
             {
                 "id": f"{slot.input}:{slot.axis}" if name in contract.inputs and slot.kind == "size" else name,
-                "label": str(slot),
+                "label": space.labels[name],
                 "input": slot.input,
                 "axis": slot.axis,
             }

@@ -16,7 +16,7 @@ from .symbolic.arithmetic import Shape
 from .symbolic.elements import Elements, record_tensor
 from .symbolic.scope import Scope
 from .symbolic.unknowns import Unknown
-from .symbolic.values import DTYPE_NAMES, Item, Source, Value, unknown_value
+from .symbolic.values import DTYPE_NAMES, Item, Source, Value
 
 MAX_RANK = 64
 
@@ -29,12 +29,14 @@ class Inputs:
     named: dict[str, list[Term]] = field(default_factory=dict)  # the axes that have each name
 
 
-def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> Inputs:
+def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions, can_feed_initializers: bool) -> Inputs:
     smallest, ranks, dtypes = 0 if options.allow_empty else 1, options.ranks, options.dtypes
     defaults = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     defaults |= {sparse.values.name: tuple(sparse.dims) for sparse in graph.sparse_initializer}
     # Some files list every weight as an input too. One with a dynamic axis is a real input, which has a default.
-    declared = [info for info in graph.input if info.name not in defaults or _is_dynamic(info)]
+    declared = [
+        info for info in graph.input if info.name not in defaults or (can_feed_initializers and _is_dynamic(info))
+    ]
     names = [info.name for info in declared]
     for name in (*ranks, *dtypes):
         if name not in names:
@@ -44,10 +46,8 @@ def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions) -> 
         if info.name in inputs.values:
             raise InputError(f"the model has two inputs named {info.name!r}")
         if info.type.WhichOneof("value") not in (None, "tensor_type"):
-            scope.findings.gaps[f"{info.name} (input)"] = "it is not a tensor, and a contract describes only tensors"
-            inputs.values[info.name] = unknown_value()
-            continue
-        dims, dtype = _dims(info, ranks.get(info.name)), _dtype(info, dtypes.get(info.name))
+            continue  # see `other_inputs.py`
+        dims, dtype = input_dims(info, ranks.get(info.name)), input_dtype(info, dtypes.get(info.name))
         stem = scope.pool.unique(short_stem(info.name))
         shape = []
         for axis, dim in enumerate(dims):
@@ -83,7 +83,7 @@ def _is_dynamic(info: onnx.ValueInfoProto) -> bool:
     return any(not isinstance(dim, int) for dim in declared_dims(info.type) or ())
 
 
-def _dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | None]:
+def input_dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | None]:
     dims = declared_dims(info.type)
     if dims is None and rank is None:
         raise InputError(
@@ -98,7 +98,7 @@ def _dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | None]
     return [None] * (rank or 0) if dims is None else [None if dim == "?" else dim for dim in dims]
 
 
-def _dtype(info: onnx.ValueInfoProto, supplied: str | None) -> str | None:
+def input_dtype(info: onnx.ValueInfoProto, supplied: str | None) -> str | None:
     declared = DTYPE_NAMES.get(info.type.tensor_type.elem_type)
     dtype = declared if supplied is None else parse_dtype(supplied)
     if declared not in (None, dtype):

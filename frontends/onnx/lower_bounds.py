@@ -34,7 +34,10 @@ def least_element(node: Node, result: Value) -> Term | None:
         return _least_sum(node, result)
     if node.op not in ("Add", "Mul", "Max", "Min", "Clip", "Concat", "Where"):
         return None
-    bounds = [_least(node.optional(position)) for position in range(int(node.op == "Where"), len(node.inputs))]
+    operands = [node.optional(position) for position in range(int(node.op == "Where"), len(node.inputs))]
+    if node.op not in ("Max", "Clip") and any(x and x.source is Source.DATA and x.least is None for x in operands):
+        return None  # without reading a constant, on which the contract would then seem to rest
+    bounds = list(map(_least, operands))
     if node.op == "Clip" and node.opset < 11:
         ends = [node.attribute(name, float, None) for name in ("min", "max")]
         bounds += [None if end is None else _whole(end) for end in ends]

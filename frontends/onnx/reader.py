@@ -16,6 +16,7 @@ from .frame import Frame, Model
 from .inputs import read_inputs
 from .interpreter import run_graph
 from .model_file import check_model, parse_model
+from .other_inputs import add_containers, can_feed_initializers, replaceable
 from .registry import standard_domain
 from .symbolic.scope import Findings, Scope
 from .symbolic.signals import DeadPathError
@@ -33,7 +34,9 @@ def read_onnx(
     proto = parse_model(model) if isinstance(model, bytes) else model
     check_model(proto)
     scope = Scope(Findings(), Solver(z3=False))
-    inputs = read_inputs(proto.graph, scope, options or ModelOptions())
+    options = options or ModelOptions()
+    inputs = read_inputs(proto.graph, scope, options, can_feed_initializers(proto))
+    of_containers = add_containers(proto.graph, inputs, scope, options)
     shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
     require_few_nodes(proto, shared.functions)
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
@@ -46,6 +49,8 @@ def read_onnx(
         results = [unknown_value()] * len(proto.graph.output)
         trace.warnings.append(f"The model runs on no input. {scope.failure}")
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
+    trace.initializers = dict(replaceable(proto, inputs.tensors, inputs.values))
+    trace.premises += of_containers
     trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs)
     _add_requirements(trace, scope)
     for premise in scope.findings.premises.values():

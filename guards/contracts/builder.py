@@ -84,6 +84,7 @@ def contract_and_result(
         not_understood=tuple(trace.not_understood),
         notes=(*trace.notes, *_notes_on_names(bound, guards, point)),
         warnings=(*result.warnings, *impossible, *strays),
+        initializers=trace.initializers,
         digest=None if source is None else digest_of(source),
     )
     return _with_filled_example(contract, trace.example), result

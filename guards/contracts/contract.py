@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..json_input import parse_json
 from .check.checker import CHECK_BUDGET, Checker, Verdict
+from .check.containers import qualified
 from .file.writer import contract_json, json_lines
 from .specification import Specification
 
@@ -31,7 +32,8 @@ class Contract(Specification):
 
         `budget` counts the steps of the search for those. The default suits a server.
         """
-        return self.checker.check(inputs, nearest, budget)
+        verdict = self.checker.check(inputs, nearest, budget)
+        return qualified(self.space, inputs, verdict) if self.space.has_unusual_inputs else verdict
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Contract":

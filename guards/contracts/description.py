@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...solver import Term, to_python
 from ...solver.terms.term import symbols_of
 from ..dtypes import describe_dtypes
-from ..slots import shown_name
+from ..slots import listing, shown_name
 from ..syntax import writer
 from ..trace import Tensor, assumption_behind
 from .check.messages import origins_text
@@ -28,6 +28,13 @@ def describe(contract: Contract) -> str:
 
     def tensor_line(name: str, tensor: Tensor) -> str:
         parts = [sizes(tensor.shape) if tensor.ranked else "unknown rank"]
+        if tensor.container == "optional":
+            parts = [sizes(tensor.shape[:-1]), f"optional ({sizes(tensor.shape[-1:])[1:-1]} is 1 if it is given)"]
+        elif tensor.container in ("sequence", "any-sequence", "map"):
+            kind, each = tensor.container.removeprefix("any-"), f" each {sizes(tensor.shape[1:])}"
+            parts = [
+                f"a {kind} of length {sizes(tensor.shape[:1])[1:-1]}" + f",{each}" * (tensor.container == kind != "map")
+            ]
         if tensor.dtypes is not None:
             parts.append(describe_dtypes(tensor.dtypes))
         if tensor.dtype_of is not None:
@@ -36,7 +43,7 @@ def describe(contract: Contract) -> str:
             parts.append(f"strides {sizes(tensor.strides)}")
         if tensor.storage_offset is not None:
             parts.append(f"offset {sizes([tensor.storage_offset])[1:-1]}")
-        if tensor.default_shape is not None:
+        if tensor.default_shape is not None and not tensor.container:
             parts.append(f"optional, by default {list(tensor.default_shape)}")
         return f"{shown_name(name)}: {', '.join(parts)}"
 
@@ -78,6 +85,9 @@ def describe(contract: Contract) -> str:
         + [
             f"{shown_name(name)}: an integer" + f", {held}" * (held != name) for name, held in contract.integers.items()
         ],
+        "Initializers that a request may replace": [listing(contract.initializers, "names")]
+        if contract.initializers
+        else [],
         "Ranges": [text[rule.term] for rule in own if rule in ranges],
         "Guards" if contract.minimal else "Guards (not shown minimal)": rule_lines(
             [rule for rule in own if rule not in ranges]

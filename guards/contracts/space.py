@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
-from ...solver import Point, Term, and_, const, eq, symbol
+from ...solver import Point, Term, and_, const, eq, or_, symbol
 from ...solver.terms.groups import leaders
 from ..dtypes import DTypes, narrow
-from ..slots import MAX_SIZE, References, Slot, slot_name, slots_of
+from ..slots import MAX_SIZE, References, Slot, shown_name, slot_name, slots_of
 from ..syntax import writer
-from ..trace import LAYOUT, Origin, Premise, Symbol, Tensor, Trait, assumed_origin
+from ..trace import LAYOUT, Initializer, Origin, Premise, Symbol, Tensor, Trait, assumed_origin
 
 Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
 
@@ -35,8 +35,11 @@ class Space:
         guards: Iterable[Rule],
         data_symbols: Iterable[str],
         premises: Iterable[Premise],
+        initializers: Mapping[str, Initializer],
     ) -> None:
-        self.inputs, self.integers = inputs, integers
+        self.inputs, self.integers, self.initializers = inputs, integers, initializers
+        self.containers = {name: tensor for name, tensor in inputs.items() if tensor.container}
+        self.has_unusual_inputs = bool(self.containers or initializers)
         self.variables: dict[Slot, str] = {}
         self.slots: dict[str, Slot] = {}
         self.rules: list[Rule] = []
@@ -61,7 +64,21 @@ class Space:
             self.variables[slot], self.slots[name] = name, slot
             example = term.value if declared is None else declared.example
             self.example[name] = 1 if example is None else example
+        for name in self._optionals():
+            self._add_absence(name)
         self.rules += guards
+
+    def _optionals(self) -> list[str]:
+        return [name for name, tensor in self.containers.items() if tensor.container == "optional"]
+
+    def _add_absence(self, name: str) -> None:
+        """An optional that is left out has its default shape, so that each point is one request."""
+        *sizes, given = self.shape(name)
+        absent = dict(zip(sizes, self.inputs[name].default_shape or (), strict=False))
+        if absent:
+            usual = and_(*(eq(symbol(size), value) for size, value in absent.items()))
+            self.rules.append(Rule(or_(symbol(given) >= 1, usual), DECLARED_SHAPE))
+        self.example |= {} if self.example[given] else absent
 
     def _add_range(self, slot: Slot, term: Term, low: int | None, high: int | None) -> None:
         ends: list[Rule] = []
@@ -79,7 +96,8 @@ class Space:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        return {name: str(slot) for name, slot in self.slots.items()}
+        labels = {name: str(slot) for name, slot in self.slots.items()}
+        return labels | {self.shape(name)[-1]: f"given({shown_name(name)})" for name in self._optionals()}
 
     @cached_property
     def domains(self) -> dict[str, tuple[int, int]]:
@@ -102,6 +120,8 @@ class Space:
         request: Request = {}
         for name, tensor in self.inputs.items():
             shape = [point[variable] for variable in self.shape(name)]
+            if tensor.container == "optional" and not shape.pop():
+                continue
             entry: dict[str, Any] = {"shape": shape}
             if tensor.strides is not None:
                 entry["strides"] = [point[self.variables[Slot(name, "stride", axis)]] for axis in range(len(shape))]
@@ -110,6 +130,13 @@ class Space:
             if name not in omit:
                 request[name] = entry if len(entry) > 1 else shape
         return request | {name: point[self.variables[Slot(name, "integer")]] for name in self.integers}
+
+
+def empty_shape(container: Tensor) -> list[int]:
+    """What stands for a sequence without tensors, or for an optional that is left out."""
+    if container.default_shape is not None or not container.ranked:
+        return [*(container.default_shape or ())]
+    return [0, *(size.value if size.op == "const" else 1 for size in container.shape[1:])]
 
 
 def held_contiguous(tensor: Tensor) -> list[Trait]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from ...solver import Term
 from ..certainty import Certainty
 from ..meanings import Meanings
-from ..trace import Basis, DataSymbol, Origin, Premise, Symbol, Tensor
+from ..trace import Basis, DataSymbol, Initializer, Origin, Premise, Symbol, Tensor
 from .space import Rule, Space
 
 FORMAT = 2
@@ -30,6 +30,7 @@ class Specification:
     warnings: tuple[str, ...] = ()
     digest: str | None = None  # of the source
     premises: tuple[Premise, ...] = ()
+    initializers: dict[str, Initializer] = field(default_factory=dict)
     format: int = FORMAT  # of the file that it came from, in which it is also saved
 
     @cached_property
@@ -58,4 +59,6 @@ class Specification:
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.inputs, self.integers, self.symbols, self.guards, self.data_symbols, self.premises)
+        return Space(
+            self.inputs, self.integers, self.symbols, self.guards, self.data_symbols, self.premises, self.initializers
+        )

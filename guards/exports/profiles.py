@@ -35,6 +35,8 @@ def triton_config(outline: Outline) -> Export:
         return -1 if value is None else int(value)
 
     def entry(name: str, tensor: Tensor) -> list[str]:
+        if tensor.container:
+            return []
         if not tensor.ranked:
             notes.append(f"{shown_name(name)} is left out, since its rank is unknown")
             return []
@@ -63,7 +65,7 @@ def _max_batch_size(outline: Outline) -> int:
     """0 unless every tensor starts with one axis that has a limit, which is what Triton then demands."""
     space, contract = outline.space, outline.contract
     tensors = [*contract.inputs.values(), *contract.outputs.values()]
-    if not contract.inputs or space.integers or any(len(tensor.shape) < 2 for tensor in tensors):
+    if not contract.inputs or space.integers or space.containers or any(len(tensor.shape) < 2 for tensor in tensors):
         return 0
     first = space.shape(next(iter(space.inputs)))[0]
     root, step, offset = outline.axes[first]
@@ -98,6 +100,8 @@ def trtexec_flags(outline: Outline) -> Export:
     notes = [f"the integer input {shown_name(name)} is left out" for name in space.integers]
     names = []
     for name, tensor in space.inputs.items():
+        if tensor.container:
+            continue
         if tensor.ranked and name.isprintable() and name and not set(name) & set(",'*"):
             names.append(name)
         else:

@@ -23,6 +23,8 @@ def torch_shapes(outline: Outline) -> Export:
 
     entries = []
     for name, tensor in space.inputs.items():
+        if tensor.container:
+            continue
         sizes = ", ".join(f"{number}: {size(axes[variable])}" for number, variable in enumerate(space.shape(name)))
         entries.append(f"    {name!a}: {'{' + sizes + '}' if tensor.ranked else None},")
     entries += [f"    {name!a}: Dim.DYNAMIC," for name in space.integers]

@@ -167,6 +167,9 @@ class Runtime:
         declared, feed = {each.name: each for each in self.inputs + self.initializers}, {}
         for name, given in request.items():
             info = declared.get(name) or Declared(name, "tensor(float)", [])  # onnxruntime is the one to refuse it
+            if given is None or info.type.startswith("map("):
+                feed[name] = given
+                continue
             feed[name] = [_array(info, each) for each in given] if "seq(" in info.type else _array(info, given)
         return feed
 

@@ -121,6 +121,19 @@ def dict_vectorizer(node: Node) -> Value:
     return Value((1, len(vocabulary)), node.input(0).dtype)
 
 
+@rule("CastMap", domain=CLASSICAL)
+def cast_map(node: Node) -> Value:
+    dtype = {"TO_FLOAT": "float32", "TO_INT64": "int64", "TO_STRING": "string"}[
+        node.attribute("cast_to", str, "TO_FLOAT")
+    ]
+    is_sparse = node.attribute("map_form", str, "DENSE") == "SPARSE"
+    if is_sparse:
+        node.defer("negative_keys")
+    if node.input(0).dtype == "string" != dtype:
+        node.defer("unreadable_numbers")
+    return Value((1, node.attribute("max_map", int, 1) if is_sparse else node.shape(0, 1)[0]), dtype)
+
+
 @rule("ZipMap", domain=CLASSICAL)
 def zip_map(node: Node) -> TensorList:
     """A map for each sample. No operator takes a sequence of maps, so each can stand here as its values."""

@@ -28,6 +28,10 @@ class Elements:
         self._formula: Formula | None = value.formula
         self.depth = depth if self._formula else 0
 
+    @property
+    def was_read(self) -> bool:
+        return bool(self._known)
+
     def cut_if_deep(self, value: Value) -> None:
         """Ends a long chain of formulas, keeping the elements of a small tensor."""
         size = value.fixed_size() if self.depth > _MAX_SMALL_DEPTH else None

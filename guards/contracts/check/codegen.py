@@ -14,7 +14,7 @@ from ...dtypes import in_order
 from ...slots import MAX_SIZE, Slot, shown_name, slot_name
 from ...syntax import writer
 from ...trace import Tensor
-from ..space import Rule, Space, dtype_groups, held_contiguous
+from ..space import Rule, Space, dtype_groups, empty_shape, held_contiguous
 from ..specification import Specification
 from .messages import origins_text
 from .runtime import HELPERS
@@ -173,7 +173,14 @@ class _Unpacking:
         count = str(len(inputs) + len(integers) - len(optional))
         if optional:
             count += f" + sum(name in inputs for name in {optional!a})"
-        self._refuse_if(f"len(inputs) != {count}", "an input is missing or unknown")
+        if initializers := {name: each[:2] for name, each in self._space.initializers.items()}:
+            self._lines += [f"if len(inputs) != {count}:", f"    stored = {initializers!a}"]
+            self._lines.append("    fed = [name for name in inputs if name in stored]")
+            fitting = "all([_fits(inputs[name], *stored[name]) for name in fed])"
+            self._refuse_if(f"not {fitting}", "an input does not fit the initializer that it replaces", "    ")
+            self._refuse_if(f"len(inputs) != {count} + len(fed)", "an input is missing or unknown", "    ")
+        else:
+            self._refuse_if(f"len(inputs) != {count}", "an input is missing or unknown")
         groups = dtype_groups(inputs)
         numbers = {name: number for number, name in enumerate(inputs)}
         for name, tensor in inputs.items():
@@ -193,7 +200,13 @@ class _Unpacking:
         if tensor.dtypes == frozenset():
             self._refuse_if("True", f"no dtype suits {shown}")
         default = tensor.default_shape
-        lines.append(f"entry = inputs[{name!a}]" if default is None else f"entry = inputs.get({name!a}, {[*default]})")
+        if tensor.container:
+            given = f"inputs[{name!a}]" if default is None else f"inputs.get({name!a})"
+            lines.append(f"entry = _opened({given}, {tensor.container!a}, {empty_shape(tensor)})")
+        else:
+            lines.append(
+                f"entry = inputs[{name!a}]" if default is None else f"entry = inputs.get({name!a}, {[*default]})"
+            )
         lines += ["if type(entry) is list or type(entry) is tuple:", "    shape = entry", "else:"]
         lines.append("    shape, dtype = _shape_and_dtype(entry)")
         if tensor.dtypes:

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,10 +11,17 @@ from ...dtypes import describe_dtypes, find_dtype
 from ...errors import InputError
 from ...slots import MAX_SIZE, Slot, listing, shown_name
 from ...trace import Origin, Tensor
-from ..space import Space, domain, dtype_groups, held_contiguous
-from .runtime import _dense, _described, _integer, _layout
+from ..space import Space, domain, dtype_groups, empty_shape, held_contiguous
+from .runtime import _dense, _described, _fits, _integer, _layout, _opened
 
 MAX_VIOLATIONS = 20
+_SEQUENCE = "a list of tensors or shapes, or their number followed by their shape"
+_FORMS = {
+    "sequence": _SEQUENCE,
+    "any-sequence": _SEQUENCE,
+    "optional": "a tensor or a shape",
+    "map": "a map, or its size",
+}
 
 ViolationKind = Literal[
     "rule",
@@ -94,6 +102,9 @@ class _Reader:
             default = declared.default_shape if isinstance(declared, Tensor) else None
             if name not in inputs and default is None:
                 self._report("missing", f"the input {shown_name(name)} is missing", name)
+            elif isinstance(declared, Tensor) and declared.container:
+                self._reading.omitted += [name] * (inputs.get(name) is None)
+                self._container(name, declared, inputs.get(name))
             elif isinstance(declared, Tensor):
                 self._reading.omitted += [name] * (name not in inputs)
                 self._tensor(name, declared, inputs.get(name, default))
@@ -101,10 +112,35 @@ class _Reader:
                 value = inputs[name]
                 is_wrapped = isinstance(value, list | tuple) and len(value) == 1
                 self._number(Slot(name, "integer"), value[0] if is_wrapped else value)
-        for name in [name for name in inputs if name not in expected][:MAX_VIOLATIONS]:
+        for name in [name for name in inputs if name in space.initializers]:
+            self._initializer(name, inputs[name])
+        for name in [name for name in inputs if name not in expected and name not in space.initializers][
+            :MAX_VIOLATIONS
+        ]:
             self._report("extra", f"there is no input {shown_name(str(name))}; {listing(expected)}", str(name)[:200])
         self._compare_dtypes()
         return self._reading
+
+    def _container(self, name: str, tensor: Tensor, entry: Any) -> None:
+        opened, shown = _opened(entry, tensor.container or "", empty_shape(tensor)), shown_name(name)
+        shape = _described(opened)[0]
+        if not isinstance(shape, list | tuple):
+            self._report("shape", f"{shown} must be {_FORMS[tensor.container or '']}, not {_brief(entry)}", name)
+        elif tensor.container in ("sequence", "optional") and len(shape) != len(tensor.shape):
+            subject, rank = f"a tensor of {shown}" if tensor.container == "sequence" else shown, len(shape) - 1
+            self._report(
+                "rank", f"{subject} has rank {rank}, but must have rank {len(tensor.shape) - 1}", name, value=rank
+            )
+        else:
+            self._tensor(name, tensor, opened)
+
+    def _initializer(self, name: str, entry: Any) -> None:
+        shape, dtype, _ = self._space.initializers[name]
+        with suppress(TypeError):
+            if _fits(entry, shape, dtype):
+                return
+        form = " ".join(filter(None, [dtype, "a tensor" if shape is None else str([*shape])]))
+        self._report("shape", f"{shown_name(name)} replaces an initializer, so it must be {form}", name)
 
     def _tensor(self, name: str, tensor: Tensor, entry: Any) -> None:
         shown = shown_name(name)

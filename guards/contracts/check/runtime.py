@@ -40,6 +40,35 @@ def _shape_and_dtype(entry: Any) -> tuple[Any, Any]:
     return shape, dtype
 
 
+def _is_listed(entry: Any) -> bool:
+    """Whether a sequence is given tensor by tensor, and not as their number followed by their shape."""
+    return isinstance(entry, (list, tuple)) and all(_described(each)[0] is not None for each in entry)
+
+
+def _opened(entry: Any, container: str, filler: list[int]) -> Any:
+    """A sequence, an optional or a map as the shape that stands for it. `filler` is that of an empty one."""
+    if container == "anything" or (container == "optional" and entry is None):
+        return filler
+    shape, dtype = _described(entry)
+    if container == "map":
+        return [len(entry)] if isinstance(entry, dict) and not isinstance(shape, list) else entry
+    if container != "optional" and _is_listed(entry):
+        shape, dtype = _described(entry[0] if entry else filler[1:])
+        shape = [len(entry), *shape] if isinstance(shape, (list, tuple)) else None
+    elif container != "optional" and not isinstance(entry, (list, tuple, dict)):
+        shape = None  # an array is no sequence
+    if not isinstance(shape, (list, tuple)):
+        return {}
+    sizes = [*shape, 1] if container == "optional" else shape[:1] if container == "any-sequence" else shape
+    return {"shape": list(sizes), "dtype": dtype}
+
+
+def _fits(entry: Any, shape: Any, dtype: Any) -> bool:
+    """Whether a tensor can replace an initializer."""
+    sizes, given = _shape_and_dtype(entry)
+    return shape in (None, tuple(map(_integer, sizes))) and (None in (given, dtype) or given == dtype)
+
+
 def _dense(shape: Any) -> list[int]:
     return [math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))]
 
@@ -92,6 +121,9 @@ HELPERS = (
     _scalar,
     _described,
     _shape_and_dtype,
+    _is_listed,
+    _opened,
+    _fits,
     _dense,
     _layout,
     _multiply,

@@ -13,12 +13,13 @@ from ...identifiers import is_symbol_name
 from ...meanings import MAX_MEANING_DEPTH, Meanings
 from ...slots import MAX_SIZE, shown_name
 from ...syntax.parser import parse_stored, words
-from ...trace import DataSymbol, Meaning, Origin, Premise, Symbol, Tensor
+from ...trace import DataSymbol, Initializer, Meaning, Origin, Premise, Symbol, Tensor
 from ..space import Rule, with_dtypes_narrowed
 from ..specification import FORMAT, Specification
 from .format1 import with_what_format_1_implies
 from .schema import (
     ContractDocument,
+    InitializerEntry,
     InputEntry,
     MeaningEntry,
     OutputEntry,
@@ -37,8 +38,17 @@ def read_contract(document: Any) -> Specification:
     parsed = validated(ContractDocument, document)
     if parsed.format == 1 and (parsed.premises or any(entry.presumed for entry in parsed.inputs.values())):
         raise InputError("premises and presumed traits need format 2", path="format")
+    if parsed.format == 1 and (parsed.initializers or any(entry.container for entry in parsed.inputs.values())):
+        raise InputError("initializers and containers need format 2", path="format")
     contract = _Reader(parsed).contract()
     return with_what_format_1_implies(contract) if contract.format == 1 else contract
+
+
+def _is_sound_container(entry: InputEntry) -> bool:
+    if entry.container == "anything":
+        return entry.shape is None
+    is_optional, has_layout = entry.container == "optional", entry.strides or entry.storage_offset is not None
+    return bool(entry.shape) and not has_layout and is_optional == (entry.default_shape is not None)
 
 
 class _Reader:
@@ -79,6 +89,7 @@ class _Reader:
             warnings=tuple(document.warnings),
             digest=document.digest,
             premises=tuple(self._premise(entry, number) for number, entry in enumerate(document.premises)),
+            initializers={name: self._initializer(name, entry) for name, entry in document.initializers.items()},
             format=document.format,
         )
 
@@ -90,6 +101,8 @@ class _Reader:
             values = getattr(entry, key)
             if values is not None and len(values) != len(entry.shape or ()):
                 raise InputError("this needs one item for each axis of the shape", path=f"{path}.{key}")
+        if entry.container and not _is_sound_container(entry):
+            raise InputError(f"its shape does not suit the container {entry.container}", path=path)
         return Tensor(
             sizes(entry.shape or (), "shape"),
             sizes(entry.strides, "strides") if entry.strides else None,
@@ -100,7 +113,15 @@ class _Reader:
             dim_names=None if entry.dim_names is None else tuple(entry.dim_names),
             default_shape=None if entry.default_shape is None else tuple(entry.default_shape),
             presumed=frozenset(entry.presumed),
+            container=entry.container,
         )
+
+    def _initializer(self, name: str, entry: InitializerEntry) -> Initializer:
+        path = f"initializers.{shown_name(name)}"
+        if name in self._document.inputs or name in self._document.integers:
+            raise InputError("an input has this name too", path=path)
+        [dtype] = parse_dtypes(entry.dtype, f"{path}.dtype") or [None]
+        return Initializer(None if entry.shape is None else tuple(entry.shape), dtype, entry.relied_on)
 
     def _output(self, entry: OutputEntry, path: str) -> Tensor:
         return Tensor(

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from ...dtypes import DTYPES
 from ...errors import InputError
 from ...slots import MAX_RANK, MAX_SIZE, shown_name
-from ...trace import Basis, Trait
+from ...trace import Basis, Container, Trait
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -48,12 +48,25 @@ class InputEntry(_Strict):
     shape: Annotated[list[Size | str], Field(max_length=MAX_RANK)] | None = Field(description="null is any rank.")
     dim_names: list[str | None] | None = Field(default=None, description="What the source calls each axis.")
     default_shape: list[Size] | None = Field(default=None, description="Makes it optional: its shape when left out.")
+    container: Container | None = Field(
+        default=None,
+        description="A sequence's shape starts with its length, and an optional's ends with 1 if it is given. "
+        "The shape of a map, or of a sequence of any tensors, is its length.",
+    )
     strides: list[Size | str] | None = None
     storage_offset: Size | str | None = None
     presumed: list[Trait] = Field(
         default=[],
         description="What is fixed by assumption and not by the model. Presumed strides must be contiguous.",
     )
+
+
+class InitializerEntry(_Strict):
+    """A constant of the model that a request may replace."""
+
+    shape: Annotated[list[Size], Field(max_length=MAX_RANK)] | None = Field(description="null is any shape.")
+    dtype: str | None = None
+    relied_on: bool = Field(default=False, description="If so, no verdict on a request that replaces it is certain.")
 
 
 class OutputEntry(_Strict):
@@ -124,6 +137,7 @@ class ContractDocument(_Strict):
     minimal: bool = Field(default=False, description="Whether every guard was shown to be needed.")
     inputs: dict[str, InputEntry]
     integers: dict[str, str] = Field(default={}, description="Inputs that are plain integers, and their symbols.")
+    initializers: dict[str, InitializerEntry] = {}
     symbols: dict[str, SymbolEntry] = {}
     data_dependent: dict[str, DataEntry] = {}
     definitions: dict[str, Expression] = Field(

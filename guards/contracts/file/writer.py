@@ -52,6 +52,10 @@ def contract_json(contract: Specification) -> dict[str, Any]:
         "minimal": contract.minimal,
         "inputs": {name: _input(tensor, contract.format) for name, tensor in contract.inputs.items()},
         "integers": dict(contract.integers),
+        "initializers": {
+            name: each._asdict() | {"shape": None if each.shape is None else list(each.shape)}
+            for name, each in contract.initializers.items()
+        },
         "symbols": {name: _symbol(declared) for name, declared in contract.symbols.items()},
         "data_dependent": {
             name: {"min": value(data.min), "max": value(data.max), "from": origin_json(data.origin)}
@@ -99,6 +103,7 @@ def _input(tensor: Tensor, format: int) -> dict[str, Any]:
     optional = {
         "dim_names": list(tensor.dim_names) if tensor.dim_names and any(tensor.dim_names) else None,
         "default_shape": None if tensor.default_shape is None else list(tensor.default_shape),
+        "container": tensor.container,
         "strides": None if tensor.strides is None else [stride.value for stride in tensor.strides],
         "storage_offset": None if tensor.storage_offset is None else tensor.storage_offset.value,
         "presumed": sorted(tensor.presumed) if tensor.presumed and format > 1 else None,

@@ -135,6 +135,10 @@ class _Pipeline:
         for name, tensor in stage.inputs.items():
             source = links.get(name, name)
             value = self.made.get(source) or self._pipeline_input(title, stage, name, source)
+            if value.stage != title and (tensor.container or value.tensor.container):
+                raise InputError(
+                    f"{title}: {shown_name(name)} is joined to another stage, which only plain tensors can be"
+                )
             if value.stage != title:
                 self._join(title, name, tensor, source, value)
             values |= _slot_values(name, value.tensor)
@@ -150,6 +154,11 @@ class _Pipeline:
                 raise MismatchError(f"{title} needs one dtype for {pair}, and gets two")
         renaming = {variable: values[slot] for slot, variable in stage.space.variables.items()}
         self._add_requirements(title, stage, renaming, links)
+        for name, initializer in stage.initializers.items():
+            is_shared = name in self.trace.initializers
+            self.trace.initializers[name] = (
+                initializer._replace(shape=None, relied_on=True) if is_shared else initializer
+            )
         self.latest = list(stage.outputs)
         for name, tensor in stage.outputs.items():
             dtype = _DType(tensor.dtypes) if tensor.dtype_of is None else dtypes[tensor.dtype_of]
@@ -300,6 +309,7 @@ class _Pipeline:
         trace = replace(
             self.trace,
             inputs={name: typed(value) for name, value in self.given.items()},
+            initializers={name: each for name, each in self.trace.initializers.items() if name not in self.given},
             outputs={name: typed(self.made[name]) for name in names},
             assertions=self.trace.assertions + forced_assertions(self.trace),
             known_to_fail=self.failing

@@ -86,7 +86,9 @@ class _Comparison:
             for name, tensor in old.inputs.items()
             if tensor.default_shape not in (None, new.inputs[name].default_shape if name in new.inputs else None)
         ]
-        self._is_sure = len(optional) <= _MAX_OPTIONAL
+        kinds = [(old.inputs[name].container, new.inputs[name].container) for name in old.inputs if name in new.inputs]
+        is_alike = all(had == has or {had, has} == {None, "optional"} for had, has in kinds)
+        self._is_sure = len(optional) <= _MAX_OPTIONAL and is_alike
         for size in range(len(optional[:_MAX_OPTIONAL]) + 1):
             for omitted in itertools.combinations(optional[:_MAX_OPTIONAL], size):
                 yield from self._leaving_out(omitted)
@@ -105,6 +107,10 @@ class _Comparison:
         for name, tensor in space.inputs.items():
             if not tensor.ranked and name in base:
                 yield base | {name: [1]}
+        for name, (shape, dtype, _) in space.initializers.items():
+            if self._new.initializers.get(name) != space.initializers[name]:
+                yield base | {name: {"shape": [*(shape or ())], "dtype": dtype}}
+                self._is_sure = False
         yield from self._with_other_layouts(base)
         yield from self._with_other_dtypes(base)
 
@@ -136,6 +142,8 @@ class _Comparison:
         for name, tensor in new.inputs.items():
             if name in omitted or name not in old.inputs:
                 values |= {Slot(name, "size", axis): const(n) for axis, n in enumerate(tensor.default_shape or ())}
+            elif tensor.container == "optional" and not old.inputs[name].container:
+                values[Slot(name, "size", len(tensor.shape) - 1)] = const(1)
             shape = [values.get(Slot(name, "size", axis), const(1)) for axis in range(len(tensor.shape))]
             for axis, stride in enumerate(contiguous_strides([apply("max", size, 1) for size in shape])):
                 values.setdefault(Slot(name, "stride", axis), stride)

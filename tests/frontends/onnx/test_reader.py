@@ -41,7 +41,7 @@ def test_an_input_with_a_default_is_optional():
         "g (float[n] x, float[m] z, float[1] w) => (y) <float[2] z = {1, 2}, float[1] w = {1}> {y = Sum(x, z, w)}"
     )
     contract, runtime = contract_of(proto), Runtime(proto)
-    assert list(contract.inputs) == ["x", "z"]
+    assert (list(contract.inputs), list(contract.initializers)) == (["x", "z"], ["w"])
     assert [contract.admits({"x": [n]}) for n in (2, 3)] == [bool(runtime.shapes({"x": [n]})) for n in (2, 3)]
     assert contract.admits({"x": [3], "z": [3]}) and runtime.shapes({"x": [3]}, z=np.ones(3, "float32"))
 

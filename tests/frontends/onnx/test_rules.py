@@ -11,7 +11,7 @@ from shapegate.frontends.onnx.coverage import coverage_text
 from shapegate.frontends.onnx.registry import all_rules
 
 # These take subgraphs or sequences, and have tests of their own.
-_ELSEWHERE = ("If", "Loop", "Scan", "Sequence", "Optional", "DictVectorizer", "Search", "Sampling")
+_ELSEWHERE = ("If", "Loop", "Scan", "Sequence", "Optional", "DictVectorizer", "CastMap", "Search", "Sampling")
 
 
 @pytest.mark.parametrize(("domain", "op"), GENERATORS)
