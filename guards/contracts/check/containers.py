@@ -14,7 +14,9 @@ def _doubts(space: Space, inputs: Mapping[str, Any]) -> Iterator[str]:
         if name in space.initializers and space.initializers[name].relied_on:
             yield f"{shown_name(name)} replaces an initializer, and the contract rests on the stored one"
         elif name in space.containers and space.inputs[name].container == "sequence" and _is_listed(entry):
-            forms = [([*shape] if isinstance(shape, tuple) else shape, dtype) for shape, dtype in map(_described, entry)]
+            forms = [
+                ([*shape] if isinstance(shape, tuple) else shape, dtype) for shape, dtype in map(_described, entry)
+            ]
             if any(form != forms[0] for form in forms):
                 yield f"the tensors of {shown_name(name)} differ, and only the first was checked"
 
