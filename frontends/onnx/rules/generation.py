@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 import onnx
 
+from ....guards.trace import Premise
 from ....solver import TRUE, Term, and_, const, eq, not_, or_
 from ....solver.terms.term import substitute
 from ..declarations import declared_dims
@@ -21,6 +22,7 @@ from .loops import hoist
 
 _DECODER_ONLY, _TEXT_ENCODER, _SPEECH_ENCODER = range(3)  # the attribute model_type
 _MAX_LENGTH, _MAX_BEAM_LENGTH, _MAX_BEAMS = 16384, 4096, 128
+_HAS_A_STEP = Premise("decoder-step", TRUE, "with a max_length of 2, the kernel reads memory that it never wrote")
 _SEARCH_INPUTS = ("ids", "max", "min", "repetition", "vocabulary", "prefix", "mask", "presence", "seed")
 _BEAM_INPUTS = (
     "ids", "max", "min", "beams", "returned", "length_penalty", "repetition", "vocabulary", "prefix", "mask", "start",
@@ -212,6 +214,8 @@ class _Generation:
             named["encoder_hidden_states"], first = encoded[1], first + 1
             if self._kind == _SPEECH_ENCODER:
                 node.require(first < self._longest, "its kernel fails where the decoder has no step to take")
+            else:
+                node.scope.assume(_HAS_A_STEP, first < self._longest, node.name)
             own = [with_axis(cache.shape, 2, self._prompt) for cache in encoded[2 : 2 + layers]]
             self._confirm(node.scope, [encoded[0], *encoded[2:]], self._batch, own)
         heads, size = (const(_declared(decoder.output[1], axis)) for axis in (1, 3))

@@ -128,8 +128,22 @@ def test_an_encoder_limits_the_source(kind):
     contract = compared(search(BEAMS, outputs="text, best", graphs=with_encoder(kind)), PROMPTS)
     assert guards(contract) == [f"prompt_size1 <= {POSITIONS}"]
     assert contract_of(search(BEAMS, graphs=with_encoder(kind), longest=POSITIONS + 2)).deferred
-    shortest = search(BEAMS, graphs=with_encoder(kind), longest=2)
-    assert never_runs(shortest) == (Runtime(shortest).shapes({"prompt": [1, 2]}) is None)
+
+
+@pytest.mark.parametrize("graphs", [DECODER, with_encoder("text"), with_encoder("text alone")], ids=range(3))
+def test_settings_that_a_request_gives(graphs):
+    proto = search(BEAMS, f"{IDS}, int32[1] longest, int32[1] beams, int32[1] returned", graphs=graphs)
+    for name in ("longest", "beams", "returned"):
+        proto.graph.initializer.remove(next(each for each in proto.graph.initializer if each.name == name))
+    contract, runtime = contract_of(proto), Runtime(proto)
+    for ids, longest, (beams, returned) in itertools.product([[1, 2], [1, 6]], [0, 3, 9], [(0, 1), (2, 3), (3, 2)]):
+        request = {"prompt": [ids], "longest": [longest], "beams": [beams], "returned": [returned]}
+        request = {name: np.int32(values) for name, values in request.items()}
+        verdict = contract.check(request)
+        assert verdict.certain and (verdict.outputs or None) == runtime.shapes(request), request
+    # With an encoder that takes the first step, onnxruntime may or may not run this.
+    verdict = contract.check(request | {"prompt": np.int32([[1]]), "longest": np.int32([2])})
+    assert verdict.admitted == verdict.certain == ("decoder_input_ids" not in graphs)
 
 
 @pytest.mark.parametrize("op", ["BeamSearch", "WhisperBeamSearch"])
