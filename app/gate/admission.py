@@ -1,26 +1,25 @@
-"""The decision on one request, and its record in the metrics and the log."""
+"""The decision on one request, over REST or gRPC, and its record in the metrics and the log."""
 
+import asyncio
 import logging
-from collections.abc import Collection, Mapping
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any
-
-from starlette.types import Scope
 
 from ...guards import InputError
 from ...guards.contracts import Contract, Verdict
 from ..errors import EXPECTED, NotFoundError, RefusedError
 from ..server.metrics import NO_MODEL, VERDICTS, count_violations
-from .protocol import InputTensor, read_inputs
-from .raw import raw_inputs
-from .routes import Route, route_of
+from .directory import Directory
+from .guard import Guard, warn_of_doubts
+from .routes import Route
+from .tensors import Inputs
 
 log = logging.getLogger("shapegate.gate")
 
-
-def warn_of_doubts(model: str, contract: Contract) -> None:
-    for warning in contract.certainty.warnings:
-        log.warning("the contract of %s %s", model, warning, extra={"model": model, "basis": contract.basis})
+# Steps of the search for the nearest valid shapes: about a millisecond on the event loop, and twenty in a thread.
+_QUICK_STEPS, _STEPS = 1_000, 20_000
+_QUICK_VALUE_BYTES = 1 << 20
 
 
 def require(contract: Contract, inputs: Mapping[str, Any]) -> Verdict:
@@ -32,70 +31,78 @@ def require(contract: Contract, inputs: Mapping[str, Any]) -> Verdict:
 
 
 class Admission:
-    """Its checks raise the error that the client should get."""
+    """Its checks raise the error that the client should get, and `refuses` says whether it does."""
 
     def __init__(
-        self, contracts: Mapping[str, Contract], allow_unknown: bool, pass_paths: Collection[str], limit: int
+        self,
+        contracts: Mapping[str, Contract] | Directory,
+        shadow: bool,
+        allow_unknown: bool,
+        allow_shared_memory: bool,
     ) -> None:
-        self._contracts = contracts
+        self._directory = contracts if isinstance(contracts, Directory) else Directory(contracts)
+        self._shadow = shadow
         self._allow_unknown = allow_unknown
-        self._pass_paths = {path.encode() for path in pass_paths}
-        self._limit = limit
+        self._allow_shared_memory = allow_shared_memory
+        # A model's slow checks take turns, so that they fill no more than one thread.
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        for model, contract in () if isinstance(contracts, Directory) else contracts.items():
+            warn_of_doubts(model, contract)
+            Guard(contract).warmed()
 
-    def route(self, scope: Scope) -> Route:
-        path = scope.get("raw_path") or scope["path"].encode()
-        if root := scope.get("root_path"):
-            path = path.removeprefix(root.encode())
-        route = route_of(scope["method"], path)
-        return Route("passed") if route.kind == "unknown" and path in self._pass_paths else route
-
-    def contract_for(self, route: Route, scope: Scope) -> Contract | None:
+    def guard_for(self, route: Route) -> Guard | None:
         """All that needs no body. None lets the request pass unchecked."""
         if route.kind == "unknown":
             raise NotFoundError("this is no inference, health or metadata route in its usual spelling")
-        if route.kind == "metadata" and any(map(_announces_body, scope["headers"])):
-            # A server that leaves it unread could take it for the next request.
-            raise InputError("a request for health or metadata cannot have a body")
-        if route.kind in ("metadata", "passed"):
+        if route.kind == "shared memory" and not self._allow_shared_memory:
+            raise NotFoundError("shared memory needs --allow-shared-memory, since the values in it cannot be checked")
+        if route.kind not in ("infer", "opaque"):
             return None
-        try:
-            contract = self._contracts[route.model]
-        except KeyError:
+        if route.is_escaped and self._directory.is_triton:
+            raise InputError(f"Triton does not decode percent signs, so it would not take this for {route.model!r}")
+        guard = self._directory.find(route.model, route.version)
+        if guard is None:
             # A server may ignore the case of a name, as some file systems do.
-            if not self._allow_unknown or route.model.casefold() in map(str.casefold, self._contracts):
-                raise InputError(f"the model {route.model!r} has no contract") from None
+            if not self._allow_unknown or route.model.casefold() in map(str.casefold, self._directory):
+                raise InputError(f"the model {route.model!r} has no contract")
             VERDICTS.count(NO_MODEL, "unchecked")
-            return None
-        if route.kind == "opaque":
+        elif route.kind == "opaque":
             raise InputError(f"the model {route.model!r} has a contract, which only requests to /infer can be held to")
-        return contract
+        return guard
 
-    def check(self, model: str, contract: Contract, scope: Scope, body: bytes) -> None:
-        tensors = read_inputs(scope["headers"], body, self._limit, partial(raw_inputs, contract))
-        inputs = {name: _entry(name, tensor, contract) for name, tensor in tensors.items()}
-        if not contract.admits(inputs):
-            raise RefusedError(contract.check(inputs))
+    async def check(self, model: str, guard: Guard, read: Callable[[], Inputs], size: int, is_quick: bool) -> None:
+        """Only what is sure to be quick runs on the event loop. `is_quick` says that of `read`."""
+        turn = self._turns[model]
+        if is_quick and (size <= _QUICK_VALUE_BYTES or not guard.contract.value_inputs):
+            inputs = guard.entries(read())
+            if guard.contract.admits(inputs):
+                return VERDICTS.count(model, "admitted")
+            if guard.is_small:
+                verdict = guard.contract.check(inputs, budget=_QUICK_STEPS)
+                if verdict.nearest_status != "unknown" or turn.locked():
+                    raise RefusedError(verdict)
+        is_crowded = turn.locked()
+        async with turn:
+            return await asyncio.to_thread(self.check_here, model, guard, read, nearest=not is_crowded)
+
+    def check_here(self, model: str, guard: Guard, read: Callable[[], Inputs], nearest: bool = True) -> None:
+        """Blocks."""
+        inputs = guard.entries(read())
+        if not guard.contract.admits(inputs):
+            raise RefusedError(guard.contract.check(inputs, nearest=nearest, budget=_STEPS))
         VERDICTS.count(model, "admitted")
 
-    def record(self, route: Route, error: Exception, verdict: str) -> None:
-        try:
-            model = route.model if route.model in self._contracts else NO_MODEL
-        except EXPECTED:
-            model = NO_MODEL
+    def refuses(self, route: Route, error: Exception) -> bool:
+        """Records what a check raised. In shadow mode the request goes on, even after a bug."""
+        if not isinstance(error, EXPECTED):
+            if not self._shadow:
+                raise error
+            log.error("the check failed, which is a bug; the request passes, since this is shadow mode", exc_info=error)
+            return False
+        verdict = "would_refuse" if self._shadow else "refused"
+        model = route.model if route.model in self._turns or route.model in self._directory else NO_MODEL
         VERDICTS.count(model, verdict)
         if isinstance(error, RefusedError):
             count_violations(model, error.verdict)
         log.info(verdict, extra={"model": route.model, "reason": str(error)})
-
-
-def _announces_body(header: tuple[bytes, bytes]) -> bool:
-    name, value = header
-    return name == b"transfer-encoding" or (name == b"content-length" and int(value) > 0)
-
-
-def _entry(name: str, tensor: InputTensor, contract: Contract) -> Any:
-    if name not in contract.integers:
-        return {"shape": tensor.shape, "dtype": tensor.datatype}
-    if tensor.integer is None:
-        raise InputError(f"the input {name!r} must hold one integer")
-    return tensor.integer
+        return not self._shadow

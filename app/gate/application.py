@@ -18,7 +18,7 @@ from ..errors import EXPECTED
 from ..server.metrics import metrics_response
 from ..server.responses import error_response, json_response
 from ..settings import GateSettings
-from .admission import warn_of_doubts
+from .guard import warn_of_doubts
 from .middleware import AdmissionMiddleware
 from .proxy import Proxy
 from .routes import is_model_name

@@ -1,18 +1,20 @@
 """The gate's check as ASGI middleware."""
 
-import logging
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...guards import InputError
 from ...guards.contracts import Contract
-from ..errors import EXPECTED, MEGABYTE
+from ..errors import MEGABYTE
 from ..server.bodies import BodyBudget, declared_length, next_chunk, too_large
 from ..server.responses import error_response
-from .admission import Admission, warn_of_doubts
-
-log = logging.getLogger("shapegate.gate")
+from .admission import Admission
+from .directory import Directory
+from .protocol import framing_headers, is_quick_to_read, read_inputs
+from .routes import Route, route_of
 
 
 class AdmissionMiddleware:
@@ -24,10 +26,11 @@ class AdmissionMiddleware:
     def __init__(
         self,
         app: ASGIApp,
-        contracts: Mapping[str, Contract],
+        contracts: Mapping[str, Contract] | Directory,
         *,
         shadow: bool = False,
         allow_unknown: bool = False,
+        allow_shared_memory: bool = False,
         pass_paths: Collection[str] = (),
         max_body_mb: float = 64,
         buffer_mb: float = 256,
@@ -36,10 +39,9 @@ class AdmissionMiddleware:
         self._app = app
         self._shadow = shadow
         self._limit = int(max_body_mb * MEGABYTE)
-        self._admission = Admission(contracts, allow_unknown, pass_paths, self._limit)
+        self._admission = Admission(contracts, shadow, allow_unknown, allow_shared_memory)
+        self._pass_paths = {path.encode() for path in pass_paths}
         self._budgeted = BodyBudget(self._admit, int(buffer_mb * MEGABYTE), body_seconds)
-        for model, contract in contracts.items():
-            warn_of_doubts(model, contract)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and not self._shadow:
@@ -47,24 +49,35 @@ class AdmissionMiddleware:
         return await (self._budgeted if scope["type"] == "http" else self._app)(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        admission, body = self._admission, _Body(receive)
-        route = admission.route(scope)
+        admission, body, route = self._admission, _Body(receive), self._route(scope)
         try:
-            contract = admission.contract_for(route, scope)
+            guard = admission.guard_for(route)
+            if route.kind == "metadata" and any(map(_announces_body, scope["headers"])):
+                # A server that leaves it unread could take it for the next request.
+                raise InputError("a request for health or metadata cannot have a body")
             content = await body.read(declared_length(scope), self._limit)
-            if contract is not None:
-                admission.check(route.model, contract, scope, content)
+            if guard is not None:
+                framing = framing_headers(scope["headers"])
+                read = partial(read_inputs, framing, content, self._limit, guard.raw_inputs, guard.config is not None)
+                await admission.check(route.model, guard, read, len(content), is_quick_to_read(framing, content))
         except ClientDisconnect:
             return None
-        except EXPECTED as error:
-            admission.record(route, error, "would_refuse" if self._shadow else "refused")
-            if not self._shadow:
+        except Exception as error:
+            if admission.refuses(route, error):
                 return await error_response(error)(scope, receive, send)
-        except Exception:
-            if not self._shadow:
-                raise
-            log.exception("the check failed, which is a bug; the request passes, since this is shadow mode")
         return await self._app(scope, body.replay, send)
+
+    def _route(self, scope: Scope) -> Route:
+        path = scope.get("raw_path") or scope["path"].encode()
+        if root := scope.get("root_path"):
+            path = path.removeprefix(root.encode())
+        route = route_of(scope["method"], path)
+        return Route("passed") if route.kind in ("unknown", "shared memory") and path in self._pass_paths else route
+
+
+def _announces_body(header: tuple[bytes, bytes]) -> bool:
+    name, value = header
+    return name == b"transfer-encoding" or (name == b"content-length" and int(value) > 0)
 
 
 class _Body:

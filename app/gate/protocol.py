@@ -1,4 +1,4 @@
-"""The names, shapes and datatypes in an Open Inference Protocol request, if all servers would read the same ones."""
+"""The inputs of an Open Inference Protocol request over REST, if all servers would read the same ones."""
 
 import contextlib
 import json
@@ -6,54 +6,57 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...guards import InputError
 from ..errors import BodyTooLargeError, UnsupportedEncodingError, megabytes
-from .strict_json import MAX_ARRAYS, MAX_RANK, MAX_VALUES, Numbers, parse_strictly, quoted
+from .strict_json import MAX_ARRAYS, MAX_VALUES, Numbers, parse_strictly, quoted
+from .tensors import (
+    QUICK_BYTES,
+    Inputs,
+    InputTensor,
+    check_byte_size,
+    check_count,
+    check_strings,
+    checked_datatype,
+    checked_shape,
+)
 
 JSON_LENGTH = b"inference-header-content-length"
 ENCODING = b"content-encoding"
-
-ELEMENT_BYTES = {
-    "BOOL": 1, "UINT8": 1, "UINT16": 2, "UINT32": 4, "UINT64": 8, "INT8": 1, "INT16": 2, "INT32": 4, "INT64": 8,
-    "FP16": 2, "BF16": 2, "FP32": 4, "FP64": 8, "BYTES": None,
-}  # fmt: skip
 
 _ZLIB_WINDOWS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
 _REQUEST_KEYS = frozenset({"inputs"})
 _INPUT_KEYS = frozenset({"name", "shape", "datatype", "data", "parameters"})
 _PARAMETER_KEYS = frozenset({"binary_data_size", "shared_memory_region", "shared_memory_byte_size"})
 _JSON_OBJECT_START = re.compile(rb'[\s\0\xef\xbb\xbf\xfe\xff]*+\{[\s\0]*+"')  # in any Unicode encoding
+# The characters that show a value of another kind in an array's text, such as the l of null and false.
+_NOT_NUMBERS = (b"l", b"r")
+_NOT_INTEGERS = (*_NOT_NUMBERS, b".", b"e", b"E", b"N", b"I")
+_NOT_BOOLEANS = (b"n", b"N", *(b"%d" % digit for digit in range(10)))
 
 
-class InputTensor(NamedTuple):
-    shape: list[int]
-    datatype: str
-    integer: int | None = None  # its value, if it is a single integer: a contract can have such inputs
-
-
-Inputs = dict[str, InputTensor]
+def is_quick_to_read(framing: dict[bytes, bytes], body: bytes) -> bool:
+    """Binary tensors cost nothing to read, unless they are strings."""
+    if ENCODING in framing or len(body) <= QUICK_BYTES:
+        return ENCODING not in framing
+    json_length = _json_length(framing, body)
+    return json_length <= QUICK_BYTES and b"BYTES" not in (head := body[:json_length]) and b"\\u" not in head
 
 
 def read_inputs(
-    headers: Iterable[tuple[bytes, bytes]], body: bytes, limit: int, raw_inputs: Callable[[int], Inputs]
+    framing: dict[bytes, bytes], body: bytes, limit: int, raw_inputs: Callable[[bytes], Inputs], exact_kinds: bool
 ) -> Inputs:
-    """`limit` caps the inflated size. `raw_inputs` says what a bare tensor of so many bytes would be."""
-    framing = _framing_headers(headers)
+    """`limit` caps the inflated size. `raw_inputs` says what a bare tensor would be.
+
+    With `exact_kinds`, JSON values must be written as Triton demands: 1.0 is no integer, and 1 no Boolean.
+    """
     if ENCODING in framing:
         body = _inflated(body, framing[ENCODING].lower(), limit)
-    json_length = len(body)
-    if JSON_LENGTH in framing:
-        text = framing[JSON_LENGTH]
-        if not text.isdigit() or len(text) > 18 or (len(text) > 1 and text.startswith(b"0")):
-            raise InputError("Inference-Header-Content-Length must be a plain decimal number")
-        json_length = int(text)
-        if json_length > len(body):
-            raise InputError(f"Inference-Header-Content-Length is {json_length}, but the body has {len(body)} bytes")
-        if json_length == 0:
-            _refuse_json_as_raw(body)
-            return raw_inputs(len(body))
+    json_length = _json_length(framing, body)
+    if json_length == 0 and JSON_LENGTH in framing:
+        _refuse_json_as_raw(body)
+        return raw_inputs(body)
 
     document = _members(parse_strictly(body[:json_length]), "the request", _REQUEST_KEYS)
     if not isinstance(document.get("inputs"), list):
@@ -61,7 +64,7 @@ def read_inputs(
     if len(document["inputs"]) > MAX_ARRAYS:
         raise InputError(f"the request has more than {MAX_ARRAYS:,} inputs")
     inputs: Inputs = {}
-    offset = json_length
+    rest = memoryview(body)[json_length:]
     for position, entry in enumerate(document["inputs"]):
         name = _members(entry, f"input {position}", _INPUT_KEYS).get("name")
         if not isinstance(name, str):
@@ -69,20 +72,17 @@ def read_inputs(
         if name in inputs:
             raise InputError(f"the input {quoted(name)} is given twice")
         try:
-            tensor = InputTensor(_shape(entry), _datatype(entry))
-            size = _check_content(entry, tensor, body, offset)
+            inputs[name] = tensor = _tensor(entry, rest, exact_kinds)
         except InputError as error:
             raise InputError(f"input {quoted(name)}: {error}") from None
-        if "INT" in tensor.datatype and math.prod(tensor.shape) == 1:
-            tensor = tensor._replace(integer=_integer(entry.get("data"), body[offset : offset + size], tensor.datatype))
-        inputs[name] = tensor
-        offset += size
-    if offset != len(body):
-        raise InputError(f"the body has {len(body) - offset} bytes that belong to no input")
+        if isinstance(tensor.data, memoryview):
+            rest = rest[len(tensor.data) :]
+    if rest:
+        raise InputError(f"the body has {len(rest)} bytes that belong to no input")
     return inputs
 
 
-def _framing_headers(headers: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
+def framing_headers(headers: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
     framing: dict[bytes, bytes] = {}
     for name, value in headers:
         # Some servers take underscores for hyphens.
@@ -91,6 +91,17 @@ def _framing_headers(headers: Iterable[tuple[bytes, bytes]]) -> dict[bytes, byte
                 raise InputError(f"the header {name.decode()} is repeated or misspelled")
             framing[name] = value.strip(b" \t")
     return framing
+
+
+def _json_length(framing: dict[bytes, bytes], body: bytes) -> int:
+    text = framing.get(JSON_LENGTH)
+    if text is None:
+        return len(body)
+    if not text.isdigit() or len(text) > 18 or (len(text) > 1 and text.startswith(b"0")):
+        raise InputError("Inference-Header-Content-Length must be a plain decimal number")
+    if int(text) > len(body):
+        raise InputError(f"Inference-Header-Content-Length is {int(text)}, but the body has {len(body)} bytes")
+    return int(text)
 
 
 def _inflated(body: bytes, encoding: bytes, limit: int) -> bytes:
@@ -137,88 +148,72 @@ def _members(value: Any, what: str, keys: frozenset[str]) -> dict[str, Any]:
     return value
 
 
-def _shape(entry: dict[str, Any]) -> list[int]:
-    shape = entry.get("shape")
-    if not isinstance(shape, list):
+def _tensor(entry: dict[str, Any], rest: memoryview, exact_kinds: bool) -> InputTensor:
+    """Checks that there is as much data as the shape says. Binary data is taken from the start of `rest`."""
+    if not isinstance(entry.get("shape"), list):
         raise InputError('it needs a "shape" that is a list')
-    if len(shape) > MAX_RANK:
-        raise InputError(f"its shape has more than {MAX_RANK} dimensions")
-    for axis, size in enumerate(shape):
-        if type(size) is not int or not 0 <= size < 1 << 63:
-            found = "not a number" if isinstance(size, list | dict | Numbers) else quoted(size)
-            raise InputError(f"shape[{axis}] is {found}, but must be a plain integer from 0 to 2**63 - 1")
-    return shape
-
-
-def _datatype(entry: dict[str, Any]) -> str:
-    datatype = entry.get("datatype")
-    if not isinstance(datatype, str) or datatype not in ELEMENT_BYTES:
-        raise InputError(f'its "datatype" must be one of {", ".join(ELEMENT_BYTES)}')
-    return datatype
-
-
-def _check_content(entry: dict[str, Any], tensor: InputTensor, body: bytes, offset: int) -> int:
-    """Checks that there is as much data as the shape says. Returns how many bytes at `offset` are this input's."""
+    shape, datatype = checked_shape(entry["shape"]), checked_datatype(entry.get("datatype"))
     given = entry.get("parameters")
     parameters = {} if given is None else _members(given, '"parameters"', _PARAMETER_KEYS)
     binary, shared = "binary_data_size" in parameters, "shared_memory_region" in parameters
     if ("data" in entry) + binary + shared != 1:
         raise InputError('it needs exactly one of "data", "binary_data_size" and "shared_memory_region"')
-    elements = math.prod(tensor.shape)
     if "data" in entry:
-        found = _count_values(entry["data"], tensor.datatype)
-        if found != elements:
-            raise InputError(f"its shape {tensor.shape} holds {elements} values, but its data has {found}")
-        return 0
+        return InputTensor(shape, datatype, _json_data(entry["data"], shape, datatype, exact_kinds))
 
     key = "binary_data_size" if binary else "shared_memory_byte_size"
-    size, width = parameters.get(key), ELEMENT_BYTES[tensor.datatype]
-    if type(size) is not int or size < 0:
-        raise InputError(f'its "{key}" must be a plain integer from 0')
-    if width is not None and size != elements * width:
-        raise InputError(f"{tensor.datatype} of shape {tensor.shape} is {elements * width} bytes, but {key} is {size}")
+    size: Any = parameters.get(key)
+    check_byte_size(shape, datatype, size, key)
     if shared:
-        return 0
-    if offset + size > len(body):
-        raise InputError(f"it has {size} bytes of binary data, but the body has {len(body) - offset} left for it")
-    if width is None:
-        _check_strings(body, offset, offset + size, elements)
-    return size
+        return InputTensor(shape, datatype)
+    if size > len(rest):
+        raise InputError(f"it has {size} bytes of binary data, but the body has {len(rest)} left for it")
+    if datatype == "BYTES":
+        check_strings(rest[:size], math.prod(shape))
+    return InputTensor(shape, datatype, rest[:size])
 
 
-def _integer(data: Any, binary: bytes, datatype: str) -> int | None:
-    signed, bits = datatype.startswith("INT"), int(datatype.rpartition("T")[2])
-    if binary:
-        return int.from_bytes(binary, "little", signed=signed)
-    value = data.integer if isinstance(data, Numbers) else None
-    # A server might wrap one that does not fit.
-    return value if value is not None and 0 <= value + (signed << (bits - 1)) < 1 << bits else None
-
-
-def _count_values(data: Any, datatype: str) -> int:
-    if isinstance(data, Numbers):
-        size = data.size
-    elif isinstance(data, list):
-        kinds = set(map(type, data))
-        while kinds == {list} and len(set(map(len, data))) == 1:
-            data = [value for row in data for value in row]
-            kinds = set(map(type, data))
-        if datatype != "BYTES" and kinds & {str, dict}:
-            raise InputError(f"its {datatype} data has values that are not numbers")
-        size = None if list in kinds else len(data)
-    else:
+def _json_data(data: Any, shape: list[int], datatype: str, exact_kinds: bool) -> Numbers | list[Any]:
+    if isinstance(data, list):
+        data = _flat_list(data, datatype)
+    elif not isinstance(data, Numbers):
         raise InputError('its "data" must be a list')
+    size = data.size if isinstance(data, Numbers) else len(data)
     if size is None:
         raise InputError("the rows of its data differ in length or depth")
-    return size
+    check_count(shape, size)
+    if isinstance(data, Numbers) and size:
+        _check_kinds(data.text, datatype, exact_kinds)
+    return data
 
 
-def _check_strings(body: bytes, offset: int, end: int, count: int) -> None:
-    if count > MAX_VALUES:
-        raise InputError(f"it has more than {MAX_VALUES:,} strings")
-    remaining = count
-    while remaining and offset + 4 <= end:
-        offset += 4 + int.from_bytes(body[offset : offset + 4], "little")
-        remaining -= 1
-    if remaining or offset != end:
-        raise InputError(f"its binary data is not {count} strings, each after its 4-byte length")
+def _flat_list(data: list[Any], datatype: str) -> Numbers | list[Any]:
+    kinds = set(map(type, data))
+    while kinds == {list} and len(set(map(len, data))) == 1:
+        data = [value for row in data for value in row]
+        kinds = set(map(type, data))
+    if list in kinds:
+        raise InputError("the rows of its data differ in length or depth")
+    if datatype == "BYTES":
+        if kinds - {str, dict}:  # KServe takes objects, such as {"b64": ...}
+            raise InputError("its BYTES data has values that are not strings")
+        return data
+    if kinds & {str, dict, Numbers}:
+        raise InputError(f"its {datatype} data has values that are not numbers")
+    return Numbers(len(data), json.dumps(data).encode())  # its key was spelled with an escape
+
+
+def _check_kinds(text: bytes, datatype: str, exact: bool) -> None:
+    if datatype == "BYTES":
+        raise InputError("its BYTES data has values that are not strings")
+    if exact and datatype in ("FP16", "BF16"):
+        raise InputError(f"Triton takes {datatype} only as binary data")
+    if datatype == "BOOL":
+        marks, kind = _NOT_BOOLEANS if exact else (b"n",), "true or false"
+    elif exact and "INT" in datatype:
+        marks, kind = (*_NOT_INTEGERS, b"-") if datatype[0] == "U" else _NOT_INTEGERS, "plain integers of that type"
+    else:
+        marks, kind = _NOT_NUMBERS, "numbers"
+    for mark in marks:
+        if mark in text:
+            raise InputError(f"its {datatype} data has values that are not {kind}")

@@ -19,7 +19,6 @@ MAX_RANK = 64
 
 _DATA_KEY = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')
 _EMPTY_ARRAY = re.compile(rb"\[[ \t\r\n]*\]")
-_LONE_INTEGER = re.compile(rb"[\[\s]++(-?[0-9]{1,19})[\]\s]++")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b"[],"))
 _PLACEHOLDER = b"NaN"  # not JSON, so the parser asks us what each one means
 _validate = msgspec.json.Decoder(msgspec.Raw).decode
@@ -29,7 +28,7 @@ class Numbers(NamedTuple):
     """An array without strings or objects, left unparsed."""
 
     size: int | None  # None if its rows differ in length or depth
-    integer: int | None  # its only value, if that is an integer
+    text: bytes
 
 
 def quoted(value: object) -> str:
@@ -94,8 +93,7 @@ def _lift_arrays(text: bytes) -> tuple[bytes, list[Numbers]]:
         array = text[start:end]
         if _is_json(array):
             pieces += (text[copied:start], _PLACEHOLDER)
-            lone = _LONE_INTEGER.fullmatch(array)
-            arrays.append(Numbers(_size(array), int(lone[1]) if lone else None))
+            arrays.append(Numbers(_size(array), array))
             copied = position = end
     raise InputError(f'the request has more than {MAX_ARRAYS:,} "data" arrays')
 

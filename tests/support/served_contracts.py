@@ -27,6 +27,21 @@ def audio_contract(multiple=4, basis="model"):
     return make_contract(trace)
 
 
+def onnx_model(text):
+    from onnx.parser import parse_model
+
+    return parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {text}').SerializeToString()
+
+
+def embedding_model(rows):
+    """It looks `ids` up in a table, and multiplies by the scalar `scale`."""
+    return onnx_model(f"""embed (int64[batch, tokens] ids, int64 scale) => (int64[batch, tokens] y)
+        <int64[{rows}] table = {{{", ".join(map(str, range(rows)))}}}> {{
+        found = Gather(table, ids)
+        y = Mul(found, scale)
+    }}""")
+
+
 def json_request(samples):
     entry = {"name": "x", "shape": [1, 2, samples], "datatype": "FP32", "data": [0.5] * (2 * samples)}
     return json.dumps({"inputs": [entry]}).encode()

@@ -50,7 +50,7 @@ def strict(upstream, flags):
 def lenient(upstream, flags):
     """It has the short time limits too, since it passes only a few small requests."""
     limits = "--upstream-seconds", 2, "--body-seconds", 1
-    with gate(upstream.url, *flags, *limits, "--allow-unknown", "--pass-path", "/v2/repository/index") as server:
+    with gate(upstream.url, *flags, *limits, "--allow-unknown", "--pass-path", "/v2/logging") as server:
         yield server
 
 
@@ -190,7 +190,7 @@ def test_health_and_metadata_pass(strict, seen, method, path):
     assert seen[0].line == f"{method} {path} HTTP/1.1"
 
 
-@pytest.mark.parametrize("path", ["/v2/models/other/infer", "/v2/models/other/generate", "/v2/repository/index"])
+@pytest.mark.parametrize("path", ["/v2/models/other/infer", "/v2/models/other/generate", "/v2/logging"])
 def test_the_operator_decides_what_passes_unchecked(strict, lenient, seen, path):
     assert send(strict, BAD, path=path).status in (400, 404)
     assert seen == []

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 from needs import need_module
 from recording_upstream import RecordingUpstream
-from served_contracts import JSON_LENGTH, audio_contract, json_request
+from served_contracts import JSON_LENGTH, audio_contract, embedding_model, json_request
 
 from shapegate.app.errors import UnavailableError
 from shapegate.app.gate import AdmissionMiddleware, RefusedError, require
@@ -53,7 +53,7 @@ def test_the_middleware_under_a_mount():
 
 
 def test_a_bug_in_the_check_closes_the_gate_except_in_shadow_mode(monkeypatch):
-    monkeypatch.setattr("shapegate.app.gate.admission.read_inputs", lambda *_: 1 / 0)
+    monkeypatch.setattr("shapegate.app.gate.middleware.read_inputs", lambda *_: 1 / 0)
     for shadow, status in ((False, 500), (True, 200)):
         client = TestClient(model_server({"m": audio_contract()}, shadow=shadow), raise_server_exceptions=False)
         assert client.post(INFER, content=json_request(4)).status_code == status
@@ -88,6 +88,40 @@ def test_an_input_that_is_a_plain_integer_is_checked_by_its_value():
     assert [status("INT64", 16), status("INT64", 17), status("FP32", 16), status("INT64", 8, 8)] == [200, 400, 400, 400]
 
 
+def test_the_values_that_a_contract_needs_are_read_and_no_others():
+    need_module("onnx")
+    client = TestClient(model_server({"m": make_contract(parse(embedding_model(rows=50)))}))
+
+    def post(ids, binary=None, **parameters):
+        data = {"parameters": parameters} if parameters else {"data": ids}
+        inputs = [
+            {"name": "ids", "shape": [2, 2], "datatype": "INT64", **data},
+            {"name": "scale", "shape": [1], "datatype": "INT64", "data": [2.5]},  # a scalar, whose value plays no part
+        ]
+        head = json.dumps({"inputs": inputs}).encode()
+        return client.post(INFER, content=head + (binary or b""), headers={JSON_LENGTH: str(len(head))})
+
+    for last, status in ((49, 200), (50, 400)):
+        ids = np.int64([[0, 1], [last, 2]])
+        for response in (post(ids.tolist()), post(ids.ravel().tolist()), post(0, ids.tobytes(), binary_data_size=32)):
+            assert response.status_code == status
+            assert status == 200 or "ids[1, 0] is 50" in response.json()["error"]
+    assert post(0, shared_memory_region="r", shared_memory_byte_size=32).status_code == 200
+
+
+def test_a_contract_can_be_for_one_version():
+    contracts = {"m:2": audio_contract(2), "m:10": audio_contract(5)}
+    client = TestClient(model_server(contracts, allow_unknown=True))
+
+    def admitted(version):
+        path = f"/v2/models/m/versions/{version}/infer" if version else INFER
+        return [n for n in (2, 3, 5) if client.post(path, content=json_request(n)).status_code != 400]
+
+    assert [admitted(version) for version in ("2", "10", "", "3", "02")] == [[2], [5], [5], [], []]
+    contracts["m"] = audio_contract(3)
+    assert [admitted(version) for version in ("2", "10", "", "3", "02")] == [[2], [5], [3], [3], []]
+
+
 @pytest.mark.parametrize(
     ("shape", "dtypes", "size", "expected"),
     [
@@ -106,7 +140,7 @@ def test_raw_mode_derives_the_shape(shape, dtypes, size, expected):
     tensor = Tensor(tuple(symbol(s) if isinstance(s, str) else const(s) for s in shape), dtypes=frozenset(dtypes))
     contract = make_contract(Trace({s: Symbol(s, 0) for s in shape if isinstance(s, str)}, [], inputs={"x": tensor}))
     if isinstance(expected, list):
-        assert raw_inputs(contract, size)["x"].shape == expected
+        assert raw_inputs(contract, None, bytes(size))["x"].shape == expected
     else:
         response = TestClient(model_server({"m": contract})).post(
             INFER, content=bytes(size), headers={JSON_LENGTH: "0"}
@@ -117,7 +151,7 @@ def test_raw_mode_derives_the_shape(shape, dtypes, size, expected):
 @pytest.mark.parametrize("library", ["numpy", "torch"])
 def test_a_plain_call_on_arrays(library):
     convert, contract = need_module(library).asarray, audio_contract()
-    assert require(contract, {"x": convert(np.zeros((3, 2, 8), np.float32))}).outputs == {"y": [3, 2]}
+    assert require(contract, {"x": convert(np.zeros((3, 2, 8), np.float32))}).outputs == {"y": [3, 1]}
     with pytest.raises(InputError, match="x is float64"):
         require(contract, {"x": convert(np.zeros((3, 2, 8)))})
     with pytest.raises(RefusedError, match="multiple of 4") as refusal:

@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 
 from shapegate.app.errors import BodyTooLargeError, UnsupportedEncodingError
-from shapegate.app.gate.protocol import InputTensor, read_inputs
-from shapegate.app.gate.routes import route_of
+from shapegate.app.gate.protocol import framing_headers, is_quick_to_read, read_inputs
+from shapegate.app.gate.routes import Route, route_of
 from shapegate.app.gate.strict_json import parse_strictly
+from shapegate.app.gate.tensors import InputTensor
 from shapegate.guards import InputError
 
 LENGTH = "inference-header-content-length"
 
 
-def read(body, *headers, limit=1 << 20, integers=False):
+def read(body, *headers, limit=1 << 20, values=False, exact_kinds=False):
     body = body.encode() if isinstance(body, str) else body
-    headers = [(name.encode(), str(value).encode()) for name, value in headers]
-    inputs = read_inputs(headers, body, limit, lambda size: {"raw": InputTensor([size], "UINT8")})
-    return {name: tensor.integer if integers else tensor[:2] for name, tensor in inputs.items()}
+    framing = framing_headers((name.encode(), str(value).encode()) for name, value in headers)
+    inputs = read_inputs(framing, body, limit, lambda raw: {"raw": InputTensor([len(raw)], "UINT8")}, exact_kinds)
+    return {name: tensor.values() if values else tensor[:2] for name, tensor in inputs.items()}
 
 
 def request(shape="[2]", data="[1,2]", datatype="FP32", more=""):
@@ -197,12 +198,54 @@ def test_refused_binary_tensors(tail, entry, message):
         read(*binary(tail, entry))
 
 
-def test_the_value_of_a_lone_integer_is_read():
-    for data, value in {"[-7]": -7, "[[ 7 ]]": 7, "[7.0]": None, "[true]": None, "[2147483648]": None}.items():
-        assert read(request("[1]", data, "INT32"), integers=True) == {"x": value}
-    assert read(request("[1]", "[7]", "FP32"), integers=True) == {"x": None}
-    tensors = binary(b"\xfe\xff\xfe\xff", ([], "INT16", 2), ([1], "UINT16", 2))
-    assert read(*tensors, integers=True) == {"x0": -2, "x1": 65534}
+@pytest.mark.parametrize("shape", [(), (1, 1), (2, 0), (3, 4), (2, 40_000)])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "uint32", "int64", "uint64"])
+def test_values_are_those_that_numpy_wrote(shape, dtype):
+    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    array = np.random.default_rng(0).integers(low, high, shape, dtype, endpoint=True)
+    bodies = [
+        (request(list(shape), json.dumps(data.tolist()), dtype.upper()),)
+        for data in (array.ravel(), np.atleast_1d(array))
+    ]
+    for body in (*bodies, binary(array.tobytes(), (shape, dtype.upper(), array.nbytes))):
+        [values] = read(*body, values=True, exact_kinds=True).values()
+        assert np.array_equal(values, array.ravel())
+
+
+@pytest.mark.parametrize("data", ["[7.0]", "[1e1]", "[2147483648]", "[NaN]", f"[{2**64 + 1}]"])
+def test_values_that_a_server_would_round_or_wrap_are_not_read(data):
+    with pytest.raises(InputError, match="no plain integers within INT32"):
+        read(request("[1]", data, "INT32"), values=True)
+
+
+@pytest.mark.parametrize("key", ["data", "d\\u0061ta"])
+@pytest.mark.parametrize(
+    ("datatype", "value", "only_triton_minds"),
+    [
+        *[("FP32", value, False) for value in ("null", "true", "false")],
+        *[("BYTES", value, False) for value in ("1", "null")],
+        ("BOOL", "null", False),
+        ("BOOL", "1", True),
+        ("INT8", "1.0", True),
+        ("UINT8", "-1", True),
+        ("FP16", "1.0", True),
+    ],
+)
+def test_values_of_another_kind(key, datatype, value, only_triton_minds):
+    body = request("[1]", f"[{value}]", datatype).replace('"data"', f'"{key}"')
+    if only_triton_minds:
+        assert read(body) == {"x": ([1], datatype)}
+    with pytest.raises(InputError, match=datatype):
+        read(body, exact_kinds=only_triton_minds)
+
+
+def test_long_json_strings_and_compression_are_not_quick_to_read():
+    def is_quick(body, *headers):
+        return is_quick_to_read({name.encode(): str(value).encode() for name, value in headers}, body)
+
+    assert is_quick(b"{}") and is_quick(*binary(bytes(1 << 20), ([1 << 20], "UINT8", 1 << 20)))
+    assert not is_quick(b" " * (1 << 20)) and not is_quick(b"{}", ("content-encoding", "gzip"))
+    assert not is_quick(*binary(bytes(1 << 20), ([1 << 18], "BYTES", 1 << 20)))
 
 
 def test_shared_memory_inputs_have_a_size_and_no_data():
@@ -258,12 +301,16 @@ def test_other_encodings(encoding):
 @pytest.mark.parametrize(
     ("method", "path", "route"),
     [
-        ("POST", "/v2/models/u-net_1.5/infer", ("infer", "u-net_1.5")),
-        ("POST", "/v2/models/m/versions/3/infer", ("infer", "m")),
-        ("POST", "/v2/models/my%20mod%C3%A8le/infer", ("infer", "my modèle")),
-        ("POST", "/v2/models/m/generate_stream", ("opaque", "m")),
-        ("GET", "/v2/models/m/versions/1/ready", ("metadata", "m")),
-        ("GET", "/v2/health/live", ("metadata", "")),
+        ("POST", "/v2/models/u-net_1.5/infer", Route("infer", "u-net_1.5")),
+        ("POST", "/v2/models/m/versions/3/infer", Route("infer", "m", "3")),
+        ("POST", "/v2/models/my%20mod%C3%A8le/infer", Route("infer", "my modèle", is_escaped=True)),
+        ("POST", "/v2/models/m/generate_stream", Route("opaque", "m")),
+        ("GET", "/v2/models/m/versions/1/ready", Route("metadata", "m")),
+        ("GET", "/v2/health/live", Route("metadata")),
+        ("POST", "/v2/repository/index", Route("passed")),
+        ("POST", "/v2/systemsharedmemory/region/input_0/register", Route("shared memory")),
+        ("GET", "/v2/cudasharedmemory/status", Route("shared memory")),
+        ("POST", "/v2/systemsharedmemory/region/../register", Route("unknown")),
     ],
 )
 def test_routes(method, path, route):

@@ -1,0 +1,1 @@
+"""Triton's model configs, and what they make of a model's contract."""
