@@ -76,6 +76,8 @@ def _tensors_at(trace: Trace, point: Point) -> dict[str, Any]:
     value, request = Evaluator(point).value, {}
     for name, tensor in trace.inputs.items():
         entry: dict[str, Any] = {"shape": [*map(value, tensor.shape)]}
+        if tensor.container == "optional" and not entry["shape"].pop():
+            continue
         if tensor.strides:
             entry["strides"] = [*map(value, tensor.strides)]
         if tensor.storage_offset is not None:

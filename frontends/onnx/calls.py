@@ -17,12 +17,11 @@ Functions = Mapping[tuple[str, str, str], onnx.FunctionProto]
 _OTHER_KERNELS = {
     "": {"Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"},
     MICROSOFT: {
-        "AttnLSTM", "BifurcationDetector", "BranchwiseRMSNorm", "ConvTransposeWithDynamicPads", "CropAndResize",
-        "DecoderMaskedMultiHeadAttention", "DynamicTimeWarping", "EngramGate", "ExpandDims", "GatherPacked",
-        "HyperConnectionPostMix", "HyperConnectionPreMix", "Inverse", "MatMulFpQ4", "MaxpoolWithMask",
-        "NGramHashMapping", "NGramRepeatBlock", "NhwcMaxPool", "Pad", "Range", "SampleOp", "ScaledSiLU",
-        "SparseAttention", "SparseToDenseMatMul", "UnfoldTensor", "Unique", "VarlenCausalConvWithState",
-        "VarlenNGramHashMapping", "WordConvEmbedding",
+        "AttnLSTM", "BifurcationDetector", "ConvTransposeWithDynamicPads", "CropAndResize",
+        "DecoderMaskedMultiHeadAttention", "DynamicTimeWarping", "ExpandDims", "GatherPacked", "Inverse", "MatMulFpQ4",
+        "MaxpoolWithMask", "NGramRepeatBlock", "NhwcMaxPool", "Pad", "Range", "SampleOp", "SparseAttention",
+        "SparseToDenseMatMul", "UnfoldTensor", "Unique", "VarlenCausalConvWithState", "VarlenNGramHashMapping",
+        "WordConvEmbedding",
     },
 }  # fmt: skip
 

@@ -63,7 +63,9 @@ def _input_lines(result: Result) -> list[str]:
     for name, tensor in result.inputs.items():
         dtype = "" if tensor.dtypes is None else f"{describe_dtypes(tensor.dtypes)} "
         strides = f", strides {_shape_text(tensor.strides)}" if tensor.strides else ""
-        lines.append(f"  {name}: {dtype}{_shape_text(tensor.shape)}{strides}")
+        shape = tensor.shape[:-1] if tensor.container == "optional" else tensor.shape
+        kind = f", {tensor.container.removeprefix('any-')}" if tensor.container else ""
+        lines.append(f"  {name}: {dtype}{_shape_text(shape)}{strides}{kind}")
     return lines
 
 

@@ -4,7 +4,7 @@ from ....solver import FALSE, Term, and_, const, eq, ite, or_
 from ..index_limits import require_each
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..symbolic.arithmetic import ZERO, Shape, is_empty, maximum, product, shapes_equal
+from ..symbolic.arithmetic import ZERO, Shape, is_empty, maximum, minimum, product, shapes_equal
 from ..symbolic.signals import NotUnderstoodError
 from ..symbolic.values import Value
 from .attention import require_positions
@@ -137,6 +137,8 @@ def _rotated(node: Node) -> tuple[Term, Term, Term, Term]:
     x, (rows, columns) = node.shape(0, 3, 4), node.shape(2, 2)
     batch, length, hidden = x if len(x) == 3 else (x[0], x[2], x[1] * x[3])
     node.require_shape(3, rows, columns)
+    needed = minimum(length, 1) if node.flag("is_packed_batching") else length
+    node.require(needed <= rows, "its sequence is longer than its tables")
     rotated, heads = node.attribute("rotary_embedding_dim", int, 0), node.attribute("num_heads", int, 0)
     if not (rotated or heads or len(x) == 4):
         node.require(and_(columns >= 1, eq(hidden % (2 * columns), 0)), "its tables do not fit its head size")
@@ -150,7 +152,6 @@ def _rotated(node: Node) -> tuple[Term, Term, Term, Term]:
 @rule("RotaryEmbedding", domain=MICROSOFT)
 def rotary_embedding(node: Node) -> Value:
     x, (batch, length, rows, _) = node.shape(0), _rotated(node)
-    node.require(or_(node.flag("is_packed_batching"), length <= rows), "its sequence is longer than its tables")
     if len(node.shape(1, 0, 1, 2)) == 2:
         node.require_shape(1, batch, length)
         require_positions(node, 1, rows, is_empty(x))
@@ -166,7 +167,6 @@ def multimodal_rotary_embedding(node: Node) -> Value:
     node.expect(node.input(0).rank == 4 or node.flag("num_heads"), "it needs num_heads for an input of three axes")
     covered = sum(node.attribute("mrope_section", list))
     node.require(and_(eq(turned, 2 * covered), eq(node.shape(2)[1], covered)), "its sections do not cover a head")
-    node.require(or_(node.flag("is_packed_batching"), length <= rows), "its sequence is longer than its tables")
     node.require_shape(1, 3, batch, length)
     require_positions(node, 1, rows, is_empty(node.shape(0)))
     return Value(node.shape(0), node.input(0).dtype)

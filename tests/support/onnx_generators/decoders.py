@@ -113,3 +113,38 @@ def multimodal_rotary(rng, op):
     attributes |= {"rotary_embedding_dim": 6, "num_heads": heads} if size > 6 or rng.random() < 0.3 else {}
     each = [3, batch, length]
     return Case([Input(x), rng.choice([Input(each, "int64"), np.full(each, 3)]), table, table], attributes)
+
+
+@cases("BranchwiseRMSNorm", "HyperConnectionPreMix", "HyperConnectionPostMix", domain=MS)
+def streams(rng, op):
+    outer, (count, features), flat = dims(rng, 0, 2), sizes(rng, 2, 1, 3), rng.random() < 0.5
+    x = Input([*outer, count * features] if flat else [*outer, count, features])
+    endings = [[count], [count, 1], [count, features], *[[count * features]] * (flat and "Pre" in op)]
+    gates = Input(outer + rng.choice(endings))
+    others = {
+        "BranchwiseRMSNorm": [maybe(rng, Input(rng.choice([[count * features], [count, features], [features]])))],
+        "HyperConnectionPreMix": [gates],
+        "HyperConnectionPostMix": [Input([*outer, features]), gates, maybe(rng, Input([*outer, count, count]))],
+    }
+    return Case([x, *others[op]], {"num_branches": count if flat else None})
+
+
+@cases("ScaledSiLU", domain=MS)
+def scaled_silu(rng, op):
+    return Case([Input(dims(rng)), maybe(rng, Input(sizes(rng, rng.random() < 0.3, 1, 1)))])
+
+
+@cases("EngramGate", domain=MS)
+def engram_gate(rng, op):
+    shape, outputs = sizes(rng, 4, 1, 3), rng.randint(1, 2)
+    scales = [weights(rng, *shape[2:]) for _ in range(1 + outputs)]
+    return Case([Input(shape), Input(shape), Input([*shape[:2], shape[3]]), *scales], outputs=outputs)
+
+
+@cases("NGramHashMapping", domain=MS)
+def n_gram_hashes(rng, op):
+    (batch, length, each), longest = sizes(rng, 3, 1, 3), rng.randint(2, 3)
+    heads = [7] * ((longest - 1) * each)
+    extras = [Input([batch, longest - 1], "int64"), heads, np.int64(2), Input([batch, length], "int32")]
+    inputs = [Input([batch, length], "int64"), Input([longest], "int64"), heads, *(maybe(rng, x) for x in extras)]
+    return Case(inputs, {"max_ngram_size": longest, "n_head_per_ngram": each, "pad_id": 0}, 2)
