@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
@@ -10,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"
 from onnx_cases import compare
 from onnx_generators import GENERATORS
 from onnx_programs import judge_program
+from onnx_values import judge_fed_operator, judge_value_program
 
 
 def main() -> None:
@@ -30,7 +32,18 @@ def main() -> None:
         for wrong in found[:1]:
             print(*wrong, flush=True)
     print(f"{arguments.graphs} graphs: {dict(graphs)}")
-    sys.exit(bool(single["wrong"] or graphs["wrong"]))
+    seeds, with_values = range(arguments.seed, arguments.seed + arguments.models), Counter[str]()
+    trials = [
+        partial(judge_fed_operator, *key, generate, seed) for key, generate in GENERATORS.items() for seed in seeds
+    ]
+    trials += [partial(judge_value_program, arguments.seed + number) for number in range(arguments.graphs)]
+    for trial in trials:
+        counts, found = trial()
+        with_values.update(counts, wrong=len(found))
+        for wrong in found[:1]:
+            print(trial, *wrong, flush=True)
+    print(f"The same operators and as many graphs, with values: {dict(with_values)}")
+    sys.exit(bool(single["wrong"] or graphs["wrong"] or with_values["wrong"]))
 
 
 if __name__ == "__main__":

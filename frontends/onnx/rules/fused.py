@@ -4,7 +4,7 @@ from ....solver import and_, eq, or_
 from ..index_limits import require_each
 from ..node import Node
 from ..registry import MICROSOFT, rule
-from ..symbolic.arithmetic import ONE, Shape, product
+from ..symbolic.arithmetic import ONE, ZERO, Shape, product
 from ..symbolic.values import Value
 from .convolution import convolved
 from .elementwise import same_shape
@@ -84,4 +84,4 @@ def embed_layer_normalization(node: Node) -> list[Value]:
             node.require(or_(rows >= 1, eq(product((batch, length)), 0)), "a table is empty")
             require_each(node, node.input(ids), lambda i, rows=rows: and_(i >= 0, i < rows))
     output = Value((batch, length, hidden), node.input(2).dtype if node.op == "EmbedLayerNormalization" else "float32")
-    return [output, Value([batch], "int32"), output]
+    return [output, Value([batch], "int32", bounds=lambda: (ZERO, length)), output]

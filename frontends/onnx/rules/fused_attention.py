@@ -8,6 +8,7 @@ from ..symbolic.arithmetic import ZERO, Shape, is_empty, maximum, minimum, produ
 from ..symbolic.signals import NotUnderstoodError
 from ..symbolic.values import Value
 from .attention import require_positions
+from .slicing import piece
 
 
 def heads_of(node: Node, name: str = "num_heads") -> int:
@@ -54,6 +55,8 @@ def packed_attention(node: Node) -> list[Value]:
     seen = past + length
     by_batch = [(batch,), (2 * batch,), (3 * batch + 2,), (batch, 1), (1, 1)]
     require_one_of(node, mask_at, *by_batch, (batch, seen), (batch, length, seen))
+    if (ends := node.optional(mask_at)) and ends.rank == 1:
+        require_each(node, piece(ends, 0, ZERO, batch), lambda end: end >= 0)
     if node.op == "Attention":
         _require_bias(node, 5, (batch, const(heads), length, seen))
     dtype = node.input(2).dtype if node.optional(2) else node.input(0).dtype

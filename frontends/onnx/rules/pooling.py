@@ -1,6 +1,7 @@
 """Pooling. Unlike a convolution, it runs on an input that is a little smaller than its kernel."""
 
 from ....solver import Term, and_, ite, or_
+from ..index_limits import require_each
 from ..node import Node
 from ..registry import rule
 from ..symbolic.arithmetic import ONE, ZERO, Shape, ceil_div, maximum, product, shapes_equal, truncating_div
@@ -84,4 +85,5 @@ def max_unpool(node: Node) -> Value:
         node.require(shapes_equal(x[:2], given[:2]), "its output shape has another batch or channel count")
         node.require(product(given) >= product(shape), "its output shape is too small")
         shape = given
+    require_each(node, node.input(1), lambda place: and_(place >= 0, place < product(shape)))
     return Value(shape, node.input(0).dtype)

@@ -112,11 +112,13 @@ def _sizes_from_data(node: Node, shape: Shape, target: list[Term]) -> list[Term]
     node.require(total(ite(size < 0, 1, 0) for size in target) <= 1, "more than one size is -1")
     # With no elements, what -1 stands for is the kernel's own affair.
     exact = [ite(size < 0, rest, size) if low else None for size in given]
+    node.require(not low or eq(product(size for size in exact if size is not None), count))
     dims = [
         size if node.known(size >= 1) else node.fresh_size(low, high, decided_by=total(target), equals=formula)
         for size, formula in zip(target, exact, strict=True)
     ]
-    node.require(eq(product(dims), count))
+    if not low or not node.scope.pool.is_readable(*target):
+        node.require(eq(product(dims), count))
     node.require(or_(eq(count, 0), eq(count % product(size for size in target if node.known(size >= 1)), 0)))
     return dims
 

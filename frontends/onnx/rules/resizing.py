@@ -9,7 +9,7 @@ from ..registry import rule
 from ..symbolic import floats
 from ..symbolic.arithmetic import Shape
 from ..symbolic.values import Value
-from .creation import sizes_from
+from .creation import at_least, sizes_from
 
 # For each mode and rank, the choices of axes that must keep their size.
 _FIXED_AXES = {
@@ -96,9 +96,9 @@ def grid_sample(node: Node) -> Value:
 @rule("AffineGrid")
 def affine_grid(node: Node) -> Value:
     node.shape(1, 1)
-    size = sizes_from(node, 1)
+    size = [at_least(node, dim, 0) for dim in node.integers(1)]  # the channel count plays no part
     node.expect(len(size) in (4, 5), "its size needs four or five numbers")
-    node.require(and_(*[dim >= 1 for dim in size[2:]]), "its grid is empty")
+    node.require(and_(node.integers(1)[0] >= 0, *[dim >= 1 for dim in size[2:]]), "its grid is empty")
     node.require_shape(0, size[0], len(size) - 2, len(size) - 1)
     return Value((size[0], *size[2:], len(size) - 2), node.input(0).dtype)
 

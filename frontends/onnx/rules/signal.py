@@ -3,7 +3,7 @@
 from ....solver import and_, eq, or_
 from ..node import Node
 from ..registry import rule
-from ..symbolic.arithmetic import is_empty, with_axis
+from ..symbolic.arithmetic import is_empty, maximum, with_axis
 from ..symbolic.values import Value
 from .creation import at_least
 
@@ -18,8 +18,10 @@ def window(node: Node) -> Value:
 @rule("MelWeightMatrix")
 def mel_weight_matrix(node: Node) -> Value:
     bins, length = node.integer(0), node.integer(1)
-    node.require(and_(bins >= 0, length >= 0), "a size is negative")
-    return Value([length // 2 + 1, bins], node.dtype_attribute("output_datatype", "float32"))
+    node.require(and_(bins >= 0, length >= -1), "a size is negative")
+    if any(each is None or each.op != "const" for position in range(1, 5) for each in node.numbers(position)):
+        node.defer("edges_past_the_spectrum")
+    return Value([maximum(length, 0) // 2 + 1, bins], node.dtype_attribute("output_datatype", "float32"))
 
 
 @rule("DFT")

@@ -87,7 +87,7 @@ def piece(x: Value, axis: int, start: Term, size: Term) -> Value:
     def formula(index: Shape) -> Term | None:
         return x.at(with_axis(index, axis, index[axis] + start))
 
-    return Value(with_axis(x.shape, axis, size), x.dtype, formula)
+    return Value(with_axis(x.shape, axis, size), x.dtype, formula, source=x.source)
 
 
 def pieces(node: Node, x: Value, axis: int, sizes: list[Term]) -> list[Value]:

@@ -1,6 +1,7 @@
 """Decides a contract's deferred checks, and its outputs' open sizes, as far as a request's values allow."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -107,8 +108,9 @@ class DeferredChecks:
         return ends[0], max(ends)
 
     def fill(self, outputs: dict[str, Any], numbers: Numbers) -> None:
-        for (name, axis), size in zip(self._open_sizes, self._size_functions, strict=True):
-            try:
-                outputs[name][axis] = size(numbers)
-            except (UndecidedError, *_UNDEFINED):
-                continue
+        found = {}
+        for place, size in zip(self._open_sizes, self._size_functions, strict=True):
+            with suppress(UndecidedError, *_UNDEFINED):
+                found[place] = size(numbers)
+        for (name, axis), size in () if numbers.has_huge_value else found.items():
+            outputs[name][axis] = size

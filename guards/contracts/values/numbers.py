@@ -11,7 +11,7 @@ from ...trace import Meaning
 if TYPE_CHECKING:
     from .vectors import Grids
 
-_EXACT_BELOW = 2**31  # a model may cast a larger value to int32, or overflow with it
+_EXACT_BELOW = 2**31 - 1  # a model may cast a larger value to int32, overflow with it, or take it for "no end"
 
 
 class UndecidedError(Exception):

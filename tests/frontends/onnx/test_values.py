@@ -2,11 +2,14 @@
 
 import math
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
+from onnx_generators import GENERATORS
 from onnx_judge import Runtime
 from onnx_models import contract_of, model
+from onnx_values import judge_fed_operator, judge_value_program
 
 from shapegate.guards import InputError
 from shapegate.guards.contracts import Contract, compose, describe, diff
@@ -65,6 +68,7 @@ MODELS = {
     "k": graph("float[n] x, int64[1] k", "y, i = TopK(x, k)"),
     "a target to expand to": graph("float[n, 1] x, int64[2] size", "y = Expand(x, size)"),
     "a target to reshape to": graph("float[n, m] x, int64[2] size", "y = Reshape(x, size)"),
+    "a target for one element": graph("float[1] x, int64[2] size", "y = Reshape(x, size)"),
     "a slice": graph("float[n] x, int64[1] a, int64[1] b", "s = Slice(x, a, b) y = Add(s, x)"),
     "repeats": graph("float[n] x, int64[1] times", "y = Tile(x, times)"),
     "a count of set flags": graph("bool[n] m, float[1, k] x", "i = NonZero(m) f = Cast<to=1>(i) y = Add(f, x)"),
@@ -104,6 +108,19 @@ def test_with_values_every_verdict_and_shape_is_the_runtimes(name):
         assert blind.admitted == verdict.admitted or (blind.admitted and not blind.certain and blind.needs)
         seen.add(verdict.admitted)
     assert seen == {True, False}
+
+
+def test_random_graphs_on_values():
+    tallies, wrong = zip(*map(judge_value_program, range(10, 30)), strict=True)
+    assert [each for found in wrong for each in found] == []
+    total = sum(tallies, Counter())
+    assert total["invalid"] >= 50 and total["certain"] >= 0.8 * (total["valid"] + total["invalid"])
+
+
+def test_operators_whose_constants_are_fed():
+    trials = [judge_fed_operator(*key, generate, seed) for key, generate in GENERATORS.items() for seed in range(2)]
+    assert [each for _, found in trials for each in found] == []
+    assert sum(tally["invalid"] for tally, _ in trials) >= 200
 
 
 def test_a_refusal_names_the_element():
