@@ -49,7 +49,7 @@ class UnauthorizedError(InputError):
 
 
 class ForbiddenError(InputError):
-    """A token that may not do this."""
+    """A token that may not do this, or a request from another site."""
 
 
 class RefusedError(InputError):

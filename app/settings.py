@@ -1,6 +1,7 @@
 """What an operator can set, by flag or by a `SHAPEGATE_*` variable. A flag wins."""
 
 import os
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -27,6 +28,16 @@ def _trimmed(token: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def _host_names(entries: list[str]) -> list[str]:
+    """People paste whole URLs. Only the name counts."""
+    names = [
+        (urlsplit(entry if "://" in entry else f"//{entry}").hostname or "").removesuffix(".") for entry in entries
+    ]
+    if not all(re.fullmatch(r"\*|(\*\.)?[a-z0-9_.:-]+", name) for name in names):
+        raise ValueError("give one name in ASCII each time, such as models.example.com or *.example.com, or * for all")
+    return names
+
+
 Repeated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Token = Annotated[SecretStr, AfterValidator(_trimmed)]
 
@@ -35,6 +46,7 @@ class ServerSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, allow_inf_nan=False)
 
     host: str = Field(default="127.0.0.1", min_length=1)
+    allow_host: Annotated[Repeated, AfterValidator(_host_names)] = Field(default_factory=list)
     port: int = Field(default=8000, ge=0, le=65535)
     workers: int = Field(default=1, ge=1)
     database: SecretStr | None = None

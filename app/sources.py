@@ -15,12 +15,16 @@ from ..frontends.options import ModelOptions
 from ..guards import InputError, Result, Trace, assume, minimize
 from ..guards.json_input import parse_json
 from ..guards.syntax.descent import placed
+from ..guards.wording import excerpt
 from ..solver import Term
 
 if TYPE_CHECKING:
     from ..guards.contracts import Contract
 
 _HEAD_BYTES = 256
+_STRAY_BYTES = 4096
+# A comparison, a call, a test of membership, or the start of JSON or of an SMT-LIB command.
+_SIGN_OF_A_RULE = re.compile(rb"[<>={]|\w\s*\(|\bin\s*\[|\(\s*(?:assert|declare-|define-)")
 _FORMAT_KEY = re.compile(rb'"format"\s*:\s*[0-9]')
 _BASIS_KEY = re.compile(rb'"basis"\s*:\s*"')
 
@@ -51,7 +55,20 @@ class SourceOptions:
     def contract(self, source: bytes | Path) -> "Contract":
         from ..guards.contracts import make_contract
 
-        return make_contract(self.trace(source), self.assume, strided=self.strided, source=source, z3=self.z3)
+        trace = self.trace(source)
+        if not (trace.inputs or trace.outputs) and self.format is None:
+            _refuse_stray_text(source)
+        return make_contract(trace, self.assume, strided=self.strided, source=source, z3=self.z3)
+
+
+def _refuse_stray_text(source: bytes | Path) -> None:
+    """What a failed download leaves, such as `null` or `not found`, is also a Python expression."""
+    text = _content(source, _STRAY_BYTES + 1)
+    if len(text) <= _STRAY_BYTES and not _SIGN_OF_A_RULE.search(re.sub(rb"#.*", b"", text)):
+        raise InputError(
+            f"{excerpt(text.decode(errors='replace').strip())} is no model, contract or trace: it compares nothing. "
+            "If it is meant as a trace, give the format text"
+        )
 
 
 def is_contract(source: bytes | Path) -> bool:

@@ -8,10 +8,11 @@ from fastapi import FastAPI
 
 from ..errors import MEGABYTE
 from ..server.bodies import BodyBudget, BodyLimit
+from ..server.hosts import OwnHosts, RequireOwnHost
 from ..settings import ServiceSettings
 from ..store.catalog import Catalog
 from ..store.database import Store
-from . import claims, contracts, health, minimize, page
+from . import claims, contracts, docs, health, minimize, page
 from .failures import handle_failures
 from .registry import check, questions, uploads, versions
 from .tokens import RequireToken, describe_tokens
@@ -34,6 +35,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
         summary="Minimal input-shape preconditions of deep-learning models",
         version=version("shapegate"),
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
     )
     app.state.settings = settings
@@ -53,8 +55,12 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     app.include_router(contracts.router)
     app.include_router(health.router)
     app.include_router(page.router)
+    app.include_router(docs.router)
 
-    if settings.write_token or settings.read_token:
+    has_token = bool(settings.write_token or settings.read_token)
+    if has_token:
         app.add_middleware(RequireToken, write=settings.write_token, read=settings.read_token)
         describe_tokens(app.openapi())
+    if settings.allow_host or not has_token:  # another site does not know the token
+        app.add_middleware(RequireOwnHost, hosts=OwnHosts(settings.host, settings.allow_host))
     return app

@@ -14,14 +14,18 @@ from ..server.responses import json_response as json_response
 from ..sources import SourceOptions
 from ..store.catalog import Catalog
 from .source_bodies import read_source_body
-from .workers import Workers
+from .workers import ClientJobs
 
 
-def _require_readable(request: Request) -> None:
+def require_plain_body(request: Request) -> None:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InputError("send the file's bytes as the body, not in a form, as `curl --data-binary @FILE` does")
     if request.headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedEncodingError("send the body uncompressed")
+
+
+def _require_readable(request: Request) -> None:
+    require_plain_body(request)
     request.app.state.workers.require_room()  # it is a job's input, and an upload should not wait to be refused
 
 
@@ -35,8 +39,8 @@ async def _source_body(request: Request) -> bytes:
     return await read_source_body(request)
 
 
-async def _workers(request: Request) -> Workers:
-    return request.app.state.workers
+async def _workers(request: Request) -> ClientJobs:
+    return ClientJobs(request.app.state.workers, request.receive)
 
 
 async def _catalog(request: Request) -> Catalog:
@@ -46,7 +50,7 @@ async def _catalog(request: Request) -> Catalog:
 StoredContracts = Annotated[Catalog, Depends(_catalog)]
 RawBody = Annotated[bytes, Depends(_body)]
 SourceBody = Annotated[bytes, Depends(_source_body)]
-WorkerPool = Annotated[Workers, Depends(_workers)]
+WorkerPool = Annotated[ClientJobs, Depends(_workers)]
 FormatQuery = Annotated[Format | None, Query(description="The source's format. By default its content decides.")]
 Z3Query = Annotated[bool, Query(description="Ask z3 what our own solver leaves undecided.")]
 AssumeQuery = Annotated[

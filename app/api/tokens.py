@@ -8,9 +8,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import ForbiddenError, UnauthorizedError
 from ..server.responses import error_response
+from .docs import DOCS_FILES
 from .page import PAGE_FILES
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *PAGE_FILES})
+OPEN_PATHS = frozenset({"/healthz", "/readyz", "/openapi.json", *DOCS_FILES, *PAGE_FILES})
 _READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "POST"})  # a POST asks a question, and stores nothing
 
 

@@ -5,15 +5,18 @@ import multiprocessing.forkserver
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import pebble
 from pebble.concurrent import process
+from starlette.types import Receive
 
 from ...guards import LimitError
 from ..errors import MEGABYTE, UnavailableError
 from ..memory import relax_collector
+from ..server.hangups import unless_hung_up
 from ..server.metrics import JOBS, JOBS_PENDING
+from ..server.orphans import end_with_parent
 from ..settings import ServiceSettings
 
 P = ParamSpec("P")
@@ -53,10 +56,10 @@ class Workers:
         outcome = "finished"
         try:
             async with self._slots:
-                future = await asyncio.to_thread(
-                    self._start, settings.job_seconds, settings.job_memory_mb, function, args, kwargs
-                )
-                return await asyncio.wrap_future(future)
+                return await self._in_process(function, args, kwargs)
+        except asyncio.CancelledError:
+            outcome = "abandoned"
+            raise
         except TimeoutError:
             outcome = "out_of_time"
             raise LimitError(f"the work took longer than the limit of {settings.job_seconds:g} seconds") from None
@@ -71,10 +74,32 @@ class Workers:
             JOBS_PENDING.dec()
             JOBS.labels(outcome).inc()
 
+    async def _in_process(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
+        """Cancelling it ends the process, also one that is still being started."""
+        limits = self._settings.job_seconds, self._settings.job_memory_mb
+        starting = asyncio.get_running_loop().run_in_executor(None, self._start, *limits, function, args, kwargs)
+        try:
+            future = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            starting.add_done_callback(lambda _: starting.exception() or starting.result().cancel())
+            raise
+        return await asyncio.wrap_future(future)
+
+
+class ClientJobs(NamedTuple):
+    """The workers, for one request whose body has been read. Its jobs end when its client hangs up."""
+
+    workers: Workers
+    receive: Receive
+
+    async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await unless_hung_up(self.receive, self.workers.run(function, *args, **kwargs))
+
 
 def _confined(
     seconds: float, memory_mb: int, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> T:
+    end_with_parent()
     relax_collector()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would reserve memory for a thread on each core
     if sys.platform != "win32":
@@ -83,6 +108,6 @@ def _confined(
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (memory_mb * MEGABYTE, memory_mb * MEGABYTE))
-        # Ends the job even if the server that keeps its time has been killed.
+        # Ends the job of a killed server even in a step that lets no other thread run.
         resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 5, int(seconds) + 5))
     return function(*args, **kwargs)

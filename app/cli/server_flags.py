@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .options import Decorator, together
+from .options import Decorator, repeated, together
 
 
 def flag(name: str, kind: type, help: str, default: object = None, **settings: Any) -> Decorator:
@@ -16,10 +16,11 @@ def flag(name: str, kind: type, help: str, default: object = None, **settings: A
 
 server_flags = together(
     flag("--host", str, "The address to listen on.", "127.0.0.1"),
+    repeated("--allow-host", metavar="NAME", help="A name of this server, or a site whose pages may call it."),
     flag("--workers", int, "Server processes that share the port.", 1),
     flag("--max-body-mb", float, "The largest request body.", 64),
     flag("--buffer-mb", float, "Memory for request bodies; past it, large ones wait.", 256),
-    flag("--body-seconds", float, "The time in which a body must arrive.", 60),
+    flag("--body-seconds", float, "The time in which a body must arrive, or an answer be read on.", 60),
     flag("--shutdown-seconds", int, "The time that requests get to finish at shutdown.", 25),
     flag("--log-level", str, "debug (with a line for each request), info, warning or error.", "info"),
 )

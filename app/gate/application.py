@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from ...guards import InputError
 from ...guards.contracts import Contract
 from ..errors import EXPECTED
+from ..server.hosts import OwnHosts
 from ..server.metrics import metrics_response
 from ..server.responses import error_response, json_response
 from ..settings import GateSettings
@@ -41,6 +42,7 @@ class Gate:
             self._catalog = Catalog(Store(settings.database.get_secret_value()), on_load=warn_of_doubts)
             contracts = ChainMap(contracts, self._catalog)  # type: ignore[arg-type]
         self._shadow = settings.shadow
+        self._hosts = OwnHosts(settings.host, settings.allow_host)
         self._proxy = Proxy(settings.upstream, settings.upstream_seconds, settings.max_requests)
         self._guarded = AdmissionMiddleware(
             self._proxy,
@@ -57,6 +59,8 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await Router(lifespan=self._lifespan).lifespan(scope, receive, send)
+        elif objection := self._hosts.objection(scope):
+            await error_response(objection)(scope, receive, send)
         elif scope["raw_path"] in self._own_routes and scope["method"] in ("GET", "HEAD"):
             response = await self._own_routes[scope["raw_path"]]()
             await response(scope, receive, send)

@@ -1,6 +1,7 @@
 """ASGI middleware that bounds request bodies: each one's size and time, and the memory that all of them hold."""
 
 import asyncio
+import math
 from dataclasses import dataclass
 
 from starlette.requests import ClientDisconnect
@@ -66,11 +67,22 @@ class BodyLimit:
         return await self._app(scope, receive_within_limit, send)
 
 
+class _Lane:
+    """The bodies of up to `largest` bytes. Together they may hold `reserve`, however much the others hold."""
+
+    def __init__(self, largest: float, reserve: int) -> None:
+        self.largest, self.reserve = largest, reserve
+        self.used = 0
+        self.waiting = 0
+        self.holders: dict[object, None] = {}  # the oldest first
+
+
 class BodyBudget:
     """Stops reading while the bodies of unanswered requests fill `capacity`, which makes their senders wait.
 
-    The oldest request reads on regardless, or partial bodies could wait for each other for ever. Only bytes that have
-    arrived count, so announcing a large body takes nothing from anyone.
+    Smaller bodies have a reserve of their own, so that stalled uploads hold up only their like. The oldest request of
+    each lane reads on regardless, or partial bodies could wait for each other for ever. Only bytes that have arrived
+    count, so announcing a large body takes nothing from anyone.
     """
 
     def __init__(self, app: ASGIApp, capacity: int, seconds: float) -> None:
@@ -78,7 +90,7 @@ class BodyBudget:
         self._capacity = capacity
         self._seconds = seconds
         self._used = 0
-        self._holders: dict[object, None] = {}  # the oldest first
+        self._lanes = [_Lane(capacity // 128, capacity // 8), _Lane(capacity // 16, capacity // 8), _Lane(math.inf, 0)]
         self._released = asyncio.Event()
         self._waiting = 0
 
@@ -87,38 +99,48 @@ class BodyBudget:
             return await self._app(scope, receive, send)
         held, dropped, patience, complete = 0, 0, self._seconds, False
         deadline: float | None = None
+        lane = self._lanes[0]
 
         async def receive_within_budget() -> Message:
-            nonlocal held, dropped, patience, complete, deadline
+            nonlocal held, dropped, patience, complete, deadline, lane
             if complete:
                 return await receive()
             if deadline is not None and SIFTING in scope and (freed := scope[SIFTING].dropped - dropped):
                 held, dropped = held - freed, dropped + freed
                 deadline += self._seconds * freed / scope[SIFTING].stretch
-                self._release(freed)
+                self._release(lane, freed)
             if deadline is None:
                 deadline = asyncio.get_running_loop().time() + self._seconds
             elif held > _SMALL and self._used > self._capacity:
                 # Only the sender's own time counts against it.
-                waited = await self._wait_for_room(receive, patience)
+                waited = await self._wait_for_room(lane, receive, patience)
                 deadline, patience = deadline + waited, patience - waited
             message = await self._receive_by(receive, deadline)
             size = len(message.get("body", b""))
             held += size
-            self._used += size
+            self._take(lane, size)
             complete = not message.get("more_body")
             if not complete:
-                self._holders[receive] = None
+                if (expected := max(held, declared_length(scope))) > lane.largest:
+                    lane.holders.pop(receive, None)
+                    self._release(lane, held)
+                    lane = next(wider for wider in self._lanes if expected <= wider.largest)
+                    self._take(lane, held)
+                lane.holders[receive] = None
             return message
 
         try:
             return await self._app(scope, receive_within_budget, send)
         finally:
-            self._holders.pop(receive, None)
-            self._release(held)
+            lane.holders.pop(receive, None)
+            self._release(lane, held)
 
-    def _release(self, size: int) -> None:
-        self._used -= size
+    def _take(self, lane: _Lane, size: int) -> None:
+        self._used += size
+        lane.used += size
+
+    def _release(self, lane: _Lane, size: int) -> None:
+        self._take(lane, -size)
         if self._waiting:
             self._released.set()
             self._released.clear()
@@ -130,18 +152,22 @@ class BodyBudget:
         except TimeoutError:
             raise SlowBodyError(f"the body did not arrive within the limit of {self._seconds:g} seconds") from None
 
-    async def _wait_for_room(self, holder: object, patience: float) -> float:
+    async def _wait_for_room(self, lane: _Lane, holder: object, patience: float) -> float:
         """Returns how long it waited."""
         started = asyncio.get_running_loop().time()
         self._waiting += 1
+        lane.waiting += 1
         try:
             async with asyncio.timeout(patience):
-                while self._used > self._capacity and next(iter(self._holders)) is not holder:
-                    if self._waiting > MAX_WAITING:
+                while (
+                    self._used > self._capacity and lane.used > lane.reserve and next(iter(lane.holders)) is not holder
+                ):
+                    if lane.waiting > MAX_WAITING:
                         raise TimeoutError
                     await self._released.wait()
         except TimeoutError:
             raise UnavailableError("too many large requests are in progress; try again shortly") from None
         finally:
             self._waiting -= 1
+            lane.waiting -= 1
         return asyncio.get_running_loop().time() - started

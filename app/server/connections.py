@@ -1,18 +1,63 @@
-"""uvicorn's HTTP/1.1, with two gaps closed: it loses the body after an `Upgrade` header, and takes endless headers."""
+"""uvicorn's HTTP/1.1, with three gaps closed.
 
+It loses the body after an `Upgrade` header, takes endless headers, and waits for ever for a client that has stalled.
+"""
+
+import asyncio
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 MAX_HEAD_BYTES = 1 << 16
+MAX_HEAD_SECONDS = 30
+_LOOKS_PER_LIMIT = 8
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    """A client gets `seconds` to read on in its answer, and as long, up to `MAX_HEAD_SECONDS`, to send a head."""
+
+    def __init__(self, *args: Any, seconds: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.parser = _Parser(self)
         self.head_bytes = 0  # since the last complete head or piece of a body
+        self._read_seconds, self._head_seconds = seconds, min(seconds, MAX_HEAD_SECONDS)
+        self._running: RequestResponseCycle | None = None  # `cycle` may be a later one, which is queued behind it
+        self._progress = 0  # counts requests, and the times that the client has read all that was written
+        self._last_seen: tuple[int, int] | None = None
+        self._stalled_since = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        if self._running is not None and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
+        super().connection_lost(exc)
+
+    def resume_writing(self) -> None:
+        self._progress += 1
+        super().resume_writing()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        self._progress += 1
+        super()._start_asgi_task(cycle, app)
+
+    def _watch(self) -> None:
+        """Looking now and then costs a request nothing, as a timer for each would."""
+        unread, now = self.transport.get_write_buffer_size(), self.loop.time()
+        is_answered = self.cycle is None or self.cycle.response_complete
+        owes_a_head = is_answered and self.timeout_keep_alive_task is None  # an idle connection has uvicorn's timer
+        seen = (self._progress, unread) if unread or owes_a_head else None
+        if seen is None or seen != self._last_seen:
+            self._last_seen, self._stalled_since = seen, now
+        self._next_look = self.loop.call_later(self._head_seconds / _LOOKS_PER_LIMIT, self._watch)
+        if now - self._stalled_since >= (self._read_seconds if unread else self._head_seconds):
+            self.transport.abort()
 
     def on_headers_complete(self) -> None:
         self.head_bytes = 0

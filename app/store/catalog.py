@@ -18,6 +18,7 @@ log = logging.getLogger("shapegate.registry")
 
 POLL_SECONDS = 0.5
 MAX_OLDER_VERSIONS = 256
+_COMPARE_SECONDS = 2  # a database that was put in this one's place can have the same revision
 _STARTUP_SECONDS = 10
 _SILENT_SECONDS = 5
 
@@ -32,6 +33,7 @@ def compiled(document: str) -> Contract:
     contract = Contract.parse(document)
     contract.admits({})
     contract.check({})
+    contract.check(contract.space.request(contract.space.example), nearest=False)
     return contract
 
 
@@ -44,6 +46,7 @@ class Catalog(Mapping[str, Contract]):
         self._reachable_until = 0.0
         self._on_load = on_load
         self._revision: int | None = None
+        self._compare_at = 0.0
         # Both are replaced whole, so that readers need no lock.
         self._latest: dict[str, Entry] = {}
         self._older: dict[tuple[str, int], Entry] = {}
@@ -88,9 +91,9 @@ class Catalog(Mapping[str, Contract]):
         with self._refreshing:
             try:
                 revision = self.store.revision()
-                if revision != self._revision:
+                if revision != self._revision or time.monotonic() >= self._compare_at:
                     self._reload()
-                    self._revision = revision
+                    self._revision, self._compare_at = revision, time.monotonic() + _COMPARE_SECONDS
             except UnavailableError as error:
                 self._note_failure(getattr(error, "cause", str(error)))
                 return
@@ -129,9 +132,8 @@ class Catalog(Mapping[str, Contract]):
             raise UnavailableError("no contract is loaded yet, since the registry's database is unavailable")
 
     def _reload(self) -> None:
-        latest, earliest, replaced = {}, {}, []
-        for version, first in self.store.heads():
-            earliest[version.name] = first
+        latest, replaced = {}, []
+        for version in self.store.heads():
             entry = self._latest.get(version.name)
             if entry is None or entry.version != version:
                 replaced += [entry] if entry and entry.version.version < version.version else []
@@ -144,11 +146,8 @@ class Catalog(Mapping[str, Contract]):
                     self._on_load(version.name, entry.contract)
             latest[version.name] = entry
         self._keep(replaced)
-        self._older = {
-            (name, number): entry
-            for (name, number), entry in self._older.items()
-            if name in latest and earliest[name] <= number <= latest[name].version.version
-        }
+        stored = self.store.still_stored([entry.version for entry in self._older.values()])
+        self._older = {key: entry for key, entry in self._older.items() if entry.version in stored}
         self._latest = latest
 
     def _load(self, name: str, number: int) -> Entry:
@@ -165,7 +164,7 @@ class Catalog(Mapping[str, Contract]):
 
     def _note_failure(self, cause: str) -> None:
         DATABASE_FAILURES.inc()
-        self._reachable_until = 0.0
+        self._reachable_until, self._revision = 0.0, None
         if cause != self._last_failure:
             log.warning("the database is unavailable; checks go on from memory", extra={"cause": cause})
         self._last_failure = cause

@@ -1,16 +1,17 @@
 """Named contracts with immutable versions, in a database that several processes share. Every call blocks."""
 
 import hashlib
-from collections.abc import Iterator
+import secrets
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, tuple_, update
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from ..errors import ConflictError, NotFoundError, UnavailableError
-from .engines import migrate, open_engine, write_limits
+from .engines import migrate, open_engine, transaction
 from .tables import names, state, versions
 
 
@@ -108,12 +109,18 @@ class Store:
         with self._connection() as connection:
             return connection.execute(select(state.c.revision)).scalar_one()
 
-    def heads(self) -> list[tuple[Version, int]]:
-        """Each name's latest version, and the number of its earliest."""
+    def heads(self) -> list[Version]:
+        """Each name's latest version."""
         with self._connection() as connection:
-            return [
-                (Version._make(r[:-1]), r[-1]) for r in connection.execute(_LATEST.add_columns(names.c.first_version))
-            ]
+            return [Version(*row) for row in connection.execute(_LATEST)]
+
+    def still_stored(self, known: Collection[Version]) -> set[Version]:
+        """Those that were neither deleted, nor replaced by others of their numbers after a restore."""
+        if not known:
+            return set()
+        query = _VERSIONS.where(tuple_(versions.c.name, versions.c.version).in_([version[:2] for version in known]))
+        with self._connection() as connection:
+            return {Version(*row) for row in connection.execute(query)} & set(known)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -121,7 +128,7 @@ class Store:
             if not self._migrated:
                 migrate(self._engine)
                 self._migrated = True
-            with self._engine.begin() as connection:
+            with transaction(self._engine) as connection:
                 yield connection
         except (SQLAlchemyError, OSError) as error:
             raise DatabaseError(error) from error
@@ -129,7 +136,6 @@ class Store:
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
         with self._connection() as connection:
-            for statement in write_limits(self._engine):
-                connection.exec_driver_sql(statement)
-            connection.execute(update(state).values(revision=state.c.revision + 1))
+            # A counter would go back with a restored backup, and then repeat numbers that followers have seen.
+            connection.execute(update(state).values(revision=secrets.randbits(62)))
             yield connection

@@ -112,7 +112,7 @@ def test_checks_are_answered_while_jobs_fill_the_workers(tmp_path):
         assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
         for path, status in (("/v1/minimize", 503), (f"{URL}/check", 413)):  # before the body is sent
             with socket.create_connection(("127.0.0.1", server.port), timeout=20) as upload:
-                upload.sendall(f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\n\r\n".encode())
+                upload.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999\r\n\r\n".encode())
                 assert upload.recv(12) == b"HTTP/1.1 %d" % status
         assert all(check(server, 4).json()["admitted"] for _ in range(10))
         assert not any(job.done() for job in jobs)

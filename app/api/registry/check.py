@@ -1,7 +1,11 @@
-"""Checks against stored contracts, answered from memory in the server's own process."""
+"""Checks against stored contracts, answered from memory in the server's own process.
+
+Admitting is quick, and happens in the event loop. Explaining a refusal takes a search, and happens in a thread.
+"""
 
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -14,16 +18,22 @@ from ....guards.contracts import Contract
 from ....guards.json_input import parse_json
 from ...errors import EXPECTED, MEGABYTE
 from ...server.bodies import declared_length, too_large
+from ...server.hangups import unless_hung_up
 from ...server.metrics import VERDICTS, count_violations
 from ...server.responses import error_response, json_response
 from ...store.catalog import Catalog
-from ..common import ERROR_RESPONSES, json_body
+from ..common import ERROR_RESPONSES, json_body, require_plain_body
 from .versions import MAX_VERSION, NAME, NAME_PATTERN
 
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
 MAX_BATCH = 1000
-MAX_CHECK_BYTES = MEGABYTE  # it is parsed in the event loop
+MAX_CHECK_BYTES = MEGABYTE
+_QUICK_BYTES = 1 << 15  # a body that is parsed within a millisecond or so
+_MANY_SIZES = 100
+
+# More threads would only take turns from the event loop. Large contracts have their own, since their searches are long.
+_THREAD, _THREAD_FOR_LARGE = (ThreadPoolExecutor(1, "shapegate-refusals") for _ in range(2))
 
 _CHECK_PATH = re.compile(f"{router.prefix}/(?P<name>{NAME})/check")
 _REQUEST_SCHEMA = {
@@ -79,21 +89,23 @@ async def stored_contract(catalog: Catalog, name: str, version: int | None) -> t
 async def check_stored(request: Request) -> Response:
     """The verdict on a request, or a list of verdicts on a list of requests. A refusal is a 200 too."""
     name = request.path_params["name"]
+    require_plain_body(request)
     number, contract = await stored_contract(request.app.state.catalog, name, _version(request))
     if declared_length(request.scope) > MAX_CHECK_BYTES or len(body := await request.body()) > MAX_CHECK_BYTES:
         raise too_large(MAX_CHECK_BYTES)
-    document = parse_json(body)
+    document = parse_json(body) if len(body) <= _QUICK_BYTES else await run_in_threadpool(parse_json, body)
     if not isinstance(document, list):
-        return json_response(_verdict(name, number, contract, _inputs(document, "inputs")))
+        verdict = _verdict(name, number, contract, _inputs(document, "inputs"))
+        return json_response(await (unless_hung_up(request.receive, verdict) if _is_large(contract) else verdict))
 
     if len(document) > MAX_BATCH:
         raise LimitError(f"a batch is past the limit of {MAX_BATCH:,} requests")
-    verdicts = []
-    for inputs in [_inputs(entry, f"[{position}].inputs") for position, entry in enumerate(document)]:
-        verdicts.append(_verdict(name, number, contract, inputs))
-        if not verdicts[-1]["admitted"]:
-            await asyncio.sleep(0)  # finding the nearest shapes takes a while, so let other requests in
-    return json_response(verdicts)
+    batch = [_inputs(entry, f"[{position}].inputs") for position, entry in enumerate(document)]
+
+    async def verdicts() -> list[dict[str, Any]]:
+        return [await _verdict(name, number, contract, inputs) for inputs in batch]
+
+    return json_response(await unless_hung_up(request.receive, verdicts()))
 
 
 def _version(request: Request) -> int | None:
@@ -112,8 +124,16 @@ def _inputs(request: Any, path: str) -> dict[str, Any]:
     return inputs
 
 
-def _verdict(name: str, number: int, contract: Contract, inputs: dict[str, Any]) -> dict[str, Any]:
-    verdict = contract.check(inputs)
+def _is_large(contract: Contract) -> bool:
+    return len(contract.space.slots) > _MANY_SIZES
+
+
+async def _verdict(name: str, number: int, contract: Contract, inputs: dict[str, Any]) -> dict[str, Any]:
+    if contract.admits(inputs):
+        verdict = contract.check(inputs)
+    else:
+        thread = _THREAD_FOR_LARGE if _is_large(contract) else _THREAD
+        verdict = await asyncio.get_running_loop().run_in_executor(thread, contract.check, inputs)
     VERDICTS.count(name, "admitted" if verdict.admitted else "refused")
     if not verdict.admitted:
         count_violations(name, verdict)

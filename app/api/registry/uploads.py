@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from ....guards import InputError
 from ....guards.contracts import Contract, diff
 from ....guards.contracts.check.checker import request_text
 from ...errors import ConflictError, NotFoundError
@@ -17,7 +18,7 @@ from ...store.catalog import compiled
 from ...store.database import Store, SupersededError, Version
 from ..common import ERROR_RESPONSES, SourceBody, SourceQuery, StoredContracts, WorkerPool, file_body
 from ..contracts import EXAMPLE_TRACE
-from ..workers import Workers
+from ..workers import ClientJobs
 from .versions import NO_OTHER_PARAMETERS, Name, VersionBody, version_headers
 
 log = logging.getLogger("shapegate.registry")
@@ -58,12 +59,15 @@ async def put_contract(
 
 
 def _document(data: bytes, options: SourceOptions) -> tuple[str, str]:
-    document = contract_in(data, options).to_text()
+    contract = contract_in(data, options)
+    if not (contract.inputs or contract.integers or contract.outputs):
+        raise InputError("this describes no inputs, so its contract would refuse every request that has one")
+    document = contract.to_text()
     return document, compiled(document).basis  # every replica will compile it, so see that it can within the limits
 
 
 async def _put_unless_narrower(
-    store: Store, workers: Workers, name: str, document: str, basis: str, z3: bool
+    store: Store, workers: ClientJobs, name: str, document: str, basis: str, z3: bool
 ) -> tuple[Version, bool]:
     """The comparison holds no lock, so it is made again if another write comes in between."""
     for _ in range(_ATTEMPTS):

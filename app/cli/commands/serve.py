@@ -26,7 +26,8 @@ def command(**flags: Any) -> None:
     Each flag can be a variable instead, such as SHAPEGATE_WRITE_TOKEN.
     """
     from ...api import create_app
-    from ...server.runner import is_loopback, run
+    from ...server.hosts import is_loopback
+    from ...server.runner import run
     from ...settings import ServiceSettings
 
     settings = ServiceSettings.from_flags(**flags)

@@ -251,7 +251,7 @@ def test_a_full_queue_refuses_at_once(strict, upstream, seen):
 
 
 def test_a_body_that_stalls_or_never_starts_is_given_up(lenient, seen):
-    head = b"POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n" % INFER.encode()
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n" % INFER.encode()
     address = "127.0.0.1", lenient.port
     with socket.create_connection(address, 20) as stalled, socket.create_connection(address, 20) as silent:
         stalled.sendall(head + b"{")

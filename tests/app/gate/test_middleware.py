@@ -181,7 +181,7 @@ def test_large_bodies_take_turns_within_the_budget(monkeypatch, max_waiting):
             peaks.append(sum(held.values()) * len(chunk))
             return {"body": chunk, "more_body": held[client] < chunks}
 
-        await budget({"type": "http", "client": client}, receive, None)
+        await budget({"type": "http", "headers": [], "client": client}, receive, None)
 
     async def scenario():
         budget = bodies.BodyBudget(app, capacity, 30)
@@ -208,7 +208,7 @@ def test_waiting_for_room_is_not_held_against_the_sender(monkeypatch):
         return receive
 
     async def scenario():
-        loop, scope = asyncio.get_running_loop(), {"type": "http", "released": asyncio.Event()}
+        loop, scope = asyncio.get_running_loop(), {"type": "http", "headers": [], "released": asyncio.Event()}
         budget, now = bodies.BodyBudget(app, 1, 30), [0]
         monkeypatch.setattr(loop, "time", lambda: now[0])
         uploads = asyncio.gather(*(budget(scope, sender(True, True, False), None) for _ in range(2)))

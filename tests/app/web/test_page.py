@@ -319,3 +319,10 @@ def test_a_model_far_past_the_limit_on_bodies_is_sent_once(visit, tmp_path):
         page.get_by_role("button", name="Contract", exact=True).click()
     assert download.value.path().read_text() == make_contract(read(path), source=path).to_text()
     assert sum("page/graph" in url for url in sent) == 1
+
+
+def test_the_description_of_the_api_loads_nothing_from_other_sites(visit):
+    page = visit()
+    page.goto(page.url.partition("#")[0] + "docs")
+    expect(page.get_by_role("button", name="Authorize")).to_be_visible()
+    expect(page.locator("[data-path='/v1/minimize']")).to_be_visible()
