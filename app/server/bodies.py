@@ -1,7 +1,6 @@
 """ASGI middleware that bounds request bodies: each one's size and time, and the memory that all of them hold."""
 
 import asyncio
-import math
 from dataclasses import dataclass
 
 from starlette.requests import ClientDisconnect
@@ -67,14 +66,15 @@ class BodyLimit:
         return await self._app(scope, receive_within_limit, send)
 
 
+@dataclass
 class _Lane:
-    """The bodies of up to `largest` bytes. Together they may hold `reserve`, however much the others hold."""
+    """Up to `largest` bytes of each of its bodies draw on `reserve`, however much the other lanes hold."""
 
-    def __init__(self, largest: float, reserve: int) -> None:
-        self.largest, self.reserve = largest, reserve
-        self.used = 0
-        self.waiting = 0
-        self.holders: dict[object, None] = {}  # the oldest first
+    largest: int
+    reserve: int
+    holders: dict[object, None]  # the oldest first
+    used: int = 0
+    waiting: int = 0
 
 
 class BodyBudget:
@@ -90,7 +90,10 @@ class BodyBudget:
         self._capacity = capacity
         self._seconds = seconds
         self._used = 0
-        self._lanes = [_Lane(capacity // 128, capacity // 8), _Lane(capacity // 16, capacity // 8), _Lane(math.inf, 0)]
+        self._small = _Lane(capacity // 128, capacity // 8, {})
+        self._medium = _Lane(capacity // 16, capacity // 8, {})
+        self._large = _Lane(0, 0, {})
+        self._undeclared = _Lane(capacity // 128, capacity // 8, self._large.holders)  # each may turn out large
         self._released = asyncio.Event()
         self._waiting = 0
 
@@ -99,33 +102,27 @@ class BodyBudget:
             return await self._app(scope, receive, send)
         held, dropped, patience, complete = 0, 0, self._seconds, False
         deadline: float | None = None
-        lane = self._lanes[0]
+        declared = declared_length(scope)
+        lane = self._small if declared <= self._small.largest else self._medium
+        lane = self._large if declared > lane.largest else lane if declared else self._undeclared
 
         async def receive_within_budget() -> Message:
-            nonlocal held, dropped, patience, complete, deadline, lane
+            nonlocal held, dropped, patience, complete, deadline
             if complete:
                 return await receive()
             if deadline is not None and SIFTING in scope and (freed := scope[SIFTING].dropped - dropped):
-                held, dropped = held - freed, dropped + freed
+                held, dropped = self._resized(lane, held, -freed), dropped + freed
                 deadline += self._seconds * freed / scope[SIFTING].stretch
-                self._release(lane, freed)
             if deadline is None:
                 deadline = asyncio.get_running_loop().time() + self._seconds
             elif held > _SMALL and self._used > self._capacity:
                 # Only the sender's own time counts against it.
-                waited = await self._wait_for_room(lane, receive, patience)
+                waited = await self._wait_for_room(lane, receive, held, patience)
                 deadline, patience = deadline + waited, patience - waited
             message = await self._receive_by(receive, deadline)
-            size = len(message.get("body", b""))
-            held += size
-            self._take(lane, size)
+            held = self._resized(lane, held, len(message.get("body", b"")))
             complete = not message.get("more_body")
             if not complete:
-                if (expected := max(held, declared_length(scope))) > lane.largest:
-                    lane.holders.pop(receive, None)
-                    self._release(lane, held)
-                    lane = next(wider for wider in self._lanes if expected <= wider.largest)
-                    self._take(lane, held)
                 lane.holders[receive] = None
             return message
 
@@ -133,17 +130,15 @@ class BodyBudget:
             return await self._app(scope, receive_within_budget, send)
         finally:
             lane.holders.pop(receive, None)
-            self._release(lane, held)
+            self._resized(lane, held, -held)
 
-    def _take(self, lane: _Lane, size: int) -> None:
-        self._used += size
-        lane.used += size
-
-    def _release(self, lane: _Lane, size: int) -> None:
-        self._take(lane, -size)
-        if self._waiting:
+    def _resized(self, lane: _Lane, held: int, change: int) -> int:
+        self._used += change
+        lane.used += min(held + change, lane.largest) - min(held, lane.largest)
+        if change <= 0 and self._waiting:
             self._released.set()
             self._released.clear()
+        return held + change
 
     async def _receive_by(self, receive: Receive, deadline: float) -> Message:
         try:
@@ -152,16 +147,16 @@ class BodyBudget:
         except TimeoutError:
             raise SlowBodyError(f"the body did not arrive within the limit of {self._seconds:g} seconds") from None
 
-    async def _wait_for_room(self, lane: _Lane, holder: object, patience: float) -> float:
+    async def _wait_for_room(self, lane: _Lane, holder: object, held: int, patience: float) -> float:
         """Returns how long it waited."""
         started = asyncio.get_running_loop().time()
         self._waiting += 1
         lane.waiting += 1
         try:
             async with asyncio.timeout(patience):
-                while (
-                    self._used > self._capacity and lane.used > lane.reserve and next(iter(lane.holders)) is not holder
-                ):
+                while self._used > self._capacity and next(iter(lane.holders)) is not holder:
+                    if held <= lane.largest and lane.used <= lane.reserve:
+                        break
                     if lane.waiting > MAX_WAITING:
                         raise TimeoutError
                     await self._released.wait()

@@ -1,6 +1,7 @@
 """Every command that takes a contract takes a source too, and answers the same."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -85,8 +86,8 @@ def test_options_for_a_source_are_not_ignored_on_a_contract(shapegate, option):
         lambda text: text[: len(text) // 2],
         lambda text: text[:16],
         lambda text: text[1:],
-        lambda text: text.replace('"format": 1,', ""),
-        lambda text: text.replace('"format": 1,', '"format": 1, "format": 1,'),
+        lambda text: re.sub(r'"format": \d,', "", text),
+        lambda text: text.replace('"format":', '"format": 1, "format":'),
         lambda text: json.dumps(json.loads(text), sort_keys=True)[:-1],
         lambda text: f"<<<<<<< HEAD\n{text}",
     ],

@@ -37,12 +37,12 @@ def test_small_requests_pass_uploads_that_stall(declared):
         budget = BodyBudget(read_all, 256 * MEGABYTE, 60)
         stalled = [upload(budget, 60, stalls=True, declared=declared) for _ in range(6)]
         await settle()
-        passing = [upload(budget, size, declared=declared) for size in (0.875, 0.875, 12)]
+        passing = [upload(budget, size, declared=declared) for size in (0.875, 0.875, 12 if declared else 1)]
         large = upload(budget, 60, declared=declared)
         await settle()
         assert all(task.done() and not task.exception() for task in passing) and not large.done()
 
-        stalled += [upload(budget, 12, stalls=True, declared=declared) for _ in range(20)]
+        stalled += [upload(budget, 12, stalls=True) for _ in range(20)]
         await settle()
         small = upload(budget, 0.875, declared=declared)
         await settle()
