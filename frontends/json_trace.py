@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..guards import InputError, LimitError, Tensor, Trace
 from ..guards.dtypes import parse_dtypes
 from ..guards.json_input import member, parse_json
+from ..guards.json_places import located
 from ..guards.slots import MAX_RANK, MAX_SIZE
 from ..guards.syntax.descent import is_constant, placed
 from ..guards.syntax.limits import check_number, number_too_large, read_integer
@@ -21,7 +22,11 @@ from .text_trace import Range, TraceBuilder
 
 
 def read_json(text: str) -> Trace:
-    return from_json(parse_json(text, exact=True))
+    """In a document of several lines, an error has its line as well as its path."""
+    try:
+        return from_json(parse_json(text, exact=True))
+    except InputError as error:
+        raise (located(error, text) if error.line or "\n" in text.strip() else error) from None
 
 
 def from_json(document: Any) -> Trace:
@@ -33,6 +38,7 @@ def from_json(document: Any) -> Trace:
         raise InputError("a JSON trace needs this key, with a list of expressions", path="asserts")
     builder = TraceBuilder()
     for key, read in _SECTIONS.items():
+        builder.is_closed = bool(sections.get("symbols")) and key != "inputs"  # an input's shape declares its sizes
         if sections.get(key) is not None:
             read(builder, sections[key])
     return builder.trace()

@@ -1,5 +1,6 @@
 """Traces whose assertions are Python expressions, and the text format: one expression a line."""
 
+import difflib
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from ..guards import Assertion, InputError, Symbol, Tensor, Trace
 from ..guards.identifiers import python_spelling, safe_names
 from ..guards.syntax.descent import placed
 from ..guards.syntax.parser import Resolver, parse_expression
+from ..guards.trace import tensor_part
 from ..guards.wording import excerpt
 from ..solver import Term, const, symbol
 
@@ -29,6 +31,7 @@ class TraceBuilder:
     """Collects symbols and assertions. A symbol that is used without being declared is non-negative."""
 
     def __init__(self) -> None:
+        self.is_closed = False  # whether a new name is taken for a slip, unless it names a part of a tensor
         self.assertions: list[Assertion] = []
         self.inputs: dict[str, Tensor] = {}
         self.outputs: dict[str, Tensor] = {}
@@ -69,7 +72,13 @@ class TraceBuilder:
             return self._terms[reference]
         if not self.inputs and (name := _symbol_name(reference)) != reference:
             return self.resolve(name)
-        return self.declare(reference) if reference.isidentifier() else None
+        if not reference.isidentifier():
+            return None
+        if self.is_closed and (self.inputs or tensor_part(reference) is None):
+            close = difflib.get_close_matches(reference[:100], [label[:100] for label in self._entries], n=1)
+            hint = f"did you mean {excerpt(close[0])}?" if close else 'add it to "symbols"'
+            raise InputError(f"{excerpt(reference)} is not declared; {hint}")
+        return self.declare(reference)
 
     def add(self, text: str, name: str, line: int | None = None) -> None:
         self.assertions.append(Assertion(parse_expression(text, self.resolve, sort="bool"), name, line))

@@ -12,7 +12,7 @@ def asserted(trace):
 
 
 def test_a_whole_trace():
-    symbols = {"n": {"min": 1, "max": 4096, "example": 64}, "k": {"example": 2}}
+    symbols = {"n": {"min": 1, "max": 4096, "example": 64}, "k": {"example": 2}, "j": {}}
     trace = parse(json.dumps({"outputs": {"y": ["n // 8", 3]}, "asserts": ["n % 8 == j"], "symbols": symbols}))
     assert list(trace.symbols.values()) == [Symbol("n", example=64), Symbol("k", 0, example=2), Symbol("j", 0)]
     assert asserted(trace) == {"symbols.n.min": "n >= 1", "symbols.n.max": "n <= 4096", "asserts[0]": "n % 8 == j"}
@@ -39,7 +39,7 @@ def test_a_declared_range_is_asserted(entry, domain_min, conditions):
 
 def test_names_follow_pythons_reading():
     micro, mu = "\u00b5", "\u03bc"
-    symbols = {micro: {"min": 1}, "x.shape[0]": {}}
+    symbols = {micro: {"min": 1}, "x.shape[0]": {}, "max": {}, "max_": {}}
     trace = parse(json.dumps({"symbols": symbols, "asserts": [f"max(max, max_) > {micro} + x.shape[0]"]}))
     assert asserted(trace)["asserts[0]"] == f"max(max_2, max_) > {mu} + x_shape_0_"
     assert [symbol.label for symbol in trace.symbols.values()] == [micro, "x.shape[0]", "max", None]
@@ -74,6 +74,52 @@ def test_names_follow_pythons_reading():
 def test_errors_give_the_path(text, error):
     with pytest.raises(InputError, match=f"^{error}"):
         parse(text)
+
+
+DOCUMENT = r"""{
+  "symbols": {
+    "tokens": {"min": 1, "max": 4096},
+    "a \"b]": [0, 9]
+  },
+  "inputs": {"x": {"shape": ["batch", "tokens"], "dtype": "int64"}},
+  "asserts": [
+    "tokens % 8 == 0",
+    "(batch >= 1 and\n \u0074okens <= 512)"
+  ],
+  "outputs": {"y": ["batch",
+                    "tokens // 8"]}
+}"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "marked", "message"),
+    [
+        ("tokens % 8", "tokns % 8", "tokns", "'tokns' is not declared; did you mean 'tokens'?"),
+        ("tokens // 8", "tokens // heads", "heads", """'heads' is not declared; add it to "symbols\""""),
+        ("== 0", "<== 0", "= 0", "syntax"),
+        ("<= 512", "<= f(512)", "f(512)", "unknown function"),
+        ("4096", "4096.5", '"max"', "expected an integer"),
+        ("[0, 9]", "[0, true]", '"a ', "expected an integer"),
+        ('"max"', '"min" ', '"min" :', "appears twice"),
+        ('"outputs"', '"output"', '"output"', "unknown key"),
+        ('"int64"', '"long int"', '"dtype"', "not a dtype"),
+        ('"shape": ["batch", "tokens"], ', "", '"x"', "expected a list"),
+        ('"tokens % 8 == 0"', "[8]", "[8]", "expected an expression"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_mistake_has_its_place_in_the_file(right, wrong, marked, message, line_end):
+    text = DOCUMENT.replace(right, wrong)
+    with pytest.raises(InputError) as raised:
+        parse(text.replace("\n", line_end))
+    error = raised.value
+    assert message in error.message
+    assert text.split("\n")[error.line - 1][error.column - 1 :].startswith(marked)
+
+
+def test_names_need_no_declaration_where_none_has_one_or_they_are_sizes_of_tensors():
+    assert list(parse('{"asserts": ["n > m"]}').symbols) == ["n", "m"]
+    assert list(parse('{"symbols": {"n": {}}, "asserts": ["n > x.shape[1]"]}').symbols) == ["n", "x_size1"]
 
 
 @pytest.mark.parametrize(
