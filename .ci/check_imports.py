@@ -16,7 +16,7 @@ LAYERS = {
     "shapegate.solver": "terms algebra knowledge rewrite search incremental reduction",
     "shapegate.guards": "errors syntax minimizer verification contracts exports",
     "shapegate.guards.contracts": "space specification file boxes values check contract builder questions",
-    "shapegate.frontends.onnx": "symbolic frame node registry interpreter rules reader",
+    "shapegate.frontends.onnx": "symbolic frame node registry interpreter rules session reader",
     "shapegate.app": "errors server store gate api cli",
 }
 

@@ -103,7 +103,9 @@ def _parse(data: str | bytes, format: Format | None, options: ModelOptions | Non
 
         return chosen_traces(read_log(text), options)
     if options not in (None, ModelOptions()):
-        raise InputError("allow-empty, rank, dtype and compilation are options for ONNX models and PyTorch's output")
+        raise InputError(
+            "as-written, allow-empty, rank, dtype and compilation are options for ONNX models and PyTorch's output"
+        )
     if _NOTHING.fullmatch(text):
         raise InputError("the input is empty, or has only comments")
     return [_TEXT_READERS[format](text)]

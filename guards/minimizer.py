@@ -4,12 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..solver import FALSE, Evaluator, Point, Term, TooLargeError
-from ..solver.reduction.reducer import Reduced, Reducer
+from ..solver import FALSE, Evaluator, Point, Term, TooLargeError, and_, symbol
+from ..solver.reduction.reducer import Needed, Reduced, Reducer
+from ..solver.terms.term import symbols_of
 from .diagnosis import diagnose
 from .quickxplain import smallest_sufficient
 from .result import Guard, Result, Stats
 from .trace import Origin, Tensor, Trace, tensor_part
+from .wide_choices import are_many, is_wide
 
 UNUSED_EXAMPLE = "the example is not used"
 
@@ -18,8 +20,7 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
     """Guards that admit exactly what the trace admits. With `z3=False`, what our solver cannot decide stays."""
     started = time.perf_counter()
     example = trace.example
-    reducer = _reducer(trace, range(len(trace.assertions)), z3)
-    reduced = reducer.reduce(example)
+    reducer, reduced = _reduced(trace, z3)
     warnings = trace.warnings.copy()
     z3_calls, conflict, outputs = reduced.z3_calls, None, {}
 
@@ -46,6 +47,27 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
     return replace(
         result, assumptions=trace.assumptions.copy(), not_understood=trace.not_understood, diagnosis=diagnosis
     )
+
+
+def _reduced(trace: Trace, z3: bool) -> tuple[Reducer, Reduced]:
+    """Wide choices are kept as they stand, where the valid point of all the rest passes them."""
+    wide = {number: each.term for number, each in enumerate(trace.assertions) if is_wide(each.term)}
+    reducer = _reducer(trace, [number for number in range(len(trace.assertions)) if number not in wide], z3)
+    for number, term in list(wide.items()):
+        if not are_many({reducer.simplify(symbol(name)) for name in symbols_of(term)}):
+            reducer.add([(number, wide.pop(number))])
+    reduced = reducer.reduce(trace.example)
+    if not wide or reduced.guards is None:
+        return reducer, reduced
+    point, all_wide = reduced.point, and_(*wide.values())
+    if point is None or not Evaluator(point).holds(all_wide):
+        reducer = _reducer(trace, range(len(trace.assertions)), z3)
+        return reducer, reducer.reduce(trace.example)
+    guards = [
+        guard if guard.witness and Evaluator(point | guard.witness).holds(all_wide) else guard._replace(witness=None)
+        for guard in reduced.guards
+    ]
+    return reducer, reduced._replace(guards=guards + [Needed(term, (number,), None) for number, term in wide.items()])
 
 
 def _reducer(trace: Trace, numbers: Sequence[int], z3: bool) -> Reducer:

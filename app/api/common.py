@@ -62,12 +62,15 @@ async def _trace_options(
     format: FormatQuery = None,
     assume: AssumeQuery = None,
     z3: Z3Query = True,
+    as_written: Annotated[
+        bool, Query(description="ONNX: admit all that the graph runs on, though a default session may fail.")
+    ] = False,
     allow_empty: Annotated[bool, Query(description="ONNX: let dynamic axes be 0.")] = False,
     rank: Annotated[list[str] | None, Query(description="A rank that the source omits, as x=4.")] = None,
     dtype: Annotated[list[str] | None, Query(description="A dtype that the source omits, as x=int64.")] = None,
     compilation: Annotated[str | None, Query(description="PyTorch: one such as 0/1, several to unite, or all.")] = None,
 ) -> SourceOptions:
-    model = ModelOptions.parse(allow_empty, rank, dtype, compilation)
+    model = ModelOptions.parse(allow_empty, rank, dtype, compilation, as_written)
     return SourceOptions(format=format, assume=tuple(assume or ()), z3=z3, model=model)
 
 

@@ -47,6 +47,9 @@ _SOURCE = {
     ),
 }
 _MODEL = {
+    "as_written": click.option(
+        "--as-written", is_flag=True, help="ONNX: admit all that the graph runs on, though a default session may fail."
+    ),
     "allow_empty": click.option("--allow-empty", is_flag=True, help="ONNX: let dynamic axes be 0."),
     "ranks": repeated("--rank", "ranks", metavar="INPUT=RANK", help="A rank that the model or log omits."),
     "dtypes": repeated("--dtype", "dtypes", metavar="INPUT=DTYPE", help="A dtype that the model or log omits."),

@@ -116,12 +116,13 @@ export function readerOptions() {
       .value.split(",")
       .filter((item) => item.trim())
       .map((item) => [id, item]);
-  return [...items("rank"), ...items("dtype"), ...($("allow-empty").checked ? [["allow_empty", "true"]] : [])];
+  const switched = ["as-written", "allow-empty"].filter((id) => $(id).checked);
+  return [...items("rank"), ...items("dtype"), ...switched.map((id) => [id.replace("-", "_"), "true"])];
 }
 
 export function clearReaderOptions() {
   $("rank").value = $("dtype").value = "";
-  $("allow-empty").checked = false;
+  $("as-written").checked = $("allow-empty").checked = false;
 }
 
 export async function showText(bytes) {
@@ -159,7 +160,7 @@ export function showError(error) {
     const end = column ? at + 1 : text.length;
     return el("pre", text.slice(0, at), el("mark", text.slice(at, end) || " "), text.slice(end));
   };
-  const offersOptions = /--(rank|dtype|allow-empty)/.test(message);
+  const offersOptions = /--(rank|dtype|as-written|allow-empty)/.test(message);
   say(
     $("error"),
     el("p", message),

@@ -21,8 +21,9 @@ def declared_dims(declared: onnx.TypeProto) -> list[int | str | None] | None:
 
 
 class Declarations:
-    def __init__(self) -> None:
-        self._entries: list[tuple[onnx.ValueInfoProto, Value, Scope]] = []
+    def __init__(self, root: Scope) -> None:
+        self.root = root
+        self.entries: list[tuple[onnx.ValueInfoProto, Value, Scope]] = []
         self._solvers: dict[Scope, Solver] = {}
         self._answers: dict[tuple[Scope, Term, int | str], bool] = {}
         self._questions = 0
@@ -30,12 +31,12 @@ class Declarations:
     def add(self, declared: Iterable[onnx.ValueInfoProto], values: Mapping[str, Item | None], scope: Scope) -> None:
         for info in declared:
             if isinstance(value := values.get(info.name), Value) and info.type.HasField("tensor_type"):
-                self._entries.append((info, value, scope))
+                self.entries.append((info, value, scope))
 
     def mismatches(self, named: Mapping[str, list[Term]]) -> list[str]:
         """`named` has the input axes of each name. A declared name is held only to requests that keep them equal."""
         found: dict[str, str] = {}
-        for info, value, scope in reversed(self._entries):
+        for info, value, scope in reversed(self.entries):
             if info.name not in found and (text := self._mismatch(info.type, value, scope, named)):
                 found[info.name] = f"{info.name!r} is declared {text}"
         reports = list(found.values())

@@ -8,9 +8,11 @@ from pathlib import Path
 import onnx
 
 from ...guards import InputError, LimitError
+from ...solver import Term
 from .baked_sizes import Suspect
 from .declarations import Declarations
 from .model_file import node_name
+from .steps import GraphRun, Step
 from .symbolic.values import Item
 
 MAX_NESTING = 40
@@ -22,8 +24,10 @@ class Model:
 
     functions: dict[tuple[str, str, str], onnx.FunctionProto]
     folder: Path | None
-    declarations: Declarations = field(default_factory=Declarations)
+    declarations: Declarations
     baked: list[Suspect] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    filled_in: list[tuple[onnx.GraphProto, Term]] = field(default_factory=list)  # a branch, and a size that it needs
     nodes_read: int = 0
     splits: int = 0
 
@@ -39,6 +43,7 @@ class Frame:
     path: str = ""  # the nodes that this body is inside
     built_in: str | None = None  # the node that stands for all of these, as they are not in the user's file
     nesting: int = 0
+    run: GraphRun | None = None  # None in a function
 
     def inside(self, name: str, proto: onnx.NodeProto) -> "Frame":
         if self.nesting >= MAX_NESTING:

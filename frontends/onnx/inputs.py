@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import onnx
 
@@ -11,7 +12,10 @@ from ...guards.identifiers import short_stem
 from ...guards.trace import Meaning, Trait
 from ...solver import Term, const, symbol
 from ..options import ModelOptions
+from .caches import Caches
+from .calls import Functions
 from .declarations import declared_dims
+from .names import Axis, Names, is_name
 from .symbolic.arithmetic import Shape
 from .symbolic.elements import Elements, record_tensor
 from .symbolic.scope import Scope
@@ -26,11 +30,23 @@ class Inputs:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     tensors: dict[str, Tensor] = field(default_factory=dict)
     values: dict[str, Item | None] = field(default_factory=dict)
-    named: dict[str, list[Term]] = field(default_factory=dict)  # the axes that have each name
+    axes: list[Axis] = field(default_factory=list)
+    filled_in: list[tuple[onnx.GraphProto, Term]] = field(default_factory=list)  # a branch, and a size that it needs
+
+    @property
+    def caches(self) -> set[str]:
+        """The symbols of the axes that the graph only appends to."""
+        return {axis.size.value for axis in self.axes if axis.is_appended}
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.axes)
 
 
-def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions, can_feed_initializers: bool) -> Inputs:
-    smallest, ranks, dtypes = 0 if options.allow_empty else 1, options.ranks, options.dtypes
+def read_inputs(
+    graph: onnx.GraphProto, functions: Functions, scope: Scope, options: ModelOptions, can_feed_initializers: bool
+) -> Inputs:
+    caches, ranks, dtypes = Caches(graph, functions), options.ranks, options.dtypes
     defaults = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     defaults |= {sparse.values.name: tuple(sparse.dims) for sparse in graph.sparse_initializer}
     # Some files list every weight as an input too. One with a dynamic axis is a real input, which has a default.
@@ -54,13 +70,15 @@ def read_inputs(graph: onnx.GraphProto, scope: Scope, options: ModelOptions, can
             if isinstance(dim, int):
                 shape.append(const(dim))
                 continue
-            name = f"{stem}_size{axis}"
+            name, cache = f"{stem}_size{axis}", caches.emptiable(info.name, axis, len(dims))
+            smallest = 0 if options.allow_empty or cache else 1
             inputs.symbols[name] = Symbol(name, smallest, label=None if stem == info.name else f"{info.name}[{axis}]")
             shape.append(symbol(name))
             scope.solver.assume(shape[-1] >= smallest)
-            if dim:
-                inputs.named.setdefault(dim, []).append(shape[-1])
-        dim_names = tuple(dim if isinstance(dim, str) else None for dim in dims)
+            is_appended, branches = (cache.is_appended, cache.needed_in) if cache else (False, [])
+            inputs.axes.append(Axis(shape[-1], info.name, axis, len(dims), dim, is_appended, bool(branches)))
+            inputs.filled_in += [] if options.allow_empty else [(branch, shape[-1]) for branch in branches]
+        dim_names = tuple(dim if isinstance(dim, str) and is_name(dim) else None for dim in dims)
         inputs.tensors[info.name] = Tensor(
             tuple(shape),
             dtypes=frozenset([dtype]) if dtype else None,
@@ -95,7 +113,7 @@ def input_dims(info: onnx.ValueInfoProto, rank: int | None) -> list[int | str | 
         )
     if max(rank or 0, len(dims or ())) > MAX_RANK:
         raise LimitError(f"the input {info.name!r} has more than {MAX_RANK} axes")
-    return [None] * (rank or 0) if dims is None else [None if dim == "?" else dim for dim in dims]
+    return [None] * (rank or 0) if dims is None else dims
 
 
 def input_dtype(info: onnx.ValueInfoProto, supplied: str | None) -> str | None:

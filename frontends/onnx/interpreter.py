@@ -16,10 +16,11 @@ from .lower_bounds import least_element
 from .model_file import in_running_order, node_name
 from .node import Node
 from .registry import NEWEST_OPSET, OLDEST_OPSET, Operator, all_rules, standard_domain
+from .steps import GraphRun, Step, tensors
 from .symbolic import constants
 from .symbolic.branch_values import merge, same_form
 from .symbolic.elements import depth_of, record
-from .symbolic.scope import Scope
+from .symbolic.scope import NON_EMPTY, Scope
 from .symbolic.signals import DeadPathError, NeverRunsError, NotUnderstoodError, UndecidedError, UnknownInputError
 from .symbolic.values import Item, Source, Value, source_of, unknown_value
 
@@ -42,7 +43,7 @@ def run_graph(graph: onnx.GraphProto, frame: Frame, scope: Scope) -> list[Item]:
     body = _Body(
         in_running_order(graph.node), [output.name for output in graph.output], [*graph.value_info, *graph.output]
     )
-    return body.run(0, frame, scope)
+    return body.run(0, replace(frame, run=GraphRun(graph, frame.nesting > 0)), scope)
 
 
 def run_subgraph(node: Node, attribute: str, inputs: Sequence[Item], scope: Scope) -> list[Item]:
@@ -53,6 +54,9 @@ def run_subgraph(node: Node, attribute: str, inputs: Sequence[Item], scope: Scop
     frame = node.frame.inside(node.name, node.proto)
     for name, item in zip(names, inputs, strict=False):
         frame.values[name] = record(item, scope, node.name, name, source_of(item), 0)
+    for branch, size in frame.model.filled_in:
+        if branch is graph:
+            scope.assume(NON_EMPTY, size >= 1, node.name)
     return run_graph(graph, frame, scope)
 
 
@@ -139,6 +143,7 @@ def _run_node(node: Node) -> None:
     schema = schemas.find_schema(standard_domain(node.proto.domain), node.op, node.opset)
     dtypes: dict[str | None, str] = {}
     results: Sequence[Item | None] = ()
+    start = len(scope.requirements)
     try:
         dtypes = schemas.check_dtypes(schema, node.inputs) if schema else {}
         results = _apply(node, schema)
@@ -163,6 +168,11 @@ def _run_node(node: Node) -> None:
             item = results[position] if position < len(results) else None
             item = item or unknown_value(schemas.output_dtype(schema, position, dtypes) if schema else None)
             node.frame.values[name] = record(item, scope, node.name, name, source, depth)
+    if not node.frame.built_in or node.frame.run:
+        given, made = tensors(node.inputs), tensors([node.frame.values.get(name) for name in node.proto.output])
+        span = slice(start, len(scope.requirements))
+        step = Step(node.op, node.name, node.proto, node.attributes, given, made, scope, span, node.frame.run)
+        node.frame.model.steps.append(step)
 
 
 def _apply(node: Node, schema: onnx.defs.OpSchema | None) -> Sequence[Item | None]:
@@ -208,6 +218,7 @@ def _call(
         # A standard operator's subgraph, as that of SequenceMap, can use the names around the node.
         values=ChainMap(dict(zip(function.input, given, strict=False)), node.frame.values if built_in else {}),
         arguments={**{default.name: default for default in function.attribute_proto}, **arguments},
+        run=None,
         built_in=node.name if built_in else node.frame.built_in,
     )
     outputs = [name if node.wants(position) else "" for position, name in enumerate(function.output)]

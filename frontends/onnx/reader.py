@@ -7,18 +7,20 @@ import onnx
 
 from ...guards import Origin, Tensor, Trace
 from ...guards.deferred import forced_assertions
-from ...guards.trace import Premise
 from ...solver import Solver, Term, and_, symbol
 from ..options import ModelOptions
 from .baked_sizes import baked_warnings
 from .calls import opsets_of, require_few_nodes
+from .declarations import Declarations
 from .frame import Frame, Model
 from .inputs import read_inputs
 from .interpreter import run_graph
 from .model_file import check_model, parse_model
+from .names import is_name
 from .other_inputs import add_containers, can_feed_initializers, replaceable
 from .registry import standard_domain
-from .symbolic.scope import Findings, Scope
+from .session.safeguards import Safeguards
+from .symbolic.scope import NON_EMPTY, Findings, Scope
 from .symbolic.signals import DeadPathError
 from .symbolic.unknowns import Kind, Pool, Unknown
 from .symbolic.values import Item, Value, unknown_value
@@ -33,18 +35,22 @@ def read_onnx(
     """
     proto = parse_model(model) if isinstance(model, bytes) else model
     check_model(proto)
-    scope = Scope(Findings(), Solver(z3=False))
-    options = options or ModelOptions()
-    inputs = read_inputs(proto.graph, scope, options, can_feed_initializers(proto))
+    options, scope = options or ModelOptions(), Scope(Findings(), Solver(z3=False))
+    functions = {(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}
+    require_few_nodes(proto, functions)
+    inputs = read_inputs(proto.graph, functions, scope, options, can_feed_initializers(proto))
     of_containers = add_containers(proto.graph, inputs, scope, options)
-    shared = Model({(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}, folder)
-    require_few_nodes(proto, shared.functions)
+    shared = Model(functions, folder, Declarations(scope), filled_in=inputs.filled_in)
+    scope.findings.namesakes = {} if options.as_written else inputs.names.equations()
+    scope.findings.caches = set() if options.allow_empty else inputs.caches
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
     if filled := [symbol(name) >= 1 for name, declared in inputs.symbols.items() if declared.min]:
-        trace.presume(Premise("non-empty", and_(*filled), "--allow-empty lifts it"))
+        scope.findings.premises[NON_EMPTY.assumption] = NON_EMPTY._replace(condition=and_(*filled))
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
-        trace.warnings += shared.declarations.mismatches(inputs.named)
+        named = {name: [axis.size for axis in axes] for name, axes in inputs.names.labelled.items() if is_name(name)}
+        trace.warnings += shared.declarations.mismatches(named)
+        Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared)
     except DeadPathError:
         results = [unknown_value()] * len(proto.graph.output)
         trace.warnings.append(f"The model runs on no input. {scope.failure}")

@@ -19,6 +19,8 @@ def chosen_traces(builders: dict[str, Builder], options: ModelOptions | None) ->
     options = options or ModelOptions()
     if options.allow_empty:
         raise InputError("allow-empty is an option for ONNX models; PyTorch's guards say themselves what may be empty")
+    if options.as_written:
+        raise InputError("as-written is an option for ONNX models; PyTorch's guards are always read as they stand")
     labels = list(builders) if options.compilation is None else _labels(options.compilation, list(builders))
     traces = [replace(builders[label].finish(options), compilation=label) for label in labels]
     known = dict.fromkeys(name for trace in traces for name in trace.inputs)

@@ -15,6 +15,7 @@ from ..minimizer import minimize
 from ..result import Result
 from ..slots import MAX_SIZE, Slot, shown_name, slot_name, slots_of
 from ..trace import Assertion, Origin, Symbol, Tensor, Trace
+from ..wide_choices import is_wide
 from .blame import attributed, known_to_fail, premises_of
 from .boxes.intervals import holds_throughout
 from .boxes.parts import Budget
@@ -24,6 +25,7 @@ from .contract import Contract
 from .space import Rule, domain, with_dtypes_narrowed
 
 _LARGE_EXAMPLE = 4096
+_MAX_ASKED = 8  # axes of one name that the solver is asked about
 
 
 class NoValidInputError(InputError):
@@ -210,10 +212,14 @@ def _notes_on_names(trace: Trace, guards: tuple[Rule, ...], point: dict[str, int
         if declared.min is not None:
             solver.assume(symbol(name) >= declared.min)
     for guard in guards:
-        solver.assume(guard.term)
+        if not is_wide(guard.term):
+            solver.assume(guard.term)
     notes = []
     for name, (first, *others) in groups.items():
-        loose = [slot for slot in others if solver.entails(eq(sizes[slot], sizes[first]), point).verdict != "implied"]
+        open_ = [slot for slot in others if solver.simplify(eq(sizes[slot], sizes[first])).op != "const"]
+        asked, rest = open_[:_MAX_ASKED], open_[_MAX_ASKED:]
+        loose = [slot for slot in asked if solver.entails(eq(sizes[slot], sizes[first]), point).verdict != "implied"]
+        loose += rest if loose else []
         if loose:
             listed = ", ".join(map(str, loose[:4])) + (f" and {len(loose) - 4} more" if len(loose) > 4 else "")
             notes.append(

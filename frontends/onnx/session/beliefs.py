@@ -1,0 +1,114 @@
+"""The shapes that a session takes for granted before it sees a request: the declared ones, and what they imply."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import onnx
+
+from ....solver import FALSE, Term, and_, const, eq
+from ..declarations import Declarations, declared_dims
+from ..model_file import subgraphs
+from ..names import Names
+from ..steps import Flow
+from ..symbolic.scope import Scope
+from ..symbolic.values import Item, Value
+from .facts import Facts
+
+Labels = tuple[int | str | None, ...]
+_LARGEST_SHAPE = 128  # elements of a constant that inference may need
+
+
+class Beliefs:
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        inputs: Mapping[str, Item | None],
+        names: Names,
+        declarations: Declarations,
+        flow: Flow,
+        facts: Facts,
+    ) -> None:
+        self._model, self._inputs, self._flow = model, inputs, flow
+        self._labels = set(names.labelled)
+        # For each claim of the file that a request can make false, where it is true.
+        self.claims: list[Term] = list(dict.fromkeys(self._claims(names, declarations, facts)))
+
+    def _claims(self, names: Names, declarations: Declarations, facts: Facts) -> Iterator[Term]:
+        sizes = {label: group[0].size for label, group in names.labelled.items()}
+        said: list[tuple[int | str | None, Term, Scope]] = [
+            (label, axis.size, declarations.root) for label, group in names.labelled.items() for axis in group
+        ]
+        for info, value, scope in declarations.entries:
+            dims = declared_dims(info.type)
+            if dims is not None and value.dims is not None:
+                if len(dims) != value.rank:
+                    yield FALSE
+                said += [(label, dim, scope) for label, dim in zip(dims, value.dims, strict=False)]
+        for label, dim, scope in dict.fromkeys(said):
+            if isinstance(label, str):
+                self._labels.add(label)
+            if label is not None and not scope.pool.mentioned(dim):
+                claimed = const(label) if isinstance(label, int) else sizes.setdefault(label, dim)
+                if not facts.equal(scope, dim, claimed):
+                    yield eq(dim, claimed)
+
+    @property
+    def are_true(self) -> Term:
+        return and_(*self.claims)
+
+    def of(self, value: Value | None) -> Labels | None:
+        """Each axis's size or name. None if the file says nothing of the tensor, as in a function."""
+        return self._believed.get(value.formula) if value else None
+
+    @cached_property
+    def _believed(self) -> dict[object, Labels]:
+        inferred = _inferred(self._model)
+        graphs = dict(self._shapes(self._model.graph, inferred.graph))
+        main = graphs[id(self._kept[0])]
+        found = {x.formula: main[name] for name, x in self._inputs.items() if isinstance(x, Value) and name in main}
+        for step in self._flow.steps:
+            shapes = graphs.get(id(step.run.graph), {}) if step.run else {}
+            for name, value in zip(step.proto.output, step.outputs, strict=True):
+                if value and name in shapes:
+                    found[value.formula] = shapes[name]
+            for value in step.inputs:
+                if value and not self._flow.producer(value) and value.fixed_size() is not None:
+                    found.setdefault(value.formula, tuple(dim.value for dim in value.shape))
+        return found
+
+    @cached_property
+    def _kept(self) -> list[onnx.GraphProto]:
+        """A message keeps its identity only while something refers to it."""
+        return []
+
+    def _shapes(self, graph: onnx.GraphProto, inferred: onnx.GraphProto) -> Iterator[tuple[int, dict[str, Labels]]]:
+        self._kept.append(graph)
+        shapes = {}
+        for info in (*inferred.value_info, *inferred.output, *inferred.input):
+            if (dims := declared_dims(info.type)) is not None:
+                # Inference names the sizes that it does not know, and onnxruntime does not.
+                shapes[info.name] = tuple(d if isinstance(d, int) or d in self._labels else None for d in dims)
+        yield id(graph), shapes
+        for node, twin in zip(graph.node, inferred.node, strict=True):
+            for pair in zip(subgraphs(node), subgraphs(twin), strict=True):
+                yield from self._shapes(*pair)
+
+
+def _inferred(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model without its weights, and with the shapes that ONNX infers. A session starts from the same."""
+    graph = model.graph
+    constants = [
+        tensor
+        if math.prod(tensor.dims) <= _LARGEST_SHAPE
+        else onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+        for tensor in graph.initializer
+    ]
+    light = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
+    for part in ("node", "input", "output", "value_info"):
+        getattr(light.graph, part).extend(getattr(graph, part))
+    light.graph.initializer.extend(constants)
+    try:
+        return onnx.shape_inference.infer_shapes(light, data_prop=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError):
+        return light
