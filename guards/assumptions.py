@@ -16,12 +16,14 @@ def assume(trace: Trace, assumptions: Iterable[str]) -> Trace:
     Each is `contiguous`, `contiguous:TENSOR`, `positive`, `specialize-01`, `duck`, `named-dims`, `static:TENSOR`, or a
     condition such as `x.shape[0] <= 32`. `contiguous` replaces strides and offsets; the others become assertions.
     """
-    wanted = [text for text in spelled_out(assumptions) if text not in trace.assumptions]
+    # An ONNX model's own `named-dims` leaves out careless names, so asking for it still adds something.
+    wanted = [text for text in spelled_out(assumptions) if text not in trace.assumptions or text == "named-dims"]
     if not wanted:
         return trace
     trace, own = with_inputs(trace), len(trace.assertions) - trace.assumed
+    listed = list(dict.fromkeys([*trace.assumptions, *wanted]))
     premises = [*trace.premises, *(Premise(text, TRUE) for text in wanted)]
-    trace = replace(trace, assertions=[*trace.assertions], assumptions=[*trace.assumptions, *wanted], premises=premises)
+    trace = replace(trace, assertions=[*trace.assertions], assumptions=listed, premises=premises)
     for text in wanted:
         if not is_layout(text):
             trace.assertions += [Assertion(term, assumed_origin(text)) for term in conditions(trace, text)]

@@ -39,6 +39,11 @@ class Names:
         self._careless = [group for group in shared if _is_careless(group, by_input)]
         self._careful = [group for group in shared if not _is_careless(group, by_input)]
 
+    @property
+    def sizes(self) -> dict[str, list[Term]]:
+        """The axes of each name that is no placeholder."""
+        return {label: [axis.size for axis in group] for label, group in self.labelled.items() if is_name(label)}
+
     def equations(self) -> dict[str, Term]:
         """For each axis whose name was given with care, that it is like the first of that name."""
         return {axis.size.value: _alike(axis, first) for first, *others in self._careful for axis in others}

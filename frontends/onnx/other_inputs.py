@@ -67,7 +67,7 @@ class _Container:
     def _optional(self, content: onnx.TypeProto) -> tuple[Item, Tensor]:
         value, tensor = self._content(content, 0)
         given = self._symbol("given", 0, 1, example=1)
-        named = self._inputs.named
+        named = self._inputs.names.sizes
         pairs = zip(declared_dims(content) or (), value.shape, strict=False)
         if same := [eq(size, named[dim][0]) for dim, size in pairs if isinstance(dim, str) and dim in named]:
             remark = f"it is certain only where the axes of {self._name} equal those that share their names"

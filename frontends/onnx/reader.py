@@ -16,11 +16,10 @@ from .frame import Frame, Model
 from .inputs import read_inputs
 from .interpreter import run_graph
 from .model_file import check_model, parse_model
-from .names import is_name
 from .other_inputs import add_containers, can_feed_initializers, replaceable
 from .registry import standard_domain
 from .session.safeguards import Safeguards
-from .symbolic.scope import NON_EMPTY, Findings, Scope
+from .symbolic.scope import NAMED_DIMS, NON_EMPTY, Findings, Scope
 from .symbolic.signals import DeadPathError
 from .symbolic.unknowns import Kind, Pool, Unknown
 from .symbolic.values import Item, Value, unknown_value
@@ -48,8 +47,7 @@ def read_onnx(
         scope.findings.premises[NON_EMPTY.assumption] = NON_EMPTY._replace(condition=and_(*filled))
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
-        named = {name: [axis.size for axis in axes] for name, axes in inputs.names.labelled.items() if is_name(name)}
-        trace.warnings += shared.declarations.mismatches(named)
+        trace.warnings += shared.declarations.mismatches(inputs.names.sizes)
         Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared)
     except DeadPathError:
         results = [unknown_value()] * len(proto.graph.output)
@@ -77,9 +75,12 @@ def _output(item: Item, scope: Scope) -> Tensor:
 
 
 def _add_requirements(trace: Trace, scope: Scope) -> None:
-    pool = scope.pool
+    pool, is_named = scope.pool, NAMED_DIMS.assumption in scope.findings.premises
     for requirement in scope.requirements:
-        (trace.deferred if pool.mentioned(requirement.term) else trace.assertions).append(requirement)
+        if not pool.mentioned(requirement.term):
+            trace.assertions.append(requirement)
+        elif not (is_named and scope.known(requirement.term)):  # most of a branch's rules follow from the names
+            trace.deferred.append(requirement)
     terms = [each.term for each in trace.deferred] + [dim for tensor in trace.outputs.values() for dim in tensor.shape]
     for unknown in _needed(pool, terms):
         trace.add_data_symbol(unknown.term.value, *_bounds(pool, unknown), Origin(unknown.node), unknown.meaning)
