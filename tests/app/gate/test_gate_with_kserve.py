@@ -21,10 +21,11 @@ DATATYPES = {"float32": "FP32", "float64": "FP64"}
 def contract(tmp_path_factory):
     for name in ("kserve", "onnx", "onnxruntime", "tritonclient"):
         needs.need_module(name, load=False)
+    from shapegate.frontends import ModelOptions
     from shapegate.frontends.onnx import read_onnx
 
     path = tmp_path_factory.mktemp("contract") / "masked.json"
-    make_contract(read_onnx(MODEL.read_bytes())).save(path)
+    make_contract(read_onnx(MODEL.read_bytes(), ModelOptions(as_written=True))).save(path)
     return path
 
 

@@ -22,8 +22,8 @@ def untyped():
     return proto.SerializeToString()
 
 
-def test_axes_of_one_name_are_equal_only_if_assumed():
-    loose, tight = contract_of(ADD), contract_of(ADD, assumptions=["named-dims"])
+def test_axes_of_one_name_are_equal_unless_the_graph_is_read_as_written():
+    loose, tight = contract_of(ADD, ModelOptions(as_written=True)), contract_of(ADD)
     request = {"x": [4, 3], "z": [1, 3]}
     assert Runtime(model(ADD)).shapes(request) and loose.admits(request) and not tight.admits(request)
     assert ["may differ" in note for note in loose.notes] == [True]
@@ -31,7 +31,7 @@ def test_axes_of_one_name_are_equal_only_if_assumed():
 
 
 def test_empty_tensors_are_admitted_only_if_allowed():
-    request = {"x": [0, 3], "z": [1, 3]}
+    request = {"x": [0, 3], "z": [0, 3]}
     assert not contract_of(ADD).admits(request)
     assert contract_of(ADD, ModelOptions(allow_empty=True)).check(request).outputs == {"y": [0, 3]}
 

@@ -11,7 +11,7 @@ from shapegate.guards.contracts import edges, make_contract
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (SHARED / "zoo").glob("*.onnx")))
 def test_the_zoo(name):
-    contract = make_contract(read(need_shared(f"zoo/{name}.onnx")))
+    contract = make_contract(read(need_shared(f"zoo/{name}.onnx"), options=ModelOptions(as_written=True)))
     assert contract.basis == "model"
     for shapes, outputs in read_labels(SHARED / f"zoo/{name}.labels.jsonl"):
         if outputs is not None or not contract.deferred:
@@ -40,4 +40,5 @@ def test_minilm_at_its_edges():
     longest = [{name: [1, length] for name in contract.inputs} for length in (512, 513)]
     assert [contract.admits(shapes) for shapes in longest] == [True, False]
     for shapes in longest + [edge.inputs for edge in edges(contract, 40).edges]:
-        assert verdict_of(contract, shapes) == runtime.shapes(shapes), shapes
+        if contract.admits(shapes) or contract.check(shapes, nearest=False).certain:
+            assert verdict_of(contract, shapes) == runtime.shapes(shapes), shapes
