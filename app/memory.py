@@ -9,6 +9,11 @@ def relax_collector() -> None:
     gc.set_threshold(500_000, 20, 20)
 
 
+def collect_recent() -> None:
+    """After a job, its cycles are all that is young. Freeing them now lets the next one reuse the memory."""
+    gc.collect(0)
+
+
 def restore_collector() -> None:
     """A server runs for long, so its cycles must not pile up. What it has loaded by now is not looked at again."""
     gc.freeze()

@@ -76,21 +76,23 @@ def _reducer(trace: Trace, numbers: Sequence[int], z3: bool) -> Reducer:
         trace.symbols.values(), key=lambda s: (part := tensor_part(s.name)) is not None and part.kind != "size"
     )
     reducer = Reducer({symbol.name: (symbol.min, symbol.max) for symbol in symbols}, z3=z3)
-    stages: tuple[list[tuple[int, Term]], ...] = [], [], []
-    for number in numbers:
-        term = trace.assertions[number].term
-        stages[_stage(term)].append((number, term))
-    for stage in stages:
+    for stage in _stages(trace, numbers):
         reducer.add(stage)
     return reducer
 
 
-def _stage(term: Term) -> int:
+def _stages(trace: Trace, numbers: Sequence[int]) -> list[list[tuple[int, Term]]]:
     """Plain equations go first and plain bounds next, since they make everything else simpler."""
-    args = term.args[0].args if term.op == "not" else term.args
-    if len(args) != 2 or args[0].args or args[1].args:
-        return 2
-    return 0 if term.op == "eq" else 1
+    equations, bounds, rest = [], [], []
+    assertions = trace.assertions
+    for number in numbers:
+        term = assertions[number][0]
+        args = term.args[0].args if term.op == "not" else term.args
+        if len(args) != 2 or args[0].args or args[1].args:
+            rest.append((number, term))
+        else:
+            (equations if term.op == "eq" else bounds).append((number, term))
+    return [equations, bounds, rest]
 
 
 def _guards(trace: Trace, reduced: Reduced, whole_witnesses: bool) -> list[Guard]:

@@ -8,8 +8,9 @@ reader, which would give the same result for every line.
 import re
 
 from ...guards import Assertion, InputError, Trace
-from ...solver import Term
+from ...solver import Term, not_
 from ...solver.terms.operations import Sort
+from ..reals import Real
 from .commands import Script
 from .operators import OPERATORS, SORTS, Value
 from .syntax import Cursor
@@ -17,9 +18,11 @@ from .terms import Scope
 
 _NAME = "[A-Za-z_][0-9A-Za-z_]*+"
 _ATOM = "[-0-9A-Za-z_.]"
-# (define-fun NAME () SORT (OPERATOR A B)), or with A alone, perhaps asserted on the next line. Or else any one line.
+# (define-fun NAME () SORT (OPERATOR A B)), or with A alone. The next line may assert it, or the next two may name its
+# negation and assert that. Or else any one line.
 _DEFINITION = re.compile(
-    rf"\(define-fun ({_NAME}) \(\) ([A-Za-z]++ \([-+*/<=>a-z_]++) ({_ATOM}++) ?+({_ATOM}*+)\)\)\n(\(assert \1\)\n|)"
+    rf"\(define-fun ({_NAME}) \(\) ([A-Za-z]++ \([-+*/<=>a-z_]++) ({_ATOM}++) ?+({_ATOM}*+)\)\)\n"
+    rf"(?:\((?:assert (\1)|define-fun ({_NAME}) \(\) Bool \(not \1\)\)\n\(assert \6)\)\n|)"
     r"|.*+\n"
 )
 _OTHER_LINE = re.compile(
@@ -36,7 +39,7 @@ _PLAIN: dict[str, tuple[str, Sort]] = {
     "Bool (<": ("lt", "bool"), "Bool (<=": ("le", "bool"), "Bool (>": ("gt", "bool"), "Bool (>=": ("ge", "bool"),
 }  # fmt: skip
 _BY_POSITIVE_CONSTANT = {"Int (div": "floordiv", "Int (mod": "mod"}
-_WRITTEN_OUT = {"not", *(form.partition("(")[2] for form in (*_PLAIN, *_BY_POSITIVE_CONSTANT))}
+_WRITTEN_OUT = {"not", "/", "to_real", *(form.partition("(")[2] for form in (*_PLAIN, *_BY_POSITIVE_CONSTANT))}
 
 
 def read_smtlib(text: str) -> Trace:
@@ -59,41 +62,70 @@ def _take_short_lines(script: Script, cursor: Cursor) -> bool:
     scope, line = script.scope, cursor.line
     if scope.functions.keys() & _WRITTEN_OUT:  # the file gives one of them another meaning
         return cursor.position < len(cursor.text)
-    constants, add_assertion, new_tuple = scope.constants, script.assertions.append, tuple.__new__
+    constants, add_assertion = scope.constants, script.assertions.append
+    lookup, plain, new, new_tuple = constants.get, _PLAIN.get, object.__new__, tuple.__new__  # constructors are slow
     for match in _DEFINITION.finditer(cursor.text, cursor.position):
-        name, form, first, second, asserted = match.groups()
+        name, form, first, second, asserted, denied = match.groups()
         if name is None:
             if not _take_other_line(script, match[0], line):
                 break
             line += 1
             continue
-        a, b = constants.get(first), constants.get(second)
-        value = None
-        if type(a) is Term:
-            if type(b) is Term:
-                if a.sort == "int" and b.sort == "int" and (a.op != "const" or b.op != "const"):
-                    if form in _PLAIN:
-                        op, sort = _PLAIN[form]
-                        value = Term(op, (a, b), sort, a.partial or b.partial)
-                    elif form in _BY_POSITIVE_CONSTANT and b.op == "const" and b.value > 0:
-                        value = Term(_BY_POSITIVE_CONSTANT[form], (a, b), "int", a.partial)
-            elif form == "Bool (not" and not second and a.sort == "bool" and a.op != "const":
-                value = Term("not", (a,), "bool", a.partial)
-        if value is None:
-            value = _any_operation(scope, form, first, second)
-        if value is None or name in constants:
+        a, b, known = lookup(first), lookup(second), plain(form)
+        if known and type(a) is type(b) is Term and a.sort == b.sort == "int" and (a.op != "const" or b.op != "const"):
+            value = new(Term)
+            value.op, value.sort = known
+            value.args, value.partial, value.value = (a, b), a.partial or b.partial, None
+        else:
+            value = _by_constant(form, a, b) if second else _of_one(form, a)
+            if value is None and (value := _any_operation(scope, form, first, second)) is None:
+                break
+        if name in constants:
             break
         if asserted:
             if value.sort != "bool":
                 break
+            add_assertion(new_tuple(Assertion, (value, name, line + 1)))
+            line += 2
+            constants[name] = value
+        elif denied:
+            if type(value) is not Term or value.sort != "bool" or denied in constants or denied == name:
+                break
+            if value.op == "const":
+                negation = not_(value)
+            else:
+                negation = new(Term)
+                negation.op, negation.sort, negation.args = "not", "bool", (value,)
+                negation.partial, negation.value = value.partial, None
+            add_assertion(new_tuple(Assertion, (negation, denied, line + 2)))
+            line += 3
+            constants[name] = value
+            constants[denied] = negation
+        else:
             line += 1
-            add_assertion(new_tuple(Assertion, (value, name, line)))  # a NamedTuple's own constructor is slow
-        constants[name] = value
-        line += 1
+            constants[name] = value
     else:
         return False
     cursor.position, cursor.line = match.start(), line
     return True
+
+
+def _by_constant(form: str, a: Value | None, b: Value | None) -> Value | None:
+    if type(a) is Term and type(b) is Term and a.sort == b.sort == "int" and b.op == "const" != a.op and b.value > 0:
+        if form in _BY_POSITIVE_CONSTANT:
+            return Term(_BY_POSITIVE_CONSTANT[form], (a, b), "int", a.partial)
+        if form == "Real (/":
+            return Real(a, b)
+    return None
+
+
+def _of_one(form: str, a: Value | None) -> Value | None:
+    if type(a) is Term and a.op != "const":
+        if form == "Bool (not" and a.sort == "bool":
+            return Term("not", (a,), "bool", a.partial)
+        if form == "Real (to_real" and a.sort == "int":
+            return Real(a)
+    return None
 
 
 def _any_operation(scope: Scope, form: str, first: str, second: str) -> Value | None:

@@ -20,7 +20,7 @@ class Member(Formula):
     __slots__ = ("body", "values")
 
     def __init__(self, body: Poly, values: IntSet) -> None:
-        super().__init__(body.symbols, body.depth)
+        self.symbols, self.depth, self.negation = body.symbols, body.depth, None
         self.body, self.values = body, values
 
 
@@ -40,14 +40,13 @@ ALWAYS.negation, NEVER.negation = NEVER, ALWAYS
 
 
 def member(body: Poly, values: IntSet) -> Formula:
-    if not values:
-        return NEVER
-    if values.segments == EVERYTHING.segments:
-        return ALWAYS
     table, key = body.algebra.formulas, (body, values.segments)
-    if key not in table:
-        table[key] = Member(body, values)
-    return table[key]
+    found = table.get(key)
+    if found is None:
+        if not values.segments:
+            return NEVER
+        found = table[key] = ALWAYS if values.segments == EVERYTHING.segments else Member(body, values)
+    return found
 
 
 def junction(every: bool, parts: Iterable[Formula]) -> Formula:

@@ -10,10 +10,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
+
+_Function = TypeVar("_Function")
 
 MAX_PERIOD = 1 << 16
 _MANY_SEGMENTS = 16
+# Thousands of symbols have the same few sets. These are immutable and hash by identity, so results can be shared.
+remembered = cast(Callable[[_Function], _Function], lru_cache(maxsize=512))
 _LO, _HI, _MODULUS = map(operator.itemgetter, range(3))
 
 
@@ -73,12 +77,13 @@ class Segment(NamedTuple):
 class IntSet:
     """Immutable. Its segments are sorted and disjoint, and the finite ends of each are members."""
 
-    __slots__ = ("hi", "lo", "period", "segments")
+    __slots__ = ("hi", "is_range", "lo", "period", "segments")
 
     def __init__(self, segments: tuple[Segment, ...]) -> None:
         self.segments = segments
         self.lo, self.hi = (segments[0].lo, segments[-1].hi) if segments else (INF, NEG_INF)
         self.period = segments[0].modulus if len(segments) == 1 else math.lcm(*set(map(_MODULUS, segments)))
+        self.is_range = len(segments) == 1 and self.period == 1
 
     def __repr__(self) -> str:
         return f"IntSet({self.segments})"
@@ -99,10 +104,6 @@ class IntSet:
             while n <= segment.hi:
                 yield n
                 n = segment.step_up(n + 1)
-
-    @property
-    def is_range(self) -> bool:
-        return len(self.segments) == 1 and self.period == 1
 
     @property
     def size(self) -> int:
@@ -131,23 +132,29 @@ class IntSet:
         """Whether the operators below stay within `MAX_PERIOD`."""
         return math.lcm(self.period, other.period) <= MAX_PERIOD
 
+    @remembered
     def __and__(self, other: "IntSet") -> "IntSet":
         if self.is_range and other.is_range:
             return between(max(self.lo, other.lo), min(self.hi, other.hi))
         return _combine(self.segments, other.segments, operator.and_)
 
+    @remembered
     def __or__(self, other: "IntSet") -> "IntSet":
         return _combine(self.segments, other.segments, operator.or_)
 
+    @remembered
     def __sub__(self, other: "IntSet") -> "IntSet":
         return _combine(self.segments, other.segments, _and_not)
 
+    @remembered
     def __invert__(self) -> "IntSet":
         return EVERYTHING - self
 
+    @remembered
     def __le__(self, other: "IntSet") -> bool:
         return other.lo <= self.lo and self.hi <= other.hi and (other.is_range or not self - other)
 
+    @remembered
     def preimage(self, scale: int, offset: int) -> "IntSet":
         """The integers x with `scale*x + offset` in the set, which must have period 1."""
         if scale == 1 and offset == 0:
@@ -157,6 +164,7 @@ class IntSet:
             scale, ends = -scale, [(-hi, -lo) for lo, hi in reversed(ends)]
         return from_segments(Segment(-(-lo // scale), hi // scale) for lo, hi in ends)
 
+    @remembered
     def congruence(self) -> Segment:
         """The residues by the period that members have, as an endless segment."""
         mask = 0

@@ -5,8 +5,8 @@ An atom is a symbol or an operation that polynomials cannot express, such as `n 
 """
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from ..terms.operations import Sort, multiply
@@ -15,6 +15,7 @@ from ..terms.operations import Sort, multiply
 MAX_PRODUCT_TERMS = 64
 MAX_SUM_TERMS = 4096
 MAX_DEGREE = 24
+_COEFFICIENT = operator.itemgetter(1)
 
 
 class Atom(int):
@@ -30,11 +31,7 @@ class Atom(int):
     symbols: frozenset["Atom"]
     depth: int
     poly: "Poly"
-
-    @cached_property
-    def divisor(self) -> int | None:
-        """Its divisor, if it is a quotient by a constant."""
-        return self.args[1].value if self.kind == "floordiv" and self.sort == "int" else None
+    divisor: int | None  # if it is a quotient by a constant
 
 
 # Atoms in descending order. Comparing these tuples is a monomial order in which outer atoms outrank inner ones.
@@ -45,11 +42,16 @@ Terms = tuple[tuple[Monomial, int], ...]
 class Poly:
     """`const` plus `terms`, whose monomials ascend. A float is the polynomial of one float atom."""
 
-    __slots__ = ("_atoms", "_depth", "_primitive", "_symbols", "algebra", "const", "terms", "value")
+    __slots__ = (
+        "_atoms", "_depth", "_primitive", "_symbols", "algebra", "atom", "const", "sort", "symbol", "terms", "value",
+    )  # fmt: skip
 
     def __init__(self, algebra: "Algebra", terms: Terms, const: int) -> None:
         self.algebra, self.terms, self.const = algebra, terms, const
         self.value = None if terms else const
+        self.sort: Sort = terms[0][0][0].sort if terms else "int"
+        self.atom: Atom | None = None  # the atom that it is, if it is nothing more
+        self.symbol: Atom | None = None  # and that atom again, if it is a symbol
         self._atoms: tuple[Atom, ...] | None = None
         self._depth: int | None = None
         self._symbols: frozenset[Atom] | None = None
@@ -65,28 +67,20 @@ class Poly:
     @property
     def symbols(self) -> frozenset[Atom]:
         if self._symbols is None:
-            self._symbols = frozenset().union(*[atom.symbols for atom in self.atoms])
+            if self.atom is not None:
+                return self.atom.symbols
+            self._symbols = frozenset().union(*[atom.symbols for monomial, _ in self.terms for atom in monomial])
         return self._symbols
-
-    @property
-    def atom(self) -> Atom | None:
-        """The atom that it is, if it is nothing more."""
-        if self.terms:
-            atom = self.terms[0][0][0]
-            if atom.poly is self:
-                return atom
-        return None
-
-    @property
-    def symbol(self) -> Atom | None:
-        """The symbol that it is, if it is nothing more."""
-        atom = self.atom
-        return atom if atom is not None and atom.kind == "symbol" else None
 
     @property
     def depth(self) -> int:
         if self._depth is None:
-            self._depth = max([atom.depth for atom in self.atoms], default=0)
+            depth = 0
+            for monomial, _ in self.terms:
+                for atom in monomial:
+                    if atom.depth > depth:
+                        depth = atom.depth
+            self._depth = depth
         return self._depth
 
     @property
@@ -98,15 +92,14 @@ class Poly:
         """The greatest common divisor of its coefficients and its constant."""
         return math.gcd(self.const, *[c for _, c in self.terms])
 
-    @property
-    def sort(self) -> Sort:
-        return self.terms[0][0][0].sort if self.terms else "int"
-
     def primitive(self) -> tuple[int, "Poly"]:
         """(scale, body), where this is `scale*body + const`, and body has coprime coefficients, the last positive."""
         if self._primitive is None:
-            scale = math.gcd(*[c for _, c in self.terms]) * (1 if self.terms[-1][1] > 0 else -1)
-            terms = self.terms if scale == 1 else tuple([(m, c // scale) for m, c in self.terms])
+            terms = self.terms
+            scale = terms[-1][1]
+            if scale != 1:
+                scale = math.gcd(*[c for _, c in terms]) * (1 if scale > 0 else -1)
+                terms = tuple([(m, c // scale) for m, c in terms])
             self._primitive = scale, self.algebra.intern(terms, 0)
         return self._primitive
 
@@ -141,6 +134,10 @@ class Poly:
             return self * other.const
         if not self.terms:
             return other * self.const
+        if len(self.terms) == len(other.terms) == 1 and not self.const and not other.const:  # as most sizes are
+            (m, c), (n, d) = self.terms[0], other.terms[0]
+            if len(m) + len(n) <= MAX_DEGREE:
+                return self.algebra.intern(((tuple(sorted(m + n, reverse=True)), c * d),), 0)
         left, right = self.items(), other.items()
         wide = len(left) * len(right) > MAX_PRODUCT_TERMS and min(len(left), len(right)) > 1
         if wide or self.degree + other.degree > MAX_DEGREE:
@@ -171,6 +168,8 @@ class Poly:
 
     def substitute(self, replacements: Mapping[Atom, "Poly"]) -> "Poly":
         """With its own atoms replaced."""
+        if self.atom is not None:
+            return replacements.get(self.atom, self)
         items: list[tuple[Monomial, int]] = [((), self.const)]
         for monomial, coefficient in self.terms:
             kept = tuple([atom for atom in monomial if atom not in replacements])
@@ -207,13 +206,13 @@ class Algebra:
 
     def intern(self, terms: Terms, const: int) -> Poly:
         self.work += 4 + len(terms)
-        poly = self._polys.get((terms, const))
+        poly = self._polys.get(key := (terms, const))
         if poly is None:
-            poly = self._polys[terms, const] = Poly(self, terms, const)
+            poly = self._polys[key] = Poly(self, terms, const)
         return poly
 
     def collect(self, coefficients: dict[Monomial, int], const: int) -> Poly:
-        return self.intern(tuple(sorted([item for item in coefficients.items() if item[1]])), const)
+        return self.intern(tuple(sorted(filter(_COEFFICIENT, coefficients.items()))), const)
 
     def from_items(self, items: Iterable[tuple[Monomial, int]]) -> Poly:
         total: dict[Monomial, int] = {}
@@ -237,7 +236,6 @@ class Algebra:
         atom = self.symbols.get(name)
         if atom is None:
             atom = self.symbols[name] = self._new_atom(("symbol", name), "symbol", (), "int", name)
-            atom.symbols = frozenset((atom,))
         return atom
 
     def atom(self, kind: str, args: tuple[Any, ...], sort: Sort = "int", payload: Any = None) -> Atom:
@@ -247,7 +245,12 @@ class Algebra:
     def _new_atom(self, key: object, kind: str, args: tuple[Any, ...], sort: Sort, payload: Any) -> Atom:
         atom = self._atoms[key] = Atom(len(self._atoms) + 1)
         atom.kind, atom.args, atom.sort, atom.payload = kind, args, sort, payload
-        atom.symbols = frozenset().union(*[arg.symbols for arg in args])
-        atom.depth = max([arg.depth + 1 for arg in args], default=0)
-        atom.poly = self.monomial((atom,))
+        atom.divisor = args[1].value if kind == "floordiv" and sort == "int" else None
+        atom.poly = poly = self.intern((((atom,), 1),), 0)
+        poly.atom = atom
+        if kind == "symbol":
+            poly.symbol, atom.symbols, atom.depth = atom, frozenset((atom,)), 0
+        else:
+            atom.symbols = frozenset().union(*[arg.symbols for arg in args])
+            atom.depth = max([arg.depth + 1 for arg in args], default=0)
         return atom

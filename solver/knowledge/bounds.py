@@ -35,11 +35,17 @@ def _compute(facts: Facts, poly: Poly) -> Interval:
     if poly.sort == "float":
         return atom_bounds(facts, poly.atoms[0])
     lo = hi = poly.const
+    cached = facts.bounds.get
     for monomial, coefficient in poly.terms:
-        interval = coefficient, coefficient
+        low = high = coefficient
         for atom in monomial:
-            interval = times(interval, atom_bounds(facts, atom))
-        lo, hi = lo + interval[0], hi + interval[1]
+            interval = cached(atom) or atom_bounds(facts, atom)
+            if low > 0 and interval[0] > 0:  # as sizes are
+                low *= interval[0]
+                high = INF if high is INF or interval[1] is INF else high * interval[1]
+            else:
+                low, high = times((low, high), interval)
+        lo, hi = lo + low, INF if high is INF and hi is not NEG_INF else hi + high
     if lo is INF or hi is NEG_INF:  # an atom has no value, so the facts have no point
         return 1, 0
     if facts.relations:

@@ -52,10 +52,7 @@ class Reducer:
 
     def add(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each condition comes with the number by which guards name it as an origin."""
-        for number, condition in conditions:
-            self._translator.assume(condition, (number,))
-            if self._facts.conflict is not None:
-                return
+        self._translator.assume_all(conditions)
 
     def simplify(self, term: Term) -> Term:
         """A term with the same value wherever the conditions hold."""

@@ -2,7 +2,7 @@
 
 from ..algebra.factors import factor
 from ..algebra.formula import ALWAYS, NEVER, Formula, Member, all_of, any_of, member, negate
-from ..algebra.intset import INF, NEG_INF, IntSet, Segment, between, from_segments
+from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments, remembered
 from ..algebra.polynomial import Poly
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts
@@ -20,9 +20,15 @@ STATEMENTS: RuleSet[Formula] = RuleSet("statements")
 
 def compare(facts: Facts, op: str, left: Poly, right: Poly) -> Formula:
     if left.sort == right.sort == "int":
+        if left is right:
+            return ALWAYS if 0 in _SIGNS[op] else NEVER
+        if left.symbol is not None and not right.terms:
+            return lies_in(facts, left, _SIGNS[op].preimage(1, -right.const))
         (a, b), (c, d) = bounds(facts, left), bounds(facts, right)
         if b < c or a > d:  # most comparisons end here
             return ALWAYS if (1 if a > d else -1) in _SIGNS[op] else NEVER
+        if not right.terms:
+            return lies_in(facts, left, _SIGNS[op].preimage(1, -right.const))
         return lies_in(facts, left - right, _SIGNS[op])
     difference = exact_difference(facts, left, right)
     if difference is None:
@@ -33,20 +39,23 @@ def compare(facts: Facts, op: str, left: Poly, right: Poly) -> Formula:
 def lies_in(facts: Facts, poly: Poly, values: IntSet) -> Formula:
     if not poly.terms:
         return ALWAYS if poly.const in values else NEVER
+    if poly.symbol is not None:  # `decide_by_range`, without the way there
+        return member(poly, _essential(values, facts.values(poly.symbol)))
     lo, hi = bounds(facts, poly)
     for segment in values.segments:
         if segment.lo <= lo and hi <= segment.hi and segment.modulus == 1:
             return ALWAYS
-    if values.period > 1 and poly.symbol is None:
+    if values.period > 1:
         return any_of(_in_segment(facts, poly, segment) for segment in values.segments)
     scale, body = poly.primitive()
     statement = member(body, values.preimage(scale, poly.const))
     if not isinstance(statement, Member):
         return statement
     key = "statement", statement
-    if key not in facts.simplified:
-        facts.simplified[key] = STATEMENTS.first(facts, body, statement.values) or statement
-    return facts.simplified[key]
+    result = facts.simplified.get(key)
+    if result is None:
+        result = facts.simplified[key] = STATEMENTS.first(facts, body, statement.values) or statement
+    return result
 
 
 def _in_segment(facts: Facts, poly: Poly, segment: Segment) -> Formula:
@@ -64,13 +73,18 @@ def _possible(facts: Facts, body: Poly) -> IntSet:
 
 def _given(body: Poly, values: IntSet, possible: IntSet) -> Formula:
     """The statement, without what it says about values that are not possible anyway."""
+    return member(body, _essential(values, possible))
+
+
+@remembered
+def _essential(values: IntSet, possible: IntSet) -> IntSet:
     if not values.combines_with(possible):
-        return member(body, values)
+        return values
     if possible <= values:
-        return ALWAYS
+        return EVERYTHING
     left = values & possible
     if not left or left.lo == left.hi or (left.hi < possible.hi and not left.is_range and left.size <= 3):
-        return member(body, left)
+        return left
     if not (possible.is_range or values.is_range) and _adds_nothing(between(left.lo, left.hi), values, possible):
         values = between(left.lo, left.hi)
     segments = list((values & between(possible.lo, possible.hi)).segments)
@@ -79,7 +93,8 @@ def _given(body: Poly, values: IntSet, possible: IntSet) -> Formula:
         wider = segments[place]._replace(**end)
         if _adds_nothing(IntSet((wider,)), values, possible):
             segments[place] = wider
-    return member(body, from_segments(segments))
+    essential = from_segments(segments)
+    return between(essential.lo, essential.hi) if essential.is_range else essential
 
 
 def _adds_nothing(wider: IntSet, values: IntSet, possible: IntSet) -> bool:

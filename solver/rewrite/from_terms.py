@@ -1,12 +1,14 @@
 """From terms to the normal form, simplified by the facts as they stand."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, negate
 from ..algebra.polynomial import Poly
+from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
 from ..terms.definedness import definedness, totalised
-from ..terms.operations import TooLargeError
+from ..terms.operations import PARTIAL, TooLargeError
 from ..terms.term import Term, and_, ite, symbols_of
 from .choices import extreme
 from .comparisons import POSITIVE, compare, lies_in
@@ -23,13 +25,15 @@ class Translator:
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self._done: dict[Term, Any] = {}
+        self._sure: dict[Term, Any] = {}  # the terms that are defined wherever the facts hold
+        self._done: dict[Term, Any] = {}  # those that may not be
         self._applied: dict[tuple[Any, ...], Any] = {}  # traces compute the same few sizes over and over
         self._defined: dict[Term, Term] = {}
 
     def copy(self) -> "Translator":
         other = Translator(self.facts.copy())
-        other._done, other._applied, other._defined = self._done.copy(), self._applied.copy(), self._defined
+        other._sure, other._done = self._sure.copy(), self._done.copy()
+        other._applied, other._defined = self._applied.copy(), self._defined
         return other
 
     def definedness(self, term: Term) -> Term:
@@ -41,50 +45,99 @@ class Translator:
 
     def assume(self, term: Term, origins: Origins = ()) -> bool:
         """Adds a condition to the facts, and says whether it may have told them anything."""
-        news = False
+        formula = self._walk(term, self._sure)
+        if formula is not None:
+            return self._add(self._verbatim(term) if formula is _TOO_DEEP else formula, origins)
         # First that it is defined, so that its divisions simplify.
-        for part in (self.definedness(term), term) if term.partial else (term,):
-            formula = self.translate(part)
-            if formula is not ALWAYS:
-                assume(self.facts, formula, origins)
-                news = True
+        news = self._add(self.translate(self.definedness(term)), origins)
+        news |= self._add(self.translate(term), origins)
+        self._mark_defined(term)
         return news
+
+    def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
+        """Each comes with its origin. Most repeat a comparison that is settled, which is found without a walk."""
+        lookup, applied, facts = self._sure.get, self._applied, self.facts
+        for origin, term in conditions:
+            test, wanted = (term.args[0], NEVER) if term.op == "not" else (term, ALWAYS)
+            if test.op not in COMPARISONS:
+                self.assume(term, (origin,))
+            else:
+                left, right = test.args
+                a = lookup(left) or self._walk(left, self._sure)
+                b = a and (lookup(right) or self._walk(right, self._sure))
+                formula = applied.get(key := (test.op, a, b))
+                if formula is wanted:
+                    continue
+                if formula is None and b is not None:
+                    formula = self._apply(test, (a, b))
+                if formula is None or formula is _TOO_DEEP:
+                    self.assume(term, (origin,))
+                else:
+                    applied[key] = wanted  # it is so wherever the facts hold, from now on
+                    if formula is not wanted:
+                        assume(facts, formula if wanted is ALWAYS else negate(formula), (origin,))
+            if facts.conflict is not None:
+                return
+
+    def _add(self, formula: Formula, origins: Origins) -> bool:
+        if formula is not ALWAYS:
+            assume(self.facts, formula, origins)
+        return formula is not ALWAYS
+
+    def _mark_defined(self, root: Term) -> None:
+        """What a defined term always evaluates is defined too."""
+        stack = [root]
+        while stack:
+            term = stack.pop()
+            if term not in self._sure and term in self._done:
+                self._sure[term] = self._done[term]
+                stack += term.args[:1] if term.op in ("and", "or", "ite") else term.args
 
     def translate(self, root: Term) -> Any:
         """A formula for a condition, else a polynomial."""
-        done, applied = self._done, self._applied
-        lookup, stack = done.get, [root]
-        while stack:  # most of the time that minimizing takes, so the common cases are written out
-            term = stack[-1]
-            args = term.args
-            if not args:
-                done[stack.pop()] = self._leaf(term)
-                continue
-            first, last = lookup(args[0]), lookup(args[-1])
-            if first is None:
-                stack.append(args[0])
-            elif len(args) > 2:
-                stack += self._needed_or_done(stack.pop(), first)
-            elif last is None:
-                stack.append(term.args[1])
-            else:
-                key = term.op, first, last
-                result = applied.get(key)
-                if result is None:
-                    result = applied[key] = self._apply(term, (first, last)[: len(args)])
-                done[stack.pop()] = result
-        return self._verbatim(root) if done[root] is _TOO_DEEP else done[root]
+        result = self._walk(root, self._done if root.partial else self._sure)
+        return self._verbatim(root) if result is _TOO_DEEP else result
 
-    def _needed_or_done(self, term: Term, first: Any) -> list[Term]:
-        """For a term of many arguments: itself and those to translate before it, or nothing once it is done."""
-        decided = term.op == "ite" and (first is ALWAYS or first is NEVER)
-        args = (term.args[1 if first is ALWAYS else 2],) if decided else term.args
-        missing = [arg for arg in reversed(args) if arg not in self._done]
-        if missing:
-            return [term, *missing]
-        values = tuple([self._done[arg] for arg in args])
-        self._done[term] = values[0] if decided else self._apply(term, values)
-        return []
+    def _walk(self, term: Term, done: dict[Term, Any]) -> Any:
+        """Translates into `_done`, or into `_sure`: then the result is None at a step that may be undefined."""
+        applied, sure, lookup = self._applied, self._sure, done.get
+        result = lookup(term)
+        waiting: list[Term] = []
+        while result is None or waiting:  # much of the time that minimizing takes, so the common cases are written out
+            if result is not None:
+                term, result = waiting.pop(), None
+            op, args = term.op, term.args
+            if done is not sure and term in sure:
+                result = sure[term]
+            elif not args:
+                result = self._leaf(term)
+            elif (first := lookup(args[0])) is None:
+                waiting.append(term)
+                term = args[0]
+                continue
+            elif len(args) > 2:
+                decided = op == "ite" and (first is ALWAYS or first is NEVER)
+                needed = (args[1 if first is ALWAYS else 2],) if decided else args
+                if missing := [arg for arg in reversed(needed) if arg not in done]:
+                    waiting += [term, *missing]
+                    term = waiting.pop()
+                    continue
+                result = done[needed[0]] if decided else self._apply(term, tuple([done[arg] for arg in args]))
+            elif (last := lookup(args[-1])) is None:
+                waiting.append(term)
+                term = args[1]
+                continue
+            elif term.partial and op in PARTIAL and done is sure and not self._divides_safely(term, last):
+                return None
+            elif (result := applied.get(key := (op, first, last))) is None:
+                result = applied[key] = self._apply(term, (first, last)[: len(args)])
+            done[term] = result
+        return result
+
+    def _divides_safely(self, term: Term, divisor: Any) -> bool:
+        if term.op not in ("floordiv", "mod") or term.sort != "int" or divisor is _TOO_DEEP:
+            return False
+        return bounds(self.facts, divisor)[0] > 0
 
     def _leaf(self, term: Term) -> Any:
         if term.op == "symbol":
@@ -92,14 +145,20 @@ class Translator:
         return (ALWAYS if term.value else NEVER) if term.sort == "bool" else self.facts.algebra.number(term.value)
 
     def _apply(self, term: Term, args: tuple[Any, ...]) -> Any:
-        if term.op == "not" and args[0] is not _TOO_DEEP:
-            return negate(args[0])
+        op, facts = term.op, self.facts
         if _TOO_DEEP in args:
             return _TOO_DEEP
-        facts = self.facts
+        if op == "not":
+            return negate(args[0])
         try:
-            current = [simplify(facts, a) if isinstance(a, Poly) else simplify_formula(facts, a) for a in args]
-            result = _condition(facts, term.op, current) if term.sort == "bool" else _number(facts, term.op, current)
+            if len(args) == 2 and type(args[0]) is Poly:
+                current = [simplify(facts, args[0]), simplify(facts, args[1])]
+                if op in COMPARISONS:
+                    result = compare(facts, op, current[0], current[1])
+                    return _TOO_DEEP if result.depth > MAX_DEPTH else result
+            else:
+                current = [simplify(facts, a) if isinstance(a, Poly) else simplify_formula(facts, a) for a in args]
+            result = _condition(facts, op, current) if term.sort == "bool" else _number(facts, op, current)
         except TooLargeError:
             return _TOO_DEEP
         return _TOO_DEEP if result.depth > MAX_DEPTH else result
@@ -115,8 +174,6 @@ class Translator:
 def _condition(facts: Facts, op: str, args: list[Any]) -> Formula:
     if op in ("eq", "ne") and isinstance(args[0], Formula):
         return _condition(facts, "ite", [args[0], *(args[1], negate(args[1]))[:: 1 if op == "eq" else -1]])
-    if op in COMPARISONS:
-        return compare(facts, op, *args)
     if op == "in":
         return any_of([compare(facts, "eq", args[0], option) for option in args[1:]])
     if op == "ite":

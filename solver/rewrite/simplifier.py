@@ -26,9 +26,23 @@ def simplify(facts: Facts, poly: Poly) -> Poly:
     result = done.get(poly)
     if result is None:
         done[poly] = poly  # ends any cycle of rewrites
+        if _is_current(facts, poly):
+            return poly
         result = done[poly] = POLYNOMIALS.first(facts, poly) or poly
         done.setdefault(result, result)
     return result
+
+
+def _is_current(facts: Facts, poly: Poly) -> bool:
+    """Whether no rule below can apply, as is usual."""
+    cached, equations = facts.simplified.get, facts.equations
+    for monomial, _ in poly.terms:
+        for atom in monomial:
+            if cached(atom) is not atom.poly or atom in equations:
+                known = facts.ranges.get(atom)  # only a symbol that is not solved has one
+                if known is None or known.values.period > 1 or atom in equations:
+                    return False
+    return True
 
 
 @POLYNOMIALS.add

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..algebra.factors import divide_exactly, factor
 from ..algebra.formula import Formula, Junction, Member
-from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments
+from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments, remembered
 from ..algebra.polynomial import Atom, Poly
 from ..terms.definedness import totalised
 from ..terms.operations import OPERATIONS
@@ -15,6 +15,7 @@ _MAX_LISTED = 16
 _MAX_RESIDUES = 4
 
 
+@remembered
 def pieces(values: IntSet) -> list[IntSet]:
     """Sets whose intersection is this one, each one rule to a reader: the two bounds, a congruence, and the rest."""
     if _reads_best_as_list(values):

@@ -54,7 +54,7 @@ EXAMPLES = {
     "solve_by_period": (ANY, "a // 2 + a // 3 > 10"),
     "bisect_monotone": (NATURAL, "a * a * a > 1000"),
     "try_every_value": (SMALL, "24 % a == 0"),
-    "decide_by_range": (NATURAL, "a != 0"),
+    "decide_by_range": (NATURAL, "a * b != 12; a * b + 1 != 13 or a < b"),
     "invert_division": (ANY, "(a + b) // 4 == 3"),
     "multiply_out_divisor": (SMALL, "b > 0; c >= 1; a // b >= c"),
     "sign_of_a_product": (NATURAL, "a * b > 0"),

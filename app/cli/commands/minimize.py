@@ -11,7 +11,7 @@ import click
 
 from ...errors import EXPECTED, Exit, UnavailableError, error_json, failure_of
 from ...json_text import json_text
-from ...memory import relax_collector
+from ...memory import collect_recent, relax_collector
 from ...sources import SourceOptions, results_json
 from ..options import json_option, source_options
 from ..reports.results import result_lines
@@ -45,6 +45,7 @@ def command(files: tuple[str, ...], jobs: int, as_json: bool, options: SourceOpt
     worst = Exit.YES
     for report in _with_progress(reports, len(files)):
         worst = max(worst, report.status)
+        collect_recent()
         if as_json:
             show(report.text)
         elif report.status != Exit.YES:
