@@ -122,7 +122,11 @@ def _content(source: bytes | Path, most: int | None = None) -> bytes:
 
 def results_json(minimized: list[tuple[Trace, Result]]) -> dict[str, Any]:
     documents = [result.to_json() for _, result in minimized]
-    return documents[0] if len(documents) == 1 else {"compilations": documents}
+    if len(documents) == 1:
+        return documents[0]
+    recompiles = documents[0].get("recompiles")  # each has those of the whole log
+    documents = [{key: value for key, value in each.items() if key != "recompiles"} for each in documents]
+    return {"compilations": documents} | ({"recompiles": recompiles} if recompiles else {})
 
 
 def parse_claim(text: str, trace: Trace) -> Term:

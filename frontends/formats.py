@@ -25,9 +25,14 @@ _ZIP_START = b"PK\x03\x04"
 _TORCH_MARKS = (
     "[guard added]", "create_symbol s", "symbolic_shapes.py", "[__guards]", "+- TENSOR_MATCH:", "+- LAMBDA_GUARD:",
     "Constraints violated (", "Not all values of ", "GuardOnDataDependentSymNode", "solve_univariate_inequality",
+    "data-dependent expression", "Data-dependent branching", "Dynamic control flow is not supported",
+    "as dynamic but your code specialized", "must always be equal", "must always be related to the values",
+    "Specializations unexpectedly required", "Received user-specified dim hint",
+    "Recompiling function ", "[__recompiles", "_dynamo hit config.", "' size mismatch at index ",
 )  # fmt: skip
 _COMMENT = re.compile(r";|(?:^|\s)#(?![0-9])")  # `docker build` starts its lines with #12
 _NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")
+_ONLY_COMMENTS = re.compile(r"(?:[\s>]++|#.*+)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 # A line of the text format can start with "(" too, but never with one of these.
 _SMTLIB_START = re.compile(
@@ -74,6 +79,7 @@ def parse_all(data: str | bytes, format: Format | None = None, options: ModelOpt
 
 
 def _only(traces: list[Trace]) -> Trace:
+    traces = [trace for trace in traces if not trace.is_advice] or traces
     if len(traces) > 1:
         labels = [trace.compilation or "" for trace in traces]
         raise InputError(
@@ -129,7 +135,8 @@ def _read_onnx(data: str | bytes, options: ModelOptions | None, folder: Path | N
 
 
 def detect_format(text: str) -> Format:
-    if any(_is_outside_comments(mark, text) for mark in _TORCH_MARKS):
+    marks = [mark for mark in _TORCH_MARKS if mark in text]
+    if marks and (_ONLY_COMMENTS.fullmatch(text) or any(_is_outside_comments(mark, text) for mark in marks)):
         return "torch-log"
     return "json" if _JSON_START.match(text) else "smtlib" if _SMTLIB_START.match(text) else "text"
 

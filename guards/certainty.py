@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..solver import Term
+from ..solver import FALSE, Term
 from .assumptions import is_layout
 from .meanings import Meanings
 from .slots import shown_name
@@ -115,6 +115,8 @@ class Certainty:
         text = _BASES[self.basis]
         if self.gaps and self.basis != "partial":
             text = f"{text.partition(':')[0]}: known only in part, so neither admissions nor refusals are certain"
+        elif self.basis == "trace" and any(premise.condition is FALSE for premise in self.unenforced):
+            text = "one traced path: what it admits passes its guards, and what it refuses may run too"
         if self.is_whole and self.assumptions:
             text += ", narrowed by assumptions"
         clauses = [text, *dict.fromkeys(map(_unenforced_text, self.unenforced))]

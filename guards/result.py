@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..solver import Point, Term, to_python
+from .complaints import Recompiles
 from .diagnosis import Diagnosis
 from .dtypes import in_order
 from .trace import Assertion, Basis, Origin, Symbol, Tensor
@@ -49,9 +50,11 @@ class Result:
     assumptions: list[str] = field(default_factory=list)  # those that narrowed the trace
     not_understood: list[Origin] = field(default_factory=list)  # what the trace lacks
     compilation: str | None = None
+    function: str | None = None
     inputs: dict[str, Tensor] = field(default_factory=dict)  # of a compilation, or where there is no guard
     deferred: list[Assertion] = field(default_factory=list)  # checks on data-dependent sizes
-    diagnosis: Diagnosis | None = None  # of a constraint-violation error
+    diagnosis: Diagnosis | None = None  # of a PyTorch error
+    recompiles: list[Recompiles] = field(default_factory=list)
 
     @property
     def minimal(self) -> bool:
@@ -68,9 +71,11 @@ class Result:
         }
         optional = {
             "compilation": self.compilation,
+            "function": self.function,
             "inputs": {name: _input(tensor) for name, tensor in self.inputs.items()},
             "deferred": [{"expr": to_python(c.term), "from": [c.origin._asdict()]} for c in self.deferred],
             "diagnosis": self.diagnosis and self.diagnosis.to_json(),
+            "recompiles": [function.to_json() for function in self.recompiles],
             "layouts": {name: layout for name, tensor in self.outputs.items() if (layout := _layout(tensor))},
             "conflict": [origin._asdict() for origin in self.conflict or ()],
             "renamed": {symbol.name: symbol.label for symbol in self.symbols.values() if symbol.label is not None},

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from ..solver import Term, symbol
+from .complaints import Complaint, Recompiles
 from .dtypes import DTypes
 
 # "trace": one traced path, so its guards are sufficient and often not necessary.
@@ -14,7 +15,6 @@ from .dtypes import DTypes
 # "explored": some paths are known to run and the rest were not reached, so only admissions are certain.
 Basis = Literal["trace", "model", "partial", "explored"]
 
-_WINDOW = 4096  # the sizes of one range that are tried one by one
 # What can be fixed of an input by us and not by the model. Strides or an offset that are presumed, and not stated,
 # must be those of a new tensor.
 Trait = Literal["presence", "rank", "dtype", "sizes", "strides", "storage_offset"]
@@ -165,30 +165,6 @@ class Tensor:
         return next(iter(self.dtypes)) if self.dtypes and len(self.dtypes) == 1 else None
 
 
-class Dim(NamedTuple):
-    name: str  # the user's
-    symbol: str
-    min: int
-    max: int | None
-    declared: Term  # what else the user said, as in `4*k`
-    fix: str | None = None  # the tracer's suggestion
-    fixed: Term | None = None  # the sizes that it leaves, if that depends on no other size
-
-    @property
-    def window(self) -> range:
-        return range(self.min, 1 + min(self.min + _WINDOW - 1, self.min + _WINDOW if self.max is None else self.max))
-
-
-class Suspect(NamedTuple):
-    term: Term
-    line: int
-
-
-class Complaint(NamedTuple):
-    dims: list[Dim]
-    suspects: list[Suspect]
-
-
 @dataclass
 class Trace:
     symbols: dict[str, Symbol]  # every symbol that is mentioned, in the source's order
@@ -209,7 +185,16 @@ class Trace:
     premises: list[Premise] = field(default_factory=list)
     assumed: int = 0  # how many of the assertions they added
     compilation: str | None = None  # which of a PyTorch source's compilations or programs this is
-    complaint: Complaint | None = None  # guards that PyTorch could not prove on the declared ranges
+    function: str | None = None  # the one that was compiled
+    complaint: Complaint | None = None  # what PyTorch could not prove or decide
+    recompiles: list[Recompiles] = field(default_factory=list)  # of every function in a PyTorch log
+    is_advice: bool = False  # the source has a complaint or recompiles, and says nothing of which shapes are valid
+
+    @property
+    def title(self) -> str:
+        """Tells it from the other compilations and errors of its source."""
+        about = filter(None, (self.function, self.complaint and self.complaint.title))
+        return f"{self.compilation}: {', '.join(about)}".removesuffix(": ")
 
     @property
     def example(self) -> dict[str, int]:

@@ -49,9 +49,11 @@ class TraceResultBody(BaseModel):
     not_understood: list[OriginBody] | None = Field(default=None, description="What the trace lacks")
     warnings: list[str] | None = None
     compilation: str | None = Field(default=None, description="PyTorch: which compilation this is")
+    function: str | None = Field(default=None, description="PyTorch: the function that was compiled")
     inputs: dict[str, Any] | None = Field(default=None, description="For PyTorch, or with no guards: the inputs")
     deferred: list[dict[str, Any]] | None = Field(default=None, description="PyTorch: checks on data-dependent sizes")
-    diagnosis: dict[str, Any] | None = Field(default=None, description="Which guards of a PyTorch error always hold")
+    diagnosis: dict[str, Any] | None = Field(default=None, description="What holds of a PyTorch error's conditions")
+    recompiles: list[dict[str, Any]] | None = Field(default=None, description="PyTorch: why each function recompiled")
 
 
 class ResultBody(TraceResultBody):
@@ -63,6 +65,7 @@ class CompilationsBody(BaseModel):
 
     source: str
     compilations: list[TraceResultBody]
+    recompiles: list[dict[str, Any]] | None = None
 
 
 @router.post(

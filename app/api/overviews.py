@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...frontends import parse_all
+from ...frontends.pytorch.compilations import choices
 from ...guards import Origin, Tensor, Trace, assume, weigh_assumptions
 from ...guards.assumptions import applicable, spelled_out, with_inputs
 from ...guards.contracts import Contract, Rule
 from ...guards.contracts.builder import contract_and_result
 from ...guards.contracts.questions.examples import example_request
 from ...guards.contracts.space import DECLARED_SHAPE, STATIC_SHAPE
+from ...guards.diagnosis import diagnose
 from ...guards.dtypes import describe_dtypes
 from ...guards.syntax.writer import write_one
 from ...guards.trace import assumption_behind, tensor_part
@@ -21,11 +23,22 @@ _MAX_ORIGINS = 12
 
 
 def source_overview(data: bytes, options: SourceOptions) -> dict[str, Any]:
-    """Strides stay unless `contiguous` is assumed. Of several compilations, it gives only the names to choose from."""
+    """Strides stay unless `contiguous` is assumed. Of several compilations, it gives only the choices.
+
+    An error or a log of recompiles that says nothing of valid shapes gives only `diagnosis` and `recompiles`.
+    """
     traces = parse_all(data, options.format, options.model)
     if len(traces) > 1:
-        return {"compilations": [trace.compilation for trace in traces]}
+        with_guards = [trace for trace in traces if not trace.is_advice] or traces
+        return {
+            "compilations": [{"value": value, "title": title} for value, title in choices(traces).items()],
+            "chosen": with_guards[-1].compilation,  # PyTorch recompiles towards more dynamic sizes
+        }
     [trace] = traces
+    recompiles = [function.to_json() for function in trace.recompiles]
+    if trace.is_advice:
+        diagnosis = trace.complaint and diagnose(trace.complaint, z3=options.z3).to_json()
+        return {"is_advice": True, "diagnosis": diagnosis, "recompiles": recompiles}
     named = applicable(with_inputs(trace))
     active = spelled_out(options.assume)
     strided = "contiguous" in named and "contiguous" not in active
@@ -36,6 +49,7 @@ def source_overview(data: bytes, options: SourceOptions) -> dict[str, Any]:
         "switches": list(dict.fromkeys([*named, *active])),
         "assumptions": active,
         "diagnosis": result.diagnosis and result.diagnosis.to_json(),
+        "recompiles": recompiles,
     }
 
 

@@ -1,5 +1,6 @@
 // Reads a source, and hands its overview to each part of the page.
 
+import { showAdvice } from "./advice.js";
 import { Latest, json, send } from "./api.js";
 import { showAssumptions } from "./assumptions.js";
 import { $, fill, say } from "./dom.js";
@@ -15,7 +16,7 @@ let source = null; // its name, bytes, digest, compilation and assumptions
 let isShown = false; // whether the result is that of the source last asked for
 
 const reading = new Latest($("result"), (error) => {
-  $("result").hidden = true;
+  $("result").hidden = $("advice").hidden = true;
   sources.showError(error);
 });
 
@@ -64,25 +65,20 @@ function open(name, bytesOf, address = null, keepsOptions = false) {
     await sources.showText(source.bytes);
     let overview = await overviewOf(source, signal);
     if (overview.compilations) {
-      offerCompilations(overview.compilations);
+      offerCompilations(overview);
       overview = await overviewOf(source, signal);
     }
     show(overview, false);
   });
 }
 
-/** The last is chosen, since PyTorch recompiles towards more dynamic sizes. */
-function offerCompilations(labels) {
-  const functions = Map.groupBy(labels, (label) => label.slice(0, label.indexOf("/") + 1));
-  const unions = [...functions].filter(([prefix, members]) => prefix && members.length > 1);
-  $("choice-text").textContent = `This source has ${labels.length} compilations. Show`;
+function offerCompilations({ compilations, chosen }) {
+  $("choice-text").textContent = "This source has several parts. Show";
   fill(
     $("compilation"),
-    labels.map((label) => new Option(label)),
-    unions.map(([prefix, members]) => new Option(`${prefix}*: any of its ${members.length}`, `${prefix}*`)),
-    !unions.some(([, members]) => members.length === labels.length) && new Option("any of them", "all"),
+    compilations.map(({ value, title }) => new Option(title, value)),
   );
-  $("compilation").value = source.compilation = labels.at(-1);
+  $("compilation").value = source.compilation = chosen;
   $("choice").hidden = false;
 }
 
@@ -111,8 +107,10 @@ function assume(assumptions) {
 }
 
 function show(overview, isSameSource) {
-  isShown = true;
-  $("result").hidden = false;
+  showAdvice(overview);
+  isShown = !overview.is_advice;
+  $("result").hidden = !isShown;
+  if (!isShown) return;
   document.title = `${source.name} · shapegate`;
   showSummary(overview, source.name);
   showGuards(overview);
@@ -130,7 +128,7 @@ $("compilation").onchange = () => {
 $("cancel").onclick = () => {
   reading.cancel();
   if (isShown) return;
-  $("result").hidden = true;
+  $("result").hidden = $("advice").hidden = true;
   sources.showAddress(null);
   sources.showError(new Error("Cancelled."));
 };

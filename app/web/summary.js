@@ -1,6 +1,6 @@
 // The headline, how far the result can be trusted, and remarks on it.
 
-import { $, counted, el, fill, folded, number } from "./dom.js";
+import { $, counted, el, fill, folded } from "./dom.js";
 import { originNodes } from "./source.js";
 
 const BASES = {
@@ -9,7 +9,6 @@ const BASES = {
   partial: "Partial result",
   explored: "Partial result",
 };
-const VERDICTS = { implied: "always holds", "not-implied": "fails", unknown: "is undecided" };
 
 export function showSummary(overview, name) {
   const { stats, guards, minimal, basis, trust, notes, warnings, not_understood: unclear } = overview;
@@ -54,23 +53,5 @@ export function showSummary(overview, name) {
       ),
     list(unclear.slice(3), "more unknown part", (origin) => originNodes(origin)),
     list(notes, "note"),
-    overview.diagnosis && diagnosisNode(overview.diagnosis),
-  );
-}
-
-function diagnosisNode({ guards, dims }) {
-  const at = (point) =>
-    point &&
-    ` at ${Object.entries(point)
-      .map(([name, size]) => `${name} = ${size}`)
-      .join(", ")}`;
-  const kept = (effect) =>
-    effect &&
-    `, which keeps ${number(effect.kept)} of the ${number(effect.valid)} valid sizes from ${effect.min} to ${effect.max}`;
-  return el(
-    "div.card",
-    el("h2", "What PyTorch could not prove"),
-    guards.map((guard) => el("p", el("code", guard.expr), ` ${VERDICTS[guard.verdict]}`, at(guard.counterexample))),
-    dims.map((dim) => dim.fix && el("p", "PyTorch suggests ", el("code", dim.fix), kept(dim.fix_effect))),
   );
 }

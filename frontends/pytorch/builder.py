@@ -12,12 +12,13 @@ from ...guards.identifiers import safe_names
 from ...guards.slots import MAX_RANK, MAX_SIZE, Slot, shown_name
 from ...guards.syntax import values
 from ...guards.syntax.descent import placed
+from ...guards.trace import Meaning, Premise
 from ...guards.wording import excerpt
-from ...solver import Term, const, eq, symbol, to_python
+from ...solver import FALSE, Solver, Term, and_, const, eq, symbol, to_python
 from ...solver.terms.term import postorder, substitute, symbols_of
 from ..options import ModelOptions
 from .dialects import Dialect, UnsupportedError
-from .references import is_base, slot_of
+from .references import is_base, short_label, slot_of
 
 _DATA_SYMBOL = re.compile(r"u[0-9]+")
 _FLOAT_SYMBOL = re.compile(r"zu?f[0-9]+")
@@ -50,6 +51,7 @@ class Builder:
         self._terms: dict[Slot, Term] = {}
         self._hidden: set[str] = set()  # symbols that no request supplies
         self._checks: list[Assertion] = []
+        self._lacks_graph = False
         self._attributes: dict[Slot, tuple[int, Origin]] = {}
 
     def sibling(self) -> "Builder":
@@ -77,7 +79,11 @@ class Builder:
         if slot not in self._terms:
             suffix = "" if slot.kind == "integer" else f"_{slot.kind}{'' if slot.axis is None else slot.axis}"
             if slot not in self._names:
-                label = slot.input + suffix
+                is_taken = any(
+                    other.input != slot.input and short_label(other.input) == short_label(slot.input)
+                    for other in self._names
+                )
+                label = (slot.input if is_taken else short_label(slot.input)) + suffix
                 self._names[slot] = safe_names([label], {*self._names.values(), *self.trace.symbols})[label]
             name = self._names[slot]
             label = slot.input if slot.kind == "integer" and name != slot.input else None
@@ -120,6 +126,15 @@ class Builder:
             self.bound[name] = self.trace.add_data_symbol(free, low, high, origin)
         return self.bound[name]
 
+    def extremes(self, name: str) -> tuple[Term, Term]:
+        """The least and the greatest of an input's values."""
+        for how in ("min", "max"):
+            if (key := f"{how}({name})") not in self.bound:
+                label = f"{short_label(name)}_{how}"
+                free = safe_names([label], {*self._names.values(), *self.trace.symbols})[label]
+                self.bound[key] = self.trace.add_data_symbol(free, None, None, Origin(key), Meaning(how, name))
+        return self.bound[f"min({name})"], self.bound[f"max({name})"]
+
     def require(self, term: Term, origin: Origin) -> None:
         self._checks.append(Assertion(term, *origin))
 
@@ -154,7 +169,8 @@ class Builder:
             unknown = [name for name in floats if self.floats.get(name) is None]
             if floats and not integers:
                 if any(name.startswith("zuf") for name in floats):
-                    self.warn(f"a float from a tensor is checked at run time, which no guard here says ({origin.name})")
+                    warning = f"a float from a tensor is checked at run time, which no guard here says ({origin.name})"
+                    self.lack(origin, warning)
                 return None
             if unknown:
                 raise UnsupportedError(f"it depends on the float {unknown[0]}")
@@ -165,7 +181,8 @@ class Builder:
         except InputError as error:
             raise placed(error, origin.line, path=None if origin.line else origin.name) from None
         for name in floats:
-            self.warn(f"the guards hold for the traced value of the float {name}, {self.floats[name]}")
+            warning = f"the guards hold for the traced value of the float {name}, {self.floats[name]}"
+            self.lack(Origin(f"other values of the float {name}"), warning)
         return term
 
     def _resolve(self, reference: str, origin: Origin) -> Term | None:
@@ -189,6 +206,14 @@ class Builder:
         if missing not in self.trace.not_understood:
             self.trace.not_understood.append(missing)
         self.warn(warning)
+
+    def lack_graph(self) -> None:
+        """Guards do not keep an index within its table, and this source does not show what is indexed."""
+        self._lacks_graph = True
+
+    def trust_only(self, name: str, condition: Term, remark: str) -> None:
+        """Admissions are certain only where the condition holds."""
+        self.trace.presume(Premise(name, condition, remark, enforced=False, of_refusals=False))
 
     def warn(self, text: str) -> None:
         if text not in self.trace.warnings:
@@ -215,14 +240,35 @@ class Builder:
         slots = sorted(self._terms, key=lambda s: (order.get(s.input, len(order)), s.kind, s.axis or 0))
         kept = [self._terms[slot] for slot in slots if slot.input in order or self._terms[slot].value in used]
         trace.symbols = {name: trace.symbols[name] for name in [*symbols_of(*kept), *trace.data_symbols]}
-        if any(term.sort == "float" for term in postorder(check.term for check in checks)):
-            # Without int64's bounds, the guards would spell out where a float overflows.
+        self._settle_premises()
+        if any(map(_needs_int64, postorder(check.term for check in checks))):
             for name in trace.symbols.keys() - trace.data_symbols.keys():
                 low = trace.symbols[name].min
                 trace.symbols[name] = trace.symbols[name]._replace(
                     min=-MAX_SIZE - 1 if low is None else low, max=MAX_SIZE
                 )
         return trace
+
+    def _settle_premises(self) -> None:
+        """Drops those that the guards imply, and joins those of one name."""
+        trace = self.trace
+        if self._lacks_graph and not trace.not_understood:
+            self.trust_only("indices", FALSE, "the source does not show whether an index stays within its table")
+        known = trace.symbols.keys() - trace.data_symbols.keys()
+        solver = Solver(z3=False)
+        if any(premise.condition is not FALSE for premise in trace.premises):
+            for name in [name for name, each in trace.symbols.items() if each.min == 0]:
+                solver.assume(symbol(name) >= 0)
+            for assertion in trace.assertions:
+                solver.assume(assertion.term)
+        joined: dict[str, Premise] = {}
+        for premise in trace.premises:
+            condition = premise.condition if known.issuperset(symbols_of(premise.condition)) else FALSE
+            if condition is FALSE or solver.entails(condition).verdict != "implied":
+                first = joined.get(premise.assumption)
+                condition = condition if first is None else and_(first.condition, condition)
+                joined[premise.assumption] = (first or premise)._replace(condition=condition)
+        trace.premises = list(joined.values())
 
     def _solve_for_hidden(self) -> None:
         """The equation that gives a symbol stays, since it also says that the division is exact."""
@@ -233,6 +279,10 @@ class Builder:
                 self._checks = [check._replace(term=term) for check, term in zip(self._checks, terms, strict=True)]
                 for name, tensor in self.trace.outputs.items():
                     self.trace.outputs[name] = replace(tensor, shape=tuple(substitute(tensor.shape, solution)))
+                self.trace.premises = [
+                    premise._replace(condition=substitute([premise.condition], solution)[0])
+                    for premise in self.trace.premises
+                ]
                 for name, data in self.trace.data_symbols.items():
                     if data.max is not None:
                         self.trace.data_symbols[name] = data._replace(max=substitute([data.max], solution)[0])
@@ -251,7 +301,7 @@ class Builder:
         return kept
 
     def is_state(self, name: str) -> bool:
-        return name.partition(".")[0] in self.modules and "." in name
+        return any(name[: dot.start()] in self.modules for dot in re.finditer(r"\.", name))
 
     def _without_state(self, checks: list[Assertion]) -> list[Assertion]:
         """A module's own tensor counts as an input only if a guard ties it to one."""
@@ -299,6 +349,11 @@ class Builder:
             dim_names=dim_names if any(dim_names) else None,
             presumed=frozenset({"strides"}),
         )
+
+
+def _needs_int64(term: Term) -> bool:
+    """Without its bounds, the guards would spell out where a float overflows, or keep out sizes that cannot be."""
+    return term.sort == "float" or (term.op == "const" and abs(term.value) >= MAX_SIZE - 1)
 
 
 def _some(items: Iterable[str]) -> str:

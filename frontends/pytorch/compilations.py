@@ -1,5 +1,6 @@
 """Chooses among the compilations of a log or the programs of an archive, and unites several."""
 
+import contextlib
 from dataclasses import replace
 
 from ...guards import Assertion, InputError, Tensor, Trace
@@ -11,7 +12,7 @@ from ...guards.wording import excerpt
 from ...solver import Term, and_, eq, not_, or_, symbol, to_python
 from ...solver.terms.term import substitute, symbols_of
 from ..options import ModelOptions
-from .builder import Builder
+from .builder import STATIC_SIZES, Builder
 
 
 def chosen_traces(builders: dict[str, Builder], options: ModelOptions | None) -> list[Trace]:
@@ -29,8 +30,25 @@ def chosen_traces(builders: dict[str, Builder], options: ModelOptions | None) ->
             raise InputError(f"there is no input tensor {shown_name(name)}; {listing(known)}")
     if options.compilation is None or len(traces) == 1:
         return traces
-    _check_comparable(traces, all(builders[label].declared for label in labels))
+    _check_comparable(traces)
     return [_united(traces)]
+
+
+def choices(traces: list[Trace]) -> dict[str, str]:
+    """The values of the option `compilation` that work, each with a title: the traces, and then their unions."""
+    titles = {trace.compilation or "": trace.title for trace in traces}
+    frames: dict[str, list[Trace]] = {}
+    for label, trace in zip(titles, traces, strict=True):
+        if "/" in label:
+            frames.setdefault(label.rpartition("/")[0] + "/*", []).append(trace)
+    is_one_function = len(frames) == 1 and len(*frames.values()) == len(traces)
+    for value, members in (frames | ({} if is_one_function else {"all": traces})).items():
+        with contextlib.suppress(InputError):
+            if len(members) > 1 and not any(trace.complaint for trace in members):
+                _check_comparable(members)
+                functions = dict.fromkeys(trace.function for trace in members if trace.function)
+                titles[value] = f"{value}: {', '.join([*functions, f'any of the {len(members)}'])}"
+    return titles
 
 
 def _labels(choice: str, labels: list[str]) -> list[str]:
@@ -48,14 +66,17 @@ def _labels(choice: str, labels: list[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _check_comparable(traces: list[Trace], complete: bool) -> None:
+def _check_comparable(traces: list[Trace]) -> None:
     """A contract has one rank and one set of dtypes for each input, whatever the sizes."""
 
     def refuse(a: Trace, b: Trace, reason: str) -> InputError:
         return InputError(f"cannot unite {a.compilation} and {b.compilation}: {reason}")
 
+    complete = all(trace.inputs and STATIC_SIZES not in trace.not_understood for trace in traces)
     first: dict[str, Trace] = {}
     for trace in traces:
+        if trace.is_advice:
+            raise InputError(f"cannot unite {trace.compilation} with another: it is an error without guards")
         for name, tensor in trace.inputs.items():
             other = first.setdefault(name, trace)
             if len(tensor.shape) != len(other.inputs[name].shape):
@@ -108,6 +129,8 @@ def _united(traces: list[Trace]) -> Trace:
     for trace, case in zip(traces, cases, strict=True):
         _add_deferred(trace, case, united)
     united.not_understood = list(dict.fromkeys(origin for trace in traces for origin in trace.not_understood))
+    united.function = traces[0].function if len({trace.function for trace in traces}) == 1 else None
+    united.recompiles = traces[0].recompiles
     united.premises = [premise for trace in traces for premise in trace.premises]
     united.warnings = list(dict.fromkeys(warning for trace in traces for warning in trace.warnings))
     return united
@@ -133,6 +156,6 @@ def _add_deferred(trace: Trace, case: Term, united: Trace) -> None:
     names = {name: symbol(new) for name, new in safe_names(trace.data_symbols, united.symbols).items()}
     for name, data in trace.data_symbols.items():
         low, high = (None if end is None else substitute([end], names)[0] for end in (data.min, data.max))
-        united.add_data_symbol(names[name].value, low, high, data.origin)
+        united.add_data_symbol(names[name].value, low, high, data.origin, data.meaning)
     for check in trace.deferred:
         united.deferred.append(check._replace(term=or_(not_(case), *substitute([check.term], names))))

@@ -58,9 +58,10 @@ def sympy_term(text: str, resolve: Resolver) -> Term:
 
 
 def either_term(text: str, resolve: Resolver) -> Term:
-    """Error messages were in SymPy's spelling before they were in Python's."""
-    is_sympy = re.search(r"(?<![\w.'])(?:Eq|Ne|Mod|PythonMod|Max|Min|floor|ceiling|\w+ToInt|\w+TrueDiv)\(", text)
-    return (sympy_term if is_sympy else python_term)(text, resolve)
+    """Errors and guards were in SymPy's spelling before they were in Python's."""
+    is_sympy = re.search(r"(?<![\w.'])(?!IntInf|NegativeIntInf)(?:[A-Z]\w*|floor|ceiling|sqrt)\(", text)
+    is_python = re.search(r"(?<![\w.'])(?:math\.|torch\.|max\(|min\(|round\(|abs\(|cast_sym)| if ", text)
+    return (sympy_term if is_sympy and not is_python else python_term)(text, resolve)
 
 
 def _syntax_tree(text: str) -> ast.expr:
@@ -92,6 +93,11 @@ def _sympy_value(node: ast.expr, resolve: Resolver) -> Descent[SympyValue]:
             name, operands = _OPERATORS[type(op)], [left, right]
         case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
             name, operands = _OPERATORS[type(op)], [left, right]
+        case ast.Compare(left, ops, rights) if len(ops) > 1:
+            steps = zip([left, *rights], ops, rights, strict=False)
+            name, operands = "And", list[ast.expr](ast.Compare(a, [op], [b]) for a, op, b in steps)
+        case ast.BoolOp(op, operands):
+            name = type(op).__name__
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
             name, operands = _OPERATORS[type(op)], [operand]
         case ast.Subscript() | ast.Attribute() | ast.Call() if sum(1 for _ in ast.walk(node)) < 200:
@@ -190,7 +196,7 @@ _OPERATORS: dict[type, str] = {
     ast.Add: "Add", ast.Sub: "-", ast.Mult: "Mul", ast.Div: "Rational", ast.FloorDiv: "FloorDiv", ast.Mod: "Mod",
     ast.Pow: "Pow", ast.BitAnd: "And", ast.BitOr: "Or", ast.BitXor: "Xor", ast.Invert: "Not", ast.USub: "negated",
     ast.Eq: "Eq", ast.NotEq: "Ne", ast.Lt: "StrictLessThan", ast.LtE: "LessThan", ast.Gt: "StrictGreaterThan",
-    ast.GtE: "GreaterThan",
+    ast.GtE: "GreaterThan", ast.Not: "Not",
 }  # fmt: skip
 _SYMPY: dict[str, Callable[..., SympyValue]] = NODES | {
     "Eq": NODES["Equality"],
@@ -207,6 +213,8 @@ _SYMPY: dict[str, Callable[..., SympyValue]] = NODES | {
 }
 _FUNCTIONS = {
     **{op: Function(partial(_bitwise, op), 2, 2) for op in "&|^"},
+    **{name: Function(NODES[name], 0, 0) for name in ("IntInfinity", "NegativeIntInfinity")},  # pyright: ignore
+    **{name: Function(_SYMPY[name], 2, 2) for name in ("Eq", "Ne", "Mod", "PythonMod", "FloorDiv")},  # pyright: ignore
     "torch.sym_float": Function(values.to_float),
     "torch._sym_sqrt": Function(lambda x: _plain(NODES["OpaqueUnaryFn_sqrt"](x))),
     "math.isnan": Function(lambda x: not_(values.compare("eq", x, x))),

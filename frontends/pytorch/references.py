@@ -12,7 +12,9 @@ SOURCE = r"""\b[LG]\[(?:'[^']*+'|"[^"]*+")\](?:\[(?:'[^']*+'|"[^"]*+"|-?\d++)\]|
 _PART = re.compile(r"(.*)\.(?:(size|stride)\(\)\[([0-9]{1,9})\]|storage_offset\(\))", re.DOTALL)
 _KEY = re.compile(r"""\[(?:'([^']*)'|"([^"]*)"|(-?\d+))\]""")
 _PLACE = re.compile(r"(?<![^\s(#])[^\s(#]+:[0-9]+ in [^\s,)]++")
+_STATE = re.compile(r"\._(?:modules|parameters|buffers|forward_hooks)\b|(?P<own>\.__(?:self|closure)__)")
 _WRAPPER = re.compile(r"___from_numpy\((.*)\)")
+AMBIENT = " in init_ambient_guards"  # where releases up to 2.5 place every guard on shapes
 
 
 def input_name(source: str) -> str:
@@ -35,6 +37,21 @@ def slot_of(source: str) -> Slot:
     return slot
 
 
+def short_label(name: str) -> str:
+    """The end of a long path, for a symbol: `cache.self_attention.layers.0.keys` is `layers.0.keys`."""
+    parts = name.split(".")
+    start = max(0, len(parts) - 3)
+    while start and not parts[start][:1].isalpha():
+        start -= 1
+    return ".".join(parts[start:])
+
+
+def module_holding(source: str) -> str | None:
+    """The module, bound method or closure that a reference goes into. What lies there is state, and no input."""
+    match = _STATE.search(source)
+    return match and input_name(source[: match.end() if match["own"] else match.start()])
+
+
 def is_base(name: str) -> bool:
     """Whether this is the tensor that an input is a view of, which no request describes."""
     return name.endswith("._base") or "._base." in name
@@ -48,4 +65,5 @@ def placeholder_name(name: str) -> str:
 def place_name(comment: str) -> str | None:
     """The user's file and line in a guard's comment, and then PyTorch's own."""
     places = _PLACE.findall(comment.partition(", for more info run with")[0].rpartition("  # ")[2][:1000])
+    places = [place for place in places if not place.endswith(AMBIENT)]
     return f"{places[0]} ({places[1]})" if len(places) > 1 else next(iter(places), None)

@@ -50,6 +50,11 @@ def make_contract(
 def contract_and_result(
     trace: Trace, assumptions: Iterable[str], strided: bool, source: bytes | os.PathLike[str] | None, z3: bool
 ) -> tuple[Contract, Result]:
+    if trace.is_advice:
+        raise InputError(
+            "this says why PyTorch stopped or recompiled, which `minimize` explains, and not which shapes are valid; "
+            "a contract needs TORCH_LOGS=dynamic,guards or a .pt2 archive"
+        )
     asked = spelled_out(assumptions)
     narrowed = assume(with_inputs(trace), asked if strided else ["contiguous", *asked])
     bound, integers = _bound_to_slots(_with_outputs_defined(narrowed))

@@ -14,6 +14,7 @@ from ...json_text import json_text
 from ...memory import collect_recent, relax_collector
 from ...sources import SourceOptions, results_json
 from ..options import json_option, source_options
+from ..reports.diagnoses import recompile_lines
 from ..reports.results import result_lines
 from ..streams import complain, require_one_stdin, show, source_at
 
@@ -61,8 +62,9 @@ def _report(source: str, options: _Options) -> _Report:
         if options.as_json:
             return _Report(source, json_text({"source": source} | results_json(minimized)))
         headed = len(minimized) > 1
-        texts = ([f"-- compilation {t.compilation}"] * headed + result_lines(t, result) for t, result in minimized)
-        return _Report(source, "\n\n".join(map("\n".join, texts)))
+        texts = ([f"-- compilation {t.title}"] * headed + result_lines(t, result) for t, result in minimized)
+        parts = [*texts, recompile_lines(minimized[0][1].recompiles)]
+        return _Report(source, "\n\n".join("\n".join(lines) for lines in parts if lines))
     except Exception as error:  # not even a bug may cost the other files their answers
         return _failure(source, error, options)
 

@@ -27,6 +27,8 @@ def point_text(point: Mapping[str, int]) -> str:
 
 
 def result_lines(trace: Trace, result: Result) -> list[str]:
+    if trace.is_advice:
+        return [] if result.diagnosis is None else diagnosis_lines(result.diagnosis)
     lines = _guard_lines(trace, result) if result.conflict is None else _conflict_lines(trace, result.conflict)
     lines[:0] = _input_lines(result) if result.diagnosis is None else diagnosis_lines(result.diagnosis)
     if result.deferred:

@@ -12,7 +12,9 @@ from ....guards.slots import Slot
 from ....guards.syntax.descent import placed
 from ....guards.syntax.limits import check_number
 from ..builder import Builder
-from .programs import Leaf, Number, Program, Size, Step, node_origin, read_program, runs_always
+from .graph import Call, Leaf, Number, Size
+from .programs import Program, Step, node_origin, read_program, runs_always
+from .spans import is_integer
 
 T = TypeVar("T")
 
@@ -88,7 +90,13 @@ def _program(document: Any) -> Program:
         {text: (_end(ends["min_val"]), _end(ends["max_val"])) for text, ends in document["range_constraints"].items()},
         None if guards is None else [_typed(guard, str) for guard in _typed(guards, list)],
     )
-    _add_steps(graph, program, always=True)
+    changed = [spec["buffer_mutation"]["arg"] for spec in signature["output_specs"] if spec.get("buffer_mutation")]
+    if not any(is_integer(_leaf({"as_tensor": tensor}, graph)) for tensor in changed):
+        own = (
+            spec.get(kind) for spec in signature["input_specs"] for kind in ("parameter", "buffer", "tensor_constant")
+        )
+        program.constants = {each["arg"]["name"] for each in own if each}
+    _add_steps(graph, program, always=True, scope=0)
     return program
 
 
@@ -119,23 +127,38 @@ def _leaf(argument: Any, graph: Any) -> Leaf:
     return Leaf(scalar=_end(integer.get("as_int")))
 
 
-def _add_steps(graph: Any, program: Program, always: bool) -> None:
+def _argument(argument: Any, graph: Any) -> Any:
+    if (items := argument.get("as_optional_tensors") or argument.get("as_sym_ints")) is not None:
+        return [_argument(item, graph) for item in items]
+    if (tensors := argument.get("as_tensors")) is not None:
+        return [_leaf({"as_tensor": tensor}, graph) for tensor in tensors]
+    if any(argument.get(key) is not None for key in ("as_tensor", "as_sym_int", "as_int", "as_name")):
+        return _leaf(argument, graph)
+    if argument.get("as_sym_float") or argument.get("as_sym_bool"):
+        return Leaf()
+    return None if argument.get("as_none") is not None else argument.get("as_string", argument)
+
+
+def _add_steps(graph: Any, program: Program, always: bool, scope: int) -> None:
     for node in graph["nodes"]:
         target, arguments = node["target"], [each["arg"] for each in node["inputs"]]
         for argument in arguments:
             if argument.get("as_graph"):
-                _add_steps(argument["as_graph"]["graph"], program, always and runs_always(target))
-        is_assertion = "_assert_scalar" in target
-        program.has_conditional_checks |= is_assertion and not always
-        if not always:
-            continue
-        condition = _condition(arguments[0], graph) if is_assertion else None
+                inner = argument["as_graph"]["graph"]
+                _add_steps(inner, program, always and runs_always(target), id(inner))
         results = [{"as_tensor": t} for each in node["outputs"] for t in each.get("as_tensors") or ()]
-        leaves = [_leaf(result, graph) for result in (*node["outputs"], *results)] or [Leaf()]
+        outputs = [each for each in node["outputs"] if not each.get("as_tensors")]
+        leaves = [_leaf(result, graph) for result in (*outputs, *results)] or [Leaf()]
         name = node.get("name") or leaves[0].placeholder or target
         origin = node_origin(name, (node.get("metadata") or {}).get("stack_trace"))
-        counted = _leaf(arguments[0], graph).sizes if target.endswith("aten.nonzero.default") else None
-        program.steps.append(Step.of(origin, condition, leaves, counted))
+        is_assertion = "_assert_scalar" in target
+        program.has_conditional_checks |= is_assertion and not always
+        given = {each.get("name") or str(n): _argument(each["arg"], graph) for n, each in enumerate(node["inputs"])}
+        program.calls.append(Call(target, given, leaves, origin, scope, always))
+        if always:
+            condition = _condition(arguments[0], graph) if is_assertion else None
+            counted = _leaf(arguments[0], graph).sizes if target.endswith("aten.nonzero.default") else None
+            program.steps.append(Step.of(origin, condition, leaves, counted))
 
 
 def _condition(argument: Any, graph: Any) -> str:

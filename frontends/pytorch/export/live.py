@@ -1,6 +1,7 @@
 """Reads an `ExportedProgram` or a `ShapeEnv` in memory. They say what an archive or a log would, in the same words."""
 
 import json
+import operator
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,9 @@ from ....guards import InputError, Origin, Trace
 from ..builder import Builder
 from ..dialects import sympy_term
 from ..references import place_name
-from .programs import Leaf, Number, Program, Size, Step, node_origin, read_inputs, read_program, runs_always
+from .graph import Call, Leaf, Number, Size
+from .programs import Program, Step, node_origin, read_inputs, read_program, runs_always
+from .spans import is_integer
 
 
 def read_exported_program(exported: Any) -> Trace:
@@ -38,7 +41,11 @@ def read_exported_program(exported: Any) -> Trace:
         {str(size): (_end(ends.lower), _end(ends.upper)) for size, ends in exported.range_constraints.items()},
         list(exported._guards_code),
     )
-    _add_steps(exported.graph_module, program, always=True)
+    if not any(
+        is_integer(leaf(spec.arg)) for spec in signature.output_specs if spec.kind == OutputKind.BUFFER_MUTATION
+    ):
+        program.constants = {spec.arg.name for spec in signature.input_specs if spec.kind != InputKind.USER_INPUT}
+    _add_steps(exported.graph_module, program, always=True, scope=0)
     builder = Builder()
     read_program(program, builder)
     return replace(builder.finish(), compilation="model")
@@ -48,6 +55,7 @@ def read_shape_env(environment: Any, inputs: Mapping[str, Any] | None) -> Trace:
     if not isinstance(environment, ShapeEnv):
         raise InputError(f"expected a ShapeEnv, not a {type(environment).__name__}")
     builder = Builder()
+    builder.lack_graph()
     read_inputs({name: _leaf(name, value) for name, value in (inputs or {}).items()}, builder)
     has_tensors = any("[" in source.name for sources in environment.var_to_sources.values() for source in sources)
     for node, sources in environment.var_to_sources.items():
@@ -112,7 +120,28 @@ def _spec(spec: Any) -> Any:
     return {"type": kind, "context": context, "children_spec": [_spec(child) for child in spec.children()]}
 
 
-def _add_steps(module: Any, program: Program, always: bool) -> None:
+def _argument(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_argument(item) for item in value]
+    if isinstance(value, torch.fx.Node):
+        return _leaf(value.name, value.meta.get("val"))
+    return Leaf(scalar=value) if type(value) is int else value
+
+
+def _call(node: Any, origin: Origin, scope: int, always: bool) -> Call:
+    """As in an archive, a node's several results go by the names of the nodes that pick them."""
+    schema = getattr(node.target, "_schema", None)
+    names = [argument.name for argument in schema.arguments] if schema else map(str, range(len(node.args)))
+    given = dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
+    value = node.meta.get("val")
+    picked = {user.args[1]: user.name for user in node.users if user.target is operator.getitem}
+    is_many = isinstance(value, list | tuple)
+    results = [_leaf(picked.get(n, ""), each) for n, each in enumerate(value)] if is_many else [_leaf(node.name, value)]
+    target = f"higher_order.{node.target}" if isinstance(node.target, torch._ops.HigherOrderOperator) else node.target
+    return Call(str(target), {name: _argument(each) for name, each in given.items()}, results, origin, scope, always)
+
+
+def _add_steps(module: Any, program: Program, always: bool, scope: int) -> None:
     for node in module.graph.nodes:
         if node.op != "call_function":
             continue
@@ -121,9 +150,12 @@ def _add_steps(module: Any, program: Program, always: bool) -> None:
             if argument.op == "get_attr" and isinstance(
                 inner := getattr(module, argument.target, None), torch.fx.GraphModule
             ):
-                _add_steps(inner, program, always and runs_always(target))
+                _add_steps(inner, program, always and runs_always(target), id(inner))
         is_assertion = "_assert_scalar" in target
         program.has_conditional_checks |= is_assertion and not always
+        origin = node_origin(node.name, node.meta.get("stack_trace"))
+        if node.target is not operator.getitem:
+            program.calls.append(_call(node, origin, scope, always))
         if always:
             first = node.args[0] if node.args else None
             first = first.meta.get("val") if isinstance(first, torch.fx.Node) else first
@@ -132,6 +164,4 @@ def _add_steps(module: Any, program: Program, always: bool) -> None:
             )
             results = [_leaf(node.name, value) for value in pytree.tree_leaves(node.meta.get("val"))]
             counted = _leaf("", first).sizes if target == "aten.nonzero.default" else None
-            program.steps.append(
-                Step.of(node_origin(node.name, node.meta.get("stack_trace")), condition, results, counted)
-            )
+            program.steps.append(Step.of(origin, condition, results, counted))

@@ -11,32 +11,15 @@ from typing import Any, NamedTuple
 from ....guards import InputError, Origin, Tensor
 from ....guards.dtypes import find_dtype
 from ....guards.slots import Slot
-from ....guards.trace import Premise
 from ....solver import Term, and_, const, eq
 from ....solver.terms.term import symbols_of
 from ..builder import Builder
 from ..dialects import UnsupportedError, python_term, sympy_term
 from ..references import is_base, placeholder_name
+from .graph import Call, Leaf, Number, Size
+from .indices import read_indices
 
 _SYMBOL = re.compile(r"Symbol\('(\w+)'[\w=, ]*\)")
-
-
-class Size(NamedTuple):
-    text: str  # SymPy's `srepr`
-    example: int | None
-
-
-Number = int | Size
-
-
-class Leaf(NamedTuple):
-    """A tensor, an integer (`scalar`), or something else, in the flattened inputs or outputs."""
-
-    placeholder: str = ""
-    dtype: str | None = None
-    sizes: Sequence[Number] | None = None
-    strides: Sequence[Number] = ()
-    scalar: Number | None = None
 
 
 class Step(NamedTuple):
@@ -67,6 +50,8 @@ class Program:
     ranges: dict[str, tuple[int | None, int | None]]
     guards: list[str] | None
     steps: list[Step] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    constants: set[str] = field(default_factory=set)  # the model's own tensors, unless it changes an integer one
     has_conditional_checks: bool = False
 
 
@@ -96,6 +81,7 @@ def read_program(program: Program, builder: Builder) -> None:
             builder.require_range(term, low, high, origin)
     for number, text in enumerate(program.guards or ()):
         builder.guard(text, python_term, Origin(f"guards_code[{number}]"))
+    read_indices(program.calls, dict(zip(names, program.inputs, strict=True)), program.constants, builder)
     for name, leaf in zip(_output_names(program), program.outputs, strict=True):
         if leaf.sizes is not None:
             sizes = [_term(size, builder, Origin(name), is_output=True) for size in leaf.sizes]
@@ -166,25 +152,14 @@ def _warn(program: Program, names: list[str], builder: Builder) -> None:
         )
         warning = f"the program has dynamic sizes and no guard code, so it may have lost its guards: {cause}"
         builder.lack(Origin("the program's guards"), warning)
-    sizes = {
-        _SYMBOL.sub(r"\1", size.text)
-        for leaf in tensors.values()
-        for size in leaf.sizes or ()
-        if isinstance(size, Size)
-    }
-    small = [builder.bound[name] for name, (low, _) in program.ranges.items() if name in sizes and (low or 0) < 2]
+    sizes = [size for leaf in tensors.values() for size in leaf.sizes or () if isinstance(size, Size)]
+    roots = {name for size in sizes for name in _SYMBOL.findall(size.text)}  # the `k` of `4*k` too
+    small = {name: builder.bound[name] for name, (low, _) in program.ranges.items() if name in roots and (low or 0) < 2}
     if small:
-        listed = ", ".join(symbols_of(*small)[:8])
+        listed = ", ".join(symbols_of(*small.values())[:8])
         builder.warn(f"the range of {listed} starts below 2, but PyTorch traced as if no size were 0 or 1")
-        names_of_small = {name for name, (low, _) in program.ranges.items() if (low or 0) < 2}
-        traced = [
-            builder.term(Slot(name, "size", axis)) >= 2
-            for name, leaf in tensors.items()
-            for axis, size in enumerate(leaf.sizes or ())
-            if isinstance(size, Size) and _SYMBOL.sub(r"\1", size.text) in names_of_small
-        ]
-        remark = "PyTorch traced as if no size were 0 or 1"
-        builder.trace.presume(Premise("specialize-01", and_(*traced), remark, enforced=False, of_refusals=False))
+        traced = and_(*(size >= 2 for size in small.values()))
+        builder.trust_only("specialize-01", traced, "PyTorch traced as if no size were 0 or 1")
     if strided := [name for name, leaf in tensors.items() if not _is_contiguous(leaf)]:
         warning = f"the example of {', '.join(strided[:8])} was not contiguous; the graph may rely on its layout"
         builder.lack(Origin("the layout of the example"), warning)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....guards import InputError
-from ..references import SOURCE, slot_of
+from ..references import AMBIENT, SOURCE, slot_of
 
 _RANGE = r"\[(?P<low>-?\w+), (?P<high>-?\w+)\]"
 _MESSAGES = {
@@ -24,8 +24,9 @@ _MESSAGES = {
         "tree": r"TREE_GUARD_MANAGER:",
         "leaf": r"\+- (?P<kind>[A-Z_]+): (?P<text>.*)",
         "tree end": r"Guard eval latency",
-        "error": r"Constraints violated \(",
-        "violation": r"(?P<text>(?:Not all values of|The values of|You marked \S.* as dynamic but) .*)",
+        "error": r"Constraints violated \(|Specializations unexpectedly required \(",
+        "violation": r"(?P<text>(?:Not all values of|The values of|You marked \S.* as dynamic but"
+        r"|solving the guards generated for|Received user-specified dim hint|\w+ = L\[\S+ must be specialized) .*)",
         "fixes": r"Suggested fixes:",
         "program": r"ExportedProgram:$",
         "placeholders": r"def forward\(self(?P<text>.*)\)(?: -> .*)?:$",
@@ -35,6 +36,7 @@ _MESSAGES = {
 _START = re.compile(
     r"\b(?:create_(?:env|symbol|unbacked_sym)|constrain_symbol_range|set_replacement|track_symint|eval |runtime_assert "
     r"|produce_guards|TREE_GUARD_|Guard eval |Constraints violated|Not all values of|The values of|You marked"
+    r"|Specializations unexp|solving the guards|Received user-specified dim|\w++ = L\[\S++ must be specialized"
     r"|Suggested fixes|ExportedProgram:|def forward\(|\w++: USER_INPUT)|\+- "
 )
 _CUT_OFF = re.compile(
@@ -48,6 +50,7 @@ _RUN_TOGETHER = re.compile(r"\\n|\s(?=- (?:Not all values|The values|You marked)
 _RANK = re.compile(r"\[(?:rank|default)(\d+)\]")
 _PROCESS = re.compile(r"\d\d:\d\d:\d\d\.\d+ +(\d+) \S+:\d+\]")
 _COMPILE_ID = re.compile(r"\[(!?\d+(?:/\d+){1,2}|!\d+)(?:_(\d{1,9}))?\]")
+_FLAT = re.compile(r"\[__guards\] (?P<text>\S.*)")
 _MAX_PREFIX = 1000
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 
@@ -85,6 +88,7 @@ class Compilation:
     finished: bool = False
     tree: list[Message] | None = None  # of TORCH_LOGS=guards
     tree_finished: bool = False
+    is_flat: bool = False  # a list, as releases before 2.4 print it, which has no last line
     error: Error | None = None
     printed: Printed | None = None
     dropped: bool = False
@@ -102,9 +106,28 @@ class Compilation:
         return not (self.symbols or self.tree or self.error or any(m.kind == "guard" for m in self.messages))
 
 
-def compilations_in(text: str) -> list[Compilation]:
-    log = _Log()
-    for number, whole in enumerate(_COLOUR.sub("", text).replace("\xa0", " ").split("\n"), 1):
+def lines_of(text: str) -> list[str]:
+    return _COLOUR.sub("", text).replace("\xa0", " ").split("\n")
+
+
+def process_of(prefix: str) -> str | None:
+    """Its rank, such as `rank1`, or else its number."""
+    if rank := _RANK.search(prefix):
+        return f"rank{rank[1]}"
+    return process[1] if (process := _PROCESS.search(prefix)) else None
+
+
+def compile_id(prefix: str) -> tuple[str | None, int]:
+    """Such as `0/1`, and the attempt at it."""
+    found = _COMPILE_ID.findall(prefix)
+    return (found[-1][0], int(found[-1][1] or 0)) if found else (None, 0)
+
+
+def compilations_in(lines: list[str]) -> list[Compilation]:
+    log = _Log(is_flat=not any("TREE_GUARD_MANAGER" in line or "+- " in line for line in lines))
+    for number, whole in enumerate(lines, 1):
+        if "[__recompiles" in whole:
+            continue
         # An error that was quoted as a string, or pasted into a paragraph, has lost its line ends.
         is_quoted = "Constraints violated (" in whole and "\\n" in whole
         whole = whole.replace("\\'", "'") if is_quoted else whole
@@ -125,18 +148,20 @@ class _Process:
 
 
 class _Log:
-    def __init__(self) -> None:
+    def __init__(self, is_flat: bool) -> None:
+        self._is_flat = is_flat
         self._all: list[Compilation] = []
         self._printed: list[Printed] = []
         self._processes: dict[str | None, _Process] = {}
         self._process = self._processes[None] = _Process(None)
 
     def read(self, line: str, number: int) -> None:
-        message, prefix = _message(line, number)
-        if rank := _RANK.search(prefix):
-            self._process = self._processes.setdefault(f"rank{rank[1]}", _Process(f"rank{rank[1]}"))
-        elif process := _PROCESS.search(prefix):
-            self._process = self._processes.setdefault(process[1], _Process(None))
+        flat = _FLAT.search(line) if self._is_flat else None
+        message, prefix = (
+            (_flat_message(flat["text"], number), line[: flat.start()]) if flat else _message(line, number)
+        )
+        if key := process_of(prefix):
+            self._process = self._processes.setdefault(key, _Process(key if key.startswith("rank") else None))
         if self._process.in_fixes and message is None and (fix := _FIX.search(line[:_MAX_PREFIX])):
             assert self._process.error is not None
             self._process.error.fixes.append(Message("fix", fix.groupdict(), number))
@@ -150,8 +175,7 @@ class _Log:
         elif message.kind in ("program", "placeholders", "user input"):
             self._read_program(message)
         else:
-            found = _COMPILE_ID.findall(prefix)
-            id_, attempt = (found[-1][0], int(found[-1][1] or 0)) if found else (None, 0)
+            id_, attempt = compile_id(prefix)
             self._process.error, self._process.in_fixes = None, False
             if message.kind in ("tree", "leaf", "tree end"):
                 self._read_tree(message, id_, attempt)
@@ -191,7 +215,7 @@ class _Log:
         is_over = current is not None and (current.tree_finished or (message.kind == "tree" and current.tree))
         if current is None or is_over or current.attempt != attempt or current.error:
             current = self._start(id_, attempt)
-        current.tree = [] if current.tree is None else current.tree
+        current.tree, current.is_flat = [] if current.tree is None else current.tree, self._is_flat
         if message.kind == "leaf":
             current.tree.append(message)
 
@@ -262,6 +286,21 @@ class _Log:
             self._printed[-1].user_inputs.append(message.fields["name"])
         elif self._printed and self._printed[-1].placeholders is None:
             self._printed[-1].placeholders = message
+
+
+def _flat_message(text: str, number: int) -> Message:
+    """A line of the flat list, as the leaf that later releases print for it."""
+    if text.startswith("GUARDS:"):
+        return Message("tree", {}, number)
+    code, _, comment = text.partition(" # ")
+    is_shape = comment.endswith(AMBIENT) or (not comment and re.search(r"\.(?:size|stride)\(\)\[", code))
+    if code.startswith("check_tensor("):
+        kind = "TENSOR_MATCH"
+    elif (is_shape and re.search(SOURCE, code)) or re.fullmatch(rf"{SOURCE} is {SOURCE}", code.strip()):
+        kind = "LAMBDA_GUARD"
+    else:
+        kind = "EQUALS_MATCH" if " == " in code else "OTHER"
+    return Message("leaf", {"kind": kind, "text": text}, number)
 
 
 def _message(line: str, number: int) -> tuple[Message | None, str]:

@@ -1,17 +1,24 @@
-"""Reads the output of TORCH_LOGS=dynamic and TORCH_LOGS=guards, and constraint-violation errors."""
+"""Reads the output of TORCH_LOGS, and PyTorch's errors."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from fractions import Fraction
 
 from ....guards import InputError, Origin
+from ....guards.complaints import Complaint, Recompiles
 from ....guards.slots import Slot
+from ....guards.syntax import values
 from ....guards.syntax.limits import read_integer
-from ....solver import eq
+from ....solver import Term, eq, to_python
+from ....solver.terms.term import symbols_of
 from ..builder import STATIC_SIZES, Builder
-from ..dialects import python_term, sympy_term
-from ..references import SOURCE, input_name, place_name, placeholder_name
-from .lines import Compilation, Message, Printed, compilations_in
+from ..dialects import either_term, sympy_term
+from ..references import AMBIENT, SOURCE, input_name, module_holding, place_name, placeholder_name
+from .data_dependent import branches_in
+from .dead_ends import dead_ends_in
+from .lines import Compilation, Message, Printed, compilations_in, lines_of
+from .recompiles import recompiles_in
 from .violations import read_violations
 
 _TENSOR = re.compile(
@@ -19,7 +26,6 @@ _TENSOR = re.compile(
     r"size=\[(?P<sizes>[^]]*)\], stride=\[(?P<strides>[^]]*)\]\)"
 )
 _CONSTANT = re.compile(rf"(?P<source>{SOURCE}) == (?P<value>-?[0-9][-+.0-9e]*)")
-_MODULE = re.compile(r"L\['(\w+)'\]\._(?:modules|parameters|buffers|forward_hooks)\b")
 _FLOAT_INPUT = re.compile(rf"math\.isnan\(({SOURCE})\)|___check_type_id\(({SOURCE}), \d+\), type=<class 'float'>")
 _FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]+|(?:\.[0-9]+)?e[-+][0-9]+)")
 _LONG_FLOAT = re.compile(r"(?<![\w.])[0-9]+\.[0-9]+(?:e[-+]?[0-9]{1,3})?")
@@ -30,9 +36,16 @@ _SHORT_DTYPES = {"b8": "bool", "c32": "complex32", "c64": "complex64", "c128": "
 
 def read_log(text: str) -> dict[str, Builder]:
     """Each compilation, by the name that chooses it."""
-    compilations = compilations_in(text)
-    if not compilations:
+    lines = lines_of(text)
+    compilations = compilations_in(lines)
+    branches = branches_in(lines, compilations)
+    recompiles = (
+        recompiles_in(lines) if re.search("Recompiling f|__recompiles|hit config|' \\w+ mismatch", text) else []
+    )
+    dead_ends = dead_ends_in(lines)
+    if not (compilations or branches or recompiles or dead_ends):
         raise InputError(_why_empty(text))
+    local_names = set(re.findall(r"\bL\['(\w+)'\]", text))
     has_ranks = len({each.rank for each in compilations}) > 1
     names: dict[Slot, str] = {}
     counts: Counter[str] = Counter()
@@ -41,22 +54,59 @@ def read_log(text: str) -> dict[str, Builder]:
         label = f"{each.rank}:" * (has_ranks and each.rank is not None) + each.id if each.id else str(number)
         counts[label] += 1
         builders[label if counts[label] == 1 else f"{label}#{counts[label]}"] = builder = Builder(names)
+        builder.renamed = _renaming(each, local_names)
+        builder.trace.function = _function_of(each, compilations, recompiles)
         _read_compilation(each, builder)
+    complaints: list[Complaint | None] = [Complaint(dead_ends=[each]) for each in dead_ends]
+    if branches and len(compilations) == 1 and not compilations[0].finished and not compilations[0].error:
+        next(iter(builders.values())).trace.complaint = Complaint(branches=branches)
+    elif branches:
+        complaints.append(Complaint(branches=branches))
+    for complaint in complaints or [None] * (not builders):
+        builders[str(len(builders) + 1)] = builder = Builder()
+        builder.trace.is_advice, builder.trace.complaint = True, complaint
+        builder.trace.not_understood.append(Origin("the guards, which TORCH_LOGS=dynamic,guards shows"))
+    for builder in builders.values():
+        builder.trace.recompiles = recompiles
     return builders
 
 
+def _function_of(compilation: Compilation, others: list[Compilation], recompiles: list[Recompiles]) -> str | None:
+    """A recompile's heading names it. Otherwise it is the one that first used an input."""
+    frame = (compilation.id or "").rpartition("/")[0]
+    named = {f.function for f in recompiles for r in f.recompiles if (r.compilation or "").startswith(f"{frame}/")}
+    if frame and len(named) == 1:
+        return named.pop()
+    alike = [each for each in others if frame and (each.id or "").startswith(f"{frame}/")]
+    for each in alike[:1] or [compilation]:
+        tensors = (m.fields["text"] for m in each.tree or () if m.fields["kind"] == "TENSOR_MATCH")
+        for comment in (*(m.fields.get("place", "") for m in each.messages), *tensors):
+            if frame and (place := place_name(comment)):
+                return place.partition(" (")[0].rpartition(" in ")[2]
+    return None
+
+
+def _renaming(compilation: Compilation, local_names: set[str]) -> Callable[[str], str]:
+    """A wrapper's `kwargs['mask']` is the caller's `mask`."""
+    known = {} if compilation.error is None else compilation.error.renamed
+
+    def renamed(name: str) -> str:
+        name = known.get(name, name)
+        keyword = name.removeprefix("kwargs.")
+        first = keyword.partition(".")[0]
+        return keyword if first.isidentifier() and first not in local_names else name
+
+    return renamed
+
+
 def _why_empty(text: str) -> str:
-    if "GuardOnDataDependentSymNode" in text:
-        return "this error is about a branch on a tensor's values, which no condition on shapes decides"
-    if "solve_univariate_inequality" in text:
-        return "PyTorch's solver failed before it listed any guard; run again with TORCH_LOGS=dynamic and give that log"
+    if "GuardOnDataDependentSymNode" in text or "data-dependent expression" in text:
+        return "this error is about a branch on a tensor's values; give its whole line `Could not guard on ...` too"
     return "found no shape guards; run PyTorch with dynamic shapes and TORCH_LOGS=dynamic,guards, and keep its stderr"
 
 
 def _read_compilation(compilation: Compilation, builder: Builder) -> None:
-    if compilation.error is not None:
-        renamed = compilation.error.renamed
-        builder.renamed = lambda name: renamed.get(name, name)
+    builder.lack_graph()
     placeholders = []
     if compilation.tree is not None:
         _declare_from_tree(compilation.tree, builder)
@@ -69,7 +119,7 @@ def _read_compilation(compilation: Compilation, builder: Builder) -> None:
         if (size := builder.read(text, sympy_term, origin)) is not None and size is not builder.term(slot):
             builder.require(eq(builder.term(slot), size), origin)
     if compilation.tree is not None:
-        _read_tree(compilation.tree, builder)
+        _read_tree(compilation, builder)
     if compilation.error is not None:
         read_violations(compilation.error, builder, stands_alone=not compilation.messages)
     _warn_of_gaps(compilation, builder)
@@ -77,10 +127,11 @@ def _read_compilation(compilation: Compilation, builder: Builder) -> None:
 
 def _warn_of_gaps(compilation: Compilation, builder: Builder) -> None:
     if compilation.tree is not None:
-        if not compilation.tree_finished:
+        if not (_ends_whole(compilation.tree, builder) if compilation.is_flat else compilation.tree_finished):
             builder.lack(_THE_REST, "the log ends inside the list of guards, so some may be missing")
         if not compilation.finished and any(re.match(r"0 <= L\S*size\(\)", m.fields["text"]) for m in compilation.tree):
-            builder.warn("checks on unbacked sizes are not in this log; add dynamic to TORCH_LOGS")
+            warning = "checks on unbacked sizes are not in this log; add dynamic to TORCH_LOGS"
+            builder.lack(Origin("the checks on unbacked sizes"), warning)
     elif compilation.messages:
         if not compilation.finished:
             builder.lack(_THE_REST, "the compilation failed or the log ends early, so guards may be missing")
@@ -89,6 +140,17 @@ def _warn_of_gaps(compilation: Compilation, builder: Builder) -> None:
             more = "TORCH_LOGS=+dynamic" if compilation.is_export else "TORCH_LOGS=dynamic,guards"
             warning = f"{unseen} and dtypes are not in this log, and are not checked; {more} shows sizes too"
             builder.lack(STATIC_SIZES, warning)
+
+
+def _ends_whole(flat: list[Message], builder: Builder) -> bool:
+    """A flat list has no last line. It ends with the ranges, so each dynamic size has one by then, or an equation."""
+    settled = {
+        builder.slot(match[1] or match[2])
+        for message in flat
+        if (match := re.match(rf"[0-9]+ <= ({SOURCE})|({SOURCE}) == ", message.fields["text"]))
+    }
+    sizes = (Slot(name, "size", axis) for name, each in builder.declared.items() for axis in range(each.rank))
+    return bool(builder.declared) and all(slot in settled or builder.term(slot).op == "const" for slot in sizes)
 
 
 def _origin(message: Message, comment: str | None = None) -> Origin:
@@ -144,8 +206,9 @@ def _bind_strangers(text: str, builder: Builder, origin: Origin) -> None:
     for name in re.findall(r"\bs[0-9]+\b", text):
         if name not in builder.bound:
             builder.bound[name] = term = builder.term(Slot(name, "integer"))
-            builder.require(term >= 2, origin)
-            builder.warn(f"the log lacks the create_symbol line of {name}, which is taken for a size of 2 or more")
+            builder.require(term >= 0, origin)
+            warning = f"the log lacks the create_symbol line of {name}, which is taken for a size"
+            builder.lack(Origin(f"the range of {name}"), warning)
 
 
 def _with_exact_floats(text: str, builder: Builder) -> str:
@@ -157,9 +220,10 @@ def _with_exact_floats(text: str, builder: Builder) -> str:
             return match[0]
         fraction = Fraction(float(match[0])).limit_denominator(100_000)
         fits = float(f"{float(fraction):.15g}") == float(match[0])
-        builder.warn(
+        builder.lack(
+            Origin(f"the exact value of {match[0]}"),
             f"the log rounds a float to {match[0]}, which is read as {fraction if fits else 'printed'}, so a guard "
-            "may be off at a few sizes; TORCH_LOGS=guards and .pt2 archives keep floats exact"
+            "may be off at a few sizes; TORCH_LOGS=guards and .pt2 archives keep floats exact",
         )
         return repr(float(fraction)) if fits else match[0]
 
@@ -169,7 +233,7 @@ def _with_exact_floats(text: str, builder: Builder) -> str:
 def _declare_from_tree(tree: list[Message], builder: Builder) -> None:
     for message in tree:
         code = message.fields["text"].partition("  #")[0]
-        builder.modules.update(_MODULE.findall(code))
+        _note_modules(code, builder)
         for sources in _FLOAT_INPUT.findall(code):
             builder.floats.setdefault(max(sources), None)
         if (constant := _CONSTANT.fullmatch(code.strip())) and _FLOAT.fullmatch(constant["value"]):
@@ -183,13 +247,22 @@ def _declare_from_tree(tree: list[Message], builder: Builder) -> None:
             sizes, strides = (
                 [_integer(n) for n in tensor[key].split(",") if n.strip()] for key in ("sizes", "strides")
             )
-            name = input_name(tensor["source"])
+            name = builder.renamed(input_name(tensor["source"]))
+            if tensor["type"] == "Parameter" and re.search(r"\]\.\w+$", tensor["source"]):
+                builder.modules.add(name.rpartition(".")[0])
             builder.declare(name, sizes, tensor["dtype"], strides if len(strides) == len(sizes) else None)
 
 
-def _read_tree(tree: list[Message], builder: Builder) -> None:
+def _note_modules(code: str, builder: Builder) -> None:
+    if "._" in code:
+        holders = map(module_holding, re.findall(SOURCE, code))
+        builder.modules.update(builder.renamed(holder) for holder in holders if holder)
+
+
+def _read_tree(compilation: Compilation, builder: Builder) -> None:
     seen = set()
-    for message in tree:
+    places = _places(compilation, builder) if any(AMBIENT in m.fields["text"] for m in compilation.tree or ()) else {}
+    for message in compilation.tree or ():
         kind = message.fields["kind"]
         code, mark, comment = (part.strip() for part in message.fields["text"].partition(" # "))
         origin = _origin(message, comment)
@@ -198,14 +271,38 @@ def _read_tree(tree: list[Message], builder: Builder) -> None:
             if value is not None and slot.kind == "integer" and not builder.is_state(slot.input):
                 builder.specialize(slot, value, origin, is_argument="]." not in code)
         elif same := re.fullmatch(rf"({SOURCE}) is ({SOURCE})", code):
-            first, second = map(input_name, same.groups())
+            first, second = (builder.renamed(input_name(source)) for source in same.groups())
             if any(name in builder.declared and not builder.is_state(name) for name in (first, second)):
-                builder.warn(f"{first} and {second} were one tensor, and the guards describe only one of them")
+                builder.lack(origin, f"{first} and {second} were one tensor, and the guards describe only one of them")
         elif code not in seen and _is_shape_guard(message, code, comment):
             seen.add(code)
-            builder.guard(code, python_term, origin)
+            if (term := builder.read(code, either_term, origin)) is not None:
+                known = (places[key] for key in _keys(term) if key in places and comment.endswith(AMBIENT))
+                builder.require(values.truth(term), Origin(next(known, origin.name), origin.line))
             if not mark:
-                builder.warn("a guard lacks PyTorch's comment, so its line may have been cut off")
+                builder.lack(origin, "a guard lacks PyTorch's comment, so its line may have been cut off")
+
+
+def _keys(term: Term) -> list[tuple[str, ...]]:
+    """Ever vaguer descriptions of a guard, by which to know it in another spelling."""
+    names = sorted(symbols_of(term))
+    kind = "equation" if term.op == "eq" else "bound" if all(not arg.args for arg in term.args) else "other"
+    return [(to_python(term),), (kind, *names), *(("symbol", name) for name in names)]
+
+
+def _places(compilation: Compilation, builder: Builder) -> dict[tuple[str, ...], str]:
+    """Up to 2.5, only TORCH_LOGS=dynamic says where in the user's code a guard on shapes comes from."""
+    places: dict[tuple[str, ...], str] = {}
+    for message in compilation.messages:
+        place = place_name(message.fields.get("place", ""))
+        if place and message.kind == "symbol" and message.fields["name"] in builder.bound:
+            places |= {("symbol", name): place for name in symbols_of(builder.bound[message.fields["name"]])}
+        elif place and message.kind == "guard":
+            try:
+                places |= dict.fromkeys(_keys(sympy_term(message.fields["text"], builder.bound.get))[:2], place)
+            except InputError:
+                continue
+    return places
 
 
 def _is_shape_guard(message: Message, code: str, comment: str) -> bool:
@@ -224,7 +321,7 @@ def _declare_from_tracking(messages: list[Message], builder: Builder) -> list[_P
     shapes: dict[str, dict[int, Message]] = {}
     for message in messages:
         if message.kind == "tracked":
-            builder.modules.update(_MODULE.findall(message.fields["source"]))
+            _note_modules(message.fields["source"], builder)
             slot = builder.slot(message.fields["source"])
             if slot.kind != "integer":
                 shape = shapes.setdefault(slot.input, {})
@@ -259,7 +356,8 @@ def _declare_from_print(compilation: Compilation, printed: Printed, builder: Bui
                 return []
     if not shown <= created.keys():
         return []
-    builder.renamed = lambda name: flat.get(name, name)
+    renamed = builder.renamed
+    builder.renamed = lambda name: flat.get(name) or renamed(name)
     placeholders = []
     for name, (dtype, sizes) in tensors.items():
         builder.declare(name, [_integer(size) for size in sizes], dtype)

@@ -258,6 +258,18 @@ def test_choosing_among_the_compilations_of_a_log(visit):
     expect(page.locator("#legend")).to_contain_text("15 of 20 admitted")
 
 
+def test_errors_and_recompiles_are_explained(visit):
+    page = visit()
+    paste(
+        page,
+        "Could not guard on data-dependent expression Mod(u0, 3) < 3 (unhinted: Mod(u0, 3) < 3).\n"
+        "[0/1] [__recompiles] Recompiling function step in run.py:4\n[0/1] [__recompiles]     - 0/0: warm == True\n",
+    )
+    expect(page.locator("#advice")).to_contain_text("torch._check(u0 % 3 < 3)")
+    expect(page.locator("#advice")).to_contain_text("the flag warm is no longer True")
+    expect(page.locator("#result")).to_be_hidden()
+
+
 def test_errors_point_at_their_line(visit):
     page = visit()
     paste(page, "h >= 1\n\nw >= foo(3)\n")

@@ -247,7 +247,9 @@ def test_the_shared_logs():
     contract = make_contract(read(folder / "02_export_unet.log"))
     assert [contract.admits({"x": [2, 3, h, 24], "y": [h * 24, 5]}) for h in (4, 16, 18)] == [False, True, False]
     assert len(read(folder / "03_export_floats.log").assertions) == 29 + 3  # and three ranges
-    padded, divided, _ = (minimize(trace).diagnosis for trace in read_all(folder / "05_constraint_violation.log"))
+    errors = read_all(folder / "05_constraint_violation.log")
+    padded, divided, _, crashed, branched = (minimize(trace).diagnosis for trace in errors)
+    assert (len(crashed.dead_ends), branched.branches[0][1].verdict) == (1, "open")
     assert (padded.all_hold, len(padded.guards), padded.dims[0][1][2:4]) == (True, 5, (497, 62))
     assert [answer.counterexample["x_size0"] for _, answer in divided.guards[1:]] == [2, 2, 4]
 
@@ -276,12 +278,12 @@ def test_the_command_and_the_service_agree(shapegate, client, tmp_path):
     [(tree("0/0", None, "N > 3"), True), (dynamic("s7 > 3"), False), (ERROR, False)],
     ids=["guards", "dynamic", "error"],
 )
-def test_a_source_that_lacks_static_sizes_promises_no_admission(shapegate, tmp_path, text, is_whole):
+def test_a_source_that_lacks_static_sizes_says_so(shapegate, tmp_path, text, is_whole):
     (path := tmp_path / "run.log").write_text(text)
-    assert ("what it admits runs" in shapegate("minimize", path).out) == is_whole
+    assert ("what it admits passes its guards" in shapegate("minimize", path).out) == is_whole
     assert ("not_understood" in json.loads(shapegate("minimize", path, "--json").out)) != is_whole
     contract = make_contract(parse(text))
-    assert contract.check(sample(contract, 1).requests[0]).certain == is_whole
+    assert not contract.check(sample(contract, 1).requests[0]).certain  # no log shows what is indexed
 
 
 def test_a_guard_that_is_left_out_makes_no_refusal_certain():
