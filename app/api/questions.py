@@ -138,10 +138,15 @@ class EmitQuestion(Question):
 
     to: Target = Field(examples=["python"])
     ranges: Ranges = {}
+    opt: dict[str, Any] = Field(
+        default={},
+        description="The request that trtexec tunes for. Inputs that it leaves out follow the others",
+        examples=[{"x": [1, 3, 640, 640]}],
+    )
     prefix: str = Field(default="shapegate", description="It starts the names in a C header")
 
     def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
-        return emit(contract, self.to, ranges=self.ranges, prefix=self.prefix, z3=z3).to_json()
+        return emit(contract, self.to, ranges=self.ranges, opt=self.opt, prefix=self.prefix, z3=z3).to_json()
 
 
 # By the last part of their routes' paths.

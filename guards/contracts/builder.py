@@ -18,13 +18,11 @@ from ..trace import Assertion, Origin, Symbol, Tensor, Trace
 from ..wide_choices import is_wide
 from .blame import attributed, known_to_fail, premises_of
 from .boxes.intervals import holds_throughout
-from .boxes.parts import Budget
-from .check.checker import CHECK_BUDGET
 from .check.messages import origins_text
 from .contract import Contract
 from .space import Rule, domain, with_dtypes_narrowed
+from .usual.sizes import Sizer
 
-_LARGE_EXAMPLE = 4096
 _MAX_ASKED = 8  # axes of one name that the solver is asked about
 
 
@@ -94,7 +92,7 @@ def contract_and_result(
         initializers=trace.initializers,
         digest=None if source is None else digest_of(source),
     )
-    return _with_filled_example(contract, trace.example), result
+    return _with_usual_example(contract, trace.example), result
 
 
 def _needed_checks(trace: Trace, guards: tuple[Rule, ...]) -> Iterator[Rule]:
@@ -120,18 +118,14 @@ def _with_outputs_defined(trace: Trace) -> Trace:
     return replace(trace, assertions=[*trace.assertions, *defined], assumed=trace.assumed + len(defined))
 
 
-def _with_filled_example(contract: Contract, given: Point) -> Contract:
-    """An example that we had to choose has no empty tensor and no needlessly large one, if that can be helped."""
-    space = contract.space
-    sizes = [name for name in contract.symbols if space.slots[name].kind == "size" and given.get(name) != 0]
-    large = [name for name in sizes if space.example[name] > _LARGE_EXAMPLE and space.example[name] != given.get(name)]
-    if all(space.example[name] for name in sizes) and not large:
+def _with_usual_example(contract: Contract, given: Point) -> Contract:
+    """Sizes that the source leaves to us are those that people send."""
+    example = contract.space.example
+    if all(example[name] == given.get(name) for name in contract.symbols):
         return contract
-    problem = contract.checker.problem
-    limits = {name: (1, MAX_SIZE) for name in sizes if name not in problem.pinned}
-    point = problem.nearest(space.example | dict.fromkeys(large, 1), Budget(CHECK_BUDGET), limits).point
-    if point is None:
-        return contract
+    if any(each.example is None for each in contract.symbols.values()):
+        return contract  # no valid point was found
+    point = Sizer(contract).usual(example, {name: size for name, size in given.items() if name in example})
     return replace(contract, symbols={name: s._replace(example=point[name]) for name, s in contract.symbols.items()})
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Literal, get_args
+from functools import partial
+from typing import Any, Literal, get_args
 
 from ..contracts import Contract
 from ..errors import InputError
@@ -11,10 +12,11 @@ from ..syntax.writer import write_one
 from .axis_ranges import Outline
 from .c_header import c_header
 from .export import Export
-from .profiles import triton_config, trtexec_flags
 from .python_module import python_module
 from .smtlib import smtlib_script
 from .torch_shapes import torch_shapes
+from .triton_config import triton_config
+from .trtexec_flags import trtexec_flags
 
 __all__ = ["Export", "Target", "emit"]
 
@@ -27,15 +29,21 @@ def emit(
     to: Target,
     *,
     ranges: Mapping[str, tuple[int | None, int | None]] | None = None,
+    opt: Mapping[str, Any] | None = None,
     prefix: str = "shapegate",
     z3: bool = True,
 ) -> Export:
-    """`ranges` limits axes for torch, triton and trtexec, as in a `Region`. `prefix` starts the names in C."""
+    """`ranges` limits axes for torch, triton and trtexec, as in a `Region`. `prefix` starts the names in C.
+
+    `opt` is the request that trtexec tunes for. It may give only some inputs, or sizes of axes, and the rest follow.
+    """
     if to not in get_args(Target):
         raise InputError(f"there is no target {to!r:.40}; the targets are {', '.join(get_args(Target))}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", prefix):
         raise InputError(f"the prefix must be a short identifier that starts with a letter, not {prefix!r:.60}")
-    export = _export(contract, to, ranges or {}, prefix, z3)
+    if opt and to != "trtexec":
+        raise InputError("opt is for trtexec, the only target that tunes for one request")
+    export = _export(contract, to, ranges or {}, opt or {}, prefix, z3)
     deferred = [f"{write_one(check.term, contract.labels)}, which needs values" for check in contract.deferred]
     export.lost.extend(_unusual_inputs(contract, to))
     doubts = [f"what it admits may fail: {doubt}" for doubt in contract.certainty.admission_doubts(decided=True)]
@@ -55,9 +63,14 @@ def _unusual_inputs(contract: Contract, to: Target) -> Iterator[str]:
 
 
 def _export(
-    contract: Contract, to: Target, ranges: Mapping[str, tuple[int | None, int | None]], prefix: str, z3: bool
+    contract: Contract,
+    to: Target,
+    ranges: Mapping[str, tuple[int | None, int | None]],
+    opt: Mapping[str, Any],
+    prefix: str,
+    z3: bool,
 ) -> Export:
-    by_outline = {"torch": torch_shapes, "triton": triton_config, "trtexec": trtexec_flags}
+    by_outline = {"torch": torch_shapes, "triton": triton_config, "trtexec": partial(trtexec_flags, opt=opt)}
     if to in by_outline:
         return by_outline[to](Outline(contract, ranges, z3))
     if ranges:

@@ -39,7 +39,7 @@ class Outline:
     """Everything in it is proved of every valid request within the ranges."""
 
     def __init__(self, contract: Contract, ranges: Mapping[str, tuple[int | None, int | None]], z3: bool) -> None:
-        self.contract, self.space, self._z3 = contract, contract.space, z3
+        self.contract, self.space, self.ranges, self.z3 = contract, contract.space, ranges, z3
         self.scope = Scope(contract, Region(ranges))
         status, reference = self.scope.reference(z3)
         if reference is None:
@@ -79,7 +79,7 @@ class Outline:
         return self._solver([*within(self.scope.box()), *self.scope.problem.terms])
 
     def _solver(self, terms: Iterable[Term]) -> Solver:
-        solver = Solver(z3=self._z3)
+        solver = Solver(z3=self.z3)
         for term in terms:
             solver.assume(term)
         return solver

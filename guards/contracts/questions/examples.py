@@ -7,15 +7,28 @@ from ..check.messages import holds
 from ..check.request import read_request
 from ..contract import Contract
 from ..space import Request, Space
+from ..usual.sizes import Sizer
 from .finder import Finder
 from .region import Scope
 
 
 def example_request(contract: Contract, z3: bool = True) -> Request:
-    """Valid if one can be found, and as like the contract's example as can be."""
+    """Valid if one can be found, and of a usual size."""
     space = contract.space
-    point = Scope(contract, None).reference(z3).point or space.example
-    return _plain_request(space, point, [rule.term for rule in space.rules])
+    point = Scope(contract, None).reference(z3).point
+    if point is not None and (point != space.example or example_sizes(contract).keys() != contract.symbols.keys()):
+        point = Sizer(contract).usual(point, example_sizes(contract))
+    return _plain_request(space, point or space.example, [rule.term for rule in space.rules])
+
+
+def example_sizes(contract: Contract) -> Point:
+    """Those worth keeping. Where a source had no example, a file of format 1 has the smallest valid request."""
+    sizes = {name: each.example for name, each in contract.symbols.items() if each.example is not None}
+    if contract.format == 1:
+        least = Sizer(contract).least(contract.space.example)
+        if all(max(least[name], 1) >= size for name, size in sizes.items()):
+            return {}
+    return sizes
 
 
 def witness(contract: Contract, guard: int, z3: bool = True) -> tuple[Status, Request | None]:

@@ -35,7 +35,7 @@ class Scope:
         region = region or Region()
         self.space = space = contract.space
         self.limits: Box = {}
-        self._closed: set[str] = set()
+        self.closed: set[str] = set()  # the axes whose range has an upper end
         for text, (low, high) in region.ranges.items():
             if low is not None and high is not None and low > high:
                 raise InputError(f"the range of {text:.80} is empty: {low} is above {high}")
@@ -45,7 +45,7 @@ class Scope:
                     max(least, least if low is None else low),
                     min(most, most if high is None else high),
                 )
-                self._closed.update([] if high is None else [axis.value])
+                self.closed.update([] if high is None else [axis.value])
         self.conditions = [space.references.expression(text) for text in listed(region.where)]
         self.conditions += [*_aspect_conditions(contract, region), *extra]
         self.problem = Problem.of(space, self.conditions) if self.conditions else contract.checker.problem
@@ -71,7 +71,7 @@ class Scope:
             for name in part.free:
                 low, high = part.within(box)[name]
                 reach = max(4 * abs(reference[name]), _MODEST_COUNT)
-                if name not in self._closed:
+                if name not in self.closed:
                     high = _modest_end(part, name, reference[name], high, reach)
                 if low < -_MODEST_SIZE:
                     low = max(low, -reach)

@@ -1,12 +1,7 @@
 """What model servers can be told: Triton's `config.pbtxt`, and the optimization profile of `trtexec`."""
 
-import shlex
-
-from ...solver import Point, Term, eq, evaluate, symbol
+from ...solver import Term, eq, evaluate, symbol
 from ...solver.terms.term import symbols_of
-from ..contracts.boxes.intervals import Box
-from ..contracts.boxes.parts import Budget
-from ..contracts.questions.finder import DEFAULT_BUDGET, within
 from ..dtypes import describe_dtypes
 from ..slots import shown_name
 from ..trace import Tensor
@@ -75,54 +70,3 @@ def _max_batch_size(outline: Outline) -> int:
     if any(name in contract.data_symbols for name in symbols_of(*leading)):
         return 0
     return step * root.high + offset if all(outline.follows(eq(size, symbol(first))) for size in leading) else 0
-
-
-def trtexec_flags(outline: Outline) -> Export:
-    """TensorRT builds the network at all three shapes, so each of them is a valid request."""
-    space, scope = outline.space, outline.scope
-    sizes = [name for name, slot in space.slots.items() if slot.kind == "size"]
-    modest = scope.modest_box(outline.reference)
-
-    def closest(wanted: Point, box: Box, otherwise: Point) -> Point:
-        limits = scope.limits | {name: box[name] for name in sizes}
-        found = scope.problem.nearest(
-            otherwise | {name: wanted[name] for name in sizes}, Budget(DEFAULT_BUDGET // 4), limits
-        )
-        return found.point or otherwise
-
-    not_empty = {name: (max(low, min(high, 1)), high) for name, (low, high) in modest.items()}
-    usual = closest(outline.reference, not_empty, outline.reference)
-    below = {name: (min(usual[name], not_empty[name][0]), usual[name]) for name in sizes}
-    least = closest(dict.fromkeys(sizes, 0), below, usual)
-    above = {name: (usual[name], max(usual[name], modest[name][1])) for name in sizes}
-    most = closest({name: high for name, (_, high) in above.items()}, above, usual)
-
-    notes = [f"the integer input {shown_name(name)} is left out" for name in space.integers]
-    names = []
-    for name, tensor in space.inputs.items():
-        if tensor.container:
-            continue
-        if tensor.ranked and name.isprintable() and name and not set(name) & set(",'*"):
-            names.append(name)
-        else:
-            reason = "trtexec cannot spell its name" if tensor.ranked else "its rank is unknown"
-            notes.append(f"{shown_name(name)} is left out, since {reason}")
-    profile = {variable: (least[variable], most[variable]) for name in names for variable in space.shape(name)}
-    for variable, (low, high) in profile.items():
-        least_asked, most_asked = scope.limits.get(variable, space.domains[variable])
-        ends = [symbol(variable) >= low] * (low > max(least_asked, 1)) + [symbol(variable) <= high] * (
-            high < most_asked
-        )
-        if not all(map(outline.follows, ends)):
-            notes.append(f"{space.labels[variable]} is kept within {low}..{high}; a range for it chooses other limits")
-
-    def flag(option: str, point: Point) -> str:
-        request = outline.contract.checker.answer(point)
-        shapes = []
-        for name in names:
-            shape = request[name]["shape"] if isinstance(request[name], dict) else request[name]
-            shapes.append((f"'{name}'" if ":" in name else name) + ":" + ("x".join(map(str, shape)) or "scalar"))
-        return shlex.quote(f"--{option}Shapes={','.join(shapes)}")
-
-    flags = [flag("min", least), flag("opt", usual), flag("max", most)] if names else []
-    return Export(" ".join(flags) + "\n", "trtexec_flags.txt", outline.lost(within(profile)), notes)
