@@ -14,13 +14,14 @@ from .profile import Profile
 Values = dict[str, list[int]]
 
 _MAX_LENGTH = 64  # TensorRT's limit
-_SIZING_NODE = re.compile(r"\((?:Reshape|Expand|Tile|Range|ConstantOfShape|Pad|Resize|Slice|Split|TopK)\)$")
+# The checks of a node in a branch also read the flag that chooses it.
+_SIZING_NODE = re.compile(r"(?!.*\(If\) > ).*\((?:Reshape|Expand|Tile|Range|ConstantOfShape|Pad|Resize|Split|TopK)\)")
 
 
 def shape_tensors(contract: Contract) -> dict[str, int]:
     """Their names, and how many values each has."""
     sizing = [size for tensor in contract.outputs.values() for size in tensor.shape]
-    sizing += [c.term for c in contract.deferred if any(_SIZING_NODE.search(origin.name) for origin in c.origins)]
+    sizing += [c.term for c in contract.deferred if any(_SIZING_NODE.fullmatch(each.name) for each in c.origins)]
     read = contract.meanings.inputs_read(sizing)
     lengths = {
         name: math.prod(size.value for size in tensor.shape)

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ....solver import Term
-from ....solver.terms.term import postorder
+from ....solver.terms.term import postorder, symbols_of
 from ...trace import Tensor, tensor_part
-from ..space import Space
+from ..space import Space, simple_range
+from ..specification import Specification
 
 
 class Role(NamedTuple):
@@ -31,6 +32,7 @@ SAMPLES = Role("samples", 16_000, 480_000)  # 1 and 30 seconds at 16 kHz
 OTHER = Role("other", 4, 64)
 
 _FEW_CHANNELS = 4
+_SHORTEST_WINDOW = 64
 _CACHE_WORDS = {"past", "cache", "cached", "kv", "history"}
 _SOUND_WORDS = {"audio", "wav", "wave", "waveform", "waveforms", "pcm", "signal", "speech", "samples"}
 _NO_SOUND_WORDS = {"mask", "ids", "token", "tokens", "feature", "features", "logits", "scores", "labels", "weights"}
@@ -44,11 +46,14 @@ _NAMED = {
 }
 
 
-def roles(space: Space, leader: Mapping[str, str], fixed: Mapping[str, int], rules: list[Term]) -> dict[str, Role]:
+def roles(
+    contract: Specification, leader: Mapping[str, str], fixed: Mapping[str, int], rules: list[Term]
+) -> dict[str, Role]:
     """The role of each leader of equal axes that vary. The first of them to have one gives it.
 
     `rules` are in terms of the leaders.
     """
+    space, framed = contract.space, {leader[name] for name in _framed(contract, rules) if name in leader}
     found: dict[str, Role] = {}
     doubtful: set[str] = set()
     of_vectors: set[str] = set()  # a vector may hold a number for each item of a later input's batch
@@ -57,8 +62,8 @@ def roles(space: Space, leader: Mapping[str, str], fixed: Mapping[str, int], rul
         shape = [fixed.get(variable) for variable in variables]
         for axis, variable in enumerate(variables):
             if variable not in fixed:
-                words = _words(axis_name(space, name, axis))
-                role = _role(words, _words(name), tensor, shape, axis)
+                words = _words(_axis_name(space, name, axis))
+                role = _role(words, _words(name), tensor, shape, axis, variable in framed)
                 if variable not in found or (role is BATCH and variable in of_vectors):
                     found[variable] = role
                     of_vectors.update([variable] * (len(shape) == 1))
@@ -77,7 +82,15 @@ def roles(space: Space, leader: Mapping[str, str], fixed: Mapping[str, int], rul
     return found
 
 
-def axis_name(space: Space, name: str, axis: int) -> str:
+def _framed(contract: Specification, rules: list[Term]) -> list[str]:
+    """Axes that the model cuts into frames: it divides them, or needs a whole window of them."""
+    sizes = [size for tensor in contract.outputs.values() for size in tensor.shape]
+    divided = symbols_of(*(term for term in postorder(sizes) if term.op == "floordiv"))
+    bounds = filter(None, map(simple_range, postorder(rules)))
+    return [*divided, *(name for name, low, high in bounds if _SHORTEST_WINDOW <= low < high)]
+
+
+def _axis_name(space: Space, name: str, axis: int) -> str:
     """What the author calls it, if anything."""
     tensor = space.inputs[name]
     size = tensor.shape[axis]
@@ -93,7 +106,9 @@ def _named(words: set[str]) -> Role | None:
     return next((role for role, known in _NAMED.items() if words & known), None)
 
 
-def _role(words: set[str], tensor_words: set[str], tensor: Tensor, shape: list[int | None], axis: int) -> Role:
+def _role(
+    words: set[str], tensor_words: set[str], tensor: Tensor, shape: list[int | None], axis: int, is_framed: bool
+) -> Role:
     named, placed = _named(words), _placed(shape, axis)
     is_float = tensor.dtypes is not None and any("float" in dtype for dtype in tensor.dtypes)
     if named is BATCH and (axis == 0 or words != {"b"}):
@@ -104,7 +119,7 @@ def _role(words: set[str], tensor_words: set[str], tensor: Tensor, shape: list[i
     if axis == len(shape) - 1 and is_mono_or_stereo and not (words | tensor_words) & _NO_SOUND_WORDS:
         if (words | tensor_words) & _SOUND_WORDS and (is_float or len(shape) > 1):
             return SAMPLES
-        if is_float and len(shape) > 1 and named in (None, SEQUENCE):
+        if is_float and is_framed and named in (None, SEQUENCE):
             return SAMPLES
     return placed if named in (None, BATCH) or (named, placed) == (SIDE, VOLUME) else named
 

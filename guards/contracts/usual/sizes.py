@@ -42,7 +42,7 @@ class Sizer:
         self._box |= {name: (value, value) for name, value in self._problem.pinned.items()}
         for part in self._problem.parts:
             self._box |= part.within(self._box)
-        self.roles = roles(space, self.leader, self._problem.pinned, self._terms)
+        self.roles = roles(contract, self.leader, self._problem.pinned, self._terms)
         self._has_images = not {SIDE, VOLUME}.isdisjoint(self.roles.values())
         sums = totals(space, self.leader, [*terms, *(check.term for check in contract.deferred)])
         lengths = {name for name, role in self.roles.items() if role not in (BATCH, SIDE, VOLUME)}
