@@ -20,6 +20,8 @@ _MAX_LIMIT_NOTES = 8
 
 def trtexec_flags(outline: Outline, opt: Mapping[str, Any]) -> Export:
     space, contract = outline.space, outline.contract
+    if not space.inputs:
+        raise InputError("trtexec's flags give the shapes of input tensors, and this contract has only integers")
     notes = [f"the integer input {shown_name(name)} is left out" for name in space.integers]
     names = []
     for name, tensor in space.inputs.items():
@@ -30,12 +32,11 @@ def trtexec_flags(outline: Outline, opt: Mapping[str, Any]) -> Export:
         else:
             reason = "trtexec cannot spell its name" if tensor.ranked else "its rank is unknown"
             notes.append(f"{shown_name(name)} is left out, since {reason}")
-    if not names:
-        raise InputError("; ".join(["trtexec's flags give the shapes of input tensors, and there is none", *notes[:4]]))
 
     chosen = profile(outline, opt)
     by_value = shape_tensors(contract)
-    if not by_value and all(t.ranked and all(size.op == "const" for size in t.shape) for t in space.inputs.values()):
+    is_static = all(t.ranked and all(size.op == "const" for size in t.shape) for t in space.inputs.values())
+    if names and is_static and not by_value:
         notes.append("every input has a fixed shape, and trtexec refuses shape flags for such a model")
         lost = outline.lost(within({name: (size, size) for name, size in chosen.usual.items()}))
         return Export(comment(f"No flags: {notes[-1]}.", "#") + "\n", _FILENAME, lost, notes)
@@ -55,7 +56,8 @@ def trtexec_flags(outline: Outline, opt: Mapping[str, Any]) -> Export:
     sizes = [size for name in names for size in space.shape(name)]
     lost = outline.lost([*within({size: (chosen.least[size], chosen.most[size]) for size in sizes}), *chosen.ties])
     notes += [*chosen.notes, *_notes_on_limits(outline, chosen, sizes)]
-    return Export((" ".join(flags) or comment(f"No flags: {notes[0]}.", "#")) + "\n", _FILENAME, lost, notes)
+    text = " ".join(flags) or comment("No flags: they can describe none of the inputs.", "#")
+    return Export(text + "\n", _FILENAME, lost, notes)
 
 
 def _entry(name: str, numbers: list[int]) -> str:

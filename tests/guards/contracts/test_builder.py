@@ -56,7 +56,7 @@ def test_symbols_of_no_tensor_are_integer_inputs():
 
 def test_the_example_is_valid_and_not_empty():
     contract = from_trace(asserts=["h % 16 == 0"])
-    assert {name: symbol.example for name, symbol in contract.symbols.items()} == {"b": 1, "h": 16, "w": 1}
+    assert {name: symbol.example for name, symbol in contract.symbols.items()} == {"b": 1, "h": 256, "w": 256}
 
 
 @pytest.mark.parametrize("rule", ["math.floor(h * 0.5) >= 4", "math.ceil(b * h * w / 3) > 2", "math.sqrt(h * w) >= 2"])

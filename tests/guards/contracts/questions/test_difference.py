@@ -78,7 +78,7 @@ def test_what_cannot_be_decided_is_unknown():
         ({"y": {"dtype_of": "x", "shape": ["b", "h * w // 256"]}}, "had rank 3, and has rank 2"),
         (
             {"y": {"dtype_of": "x", "shape": ["b", "min(h // 16, 5000)", "w // 16"]}},
-            "was [1, 5001, 2], and is [1, 5000",
+            "was [1, 5001, 16], and is [1, 5000",
         ),
     ],
 )
