@@ -15,7 +15,9 @@ LAYERS = {
     "shapegate": "solver guards frontends datasets app",
     "shapegate.solver": "terms algebra knowledge rewrite search incremental reduction",
     "shapegate.guards": "errors syntax minimizer verification contracts exports",
-    "shapegate.guards.contracts": "space specification file boxes usual values check contract builder questions",
+    "shapegate.guards.contracts": (
+        "ties space specification file boxes usual values check contract builder summary questions"
+    ),
     "shapegate.frontends.onnx": "symbolic frame node registry interpreter rules session reader",
     "shapegate.app": "errors server store gate api cli",
 }

@@ -75,8 +75,25 @@ class Meanings:
         for name in self.order:
             if (meaning := self.symbols[name].meaning) and meaning.how != "position":
                 bound = {position: self.letters[position] for position in meaning.over}
-                labels[name] = _label(meaning, labels | bound if positions else labels)
+                shown = labels | bound if positions else labels
+                labels[name] = self._of_slice(meaning, shown) or _label(meaning, shown)
         return labels
+
+    def _of_slice(self, meaning: Meaning, labels: Mapping[str, str]) -> str | None:
+        """`sum(mask[i, :n])`, if it runs over an input's own elements."""
+        inner = self.symbols.get(meaning.terms[0].value) if meaning.over and meaning.terms[0].op == "symbol" else None
+        if inner is None or inner.meaning is None or inner.meaning.how != "at":
+            return None
+        index, counts = inner.meaning.terms, dict(zip(meaning.over, meaning.terms[1:], strict=True))
+        plain = [term.value for term in index if term.op == "symbol" and term.value in counts]
+        others = [term for term in index if term.op != "symbol" or term.value not in counts]
+        if sorted(plain) != sorted(counts) or counts.keys() & set(symbols_of(*others)):
+            return None
+        texts = [
+            write_one(term, labels, _LABEL_LENGTH) if term in others else f":{write_one(counts[term.value], labels)}"
+            for term in index
+        ]
+        return f"{meaning.how}({shown_name(inner.meaning.input or '')}[{', '.join(texts)}])"
 
 
 def _label(meaning: Meaning, labels: Mapping[str, str]) -> str:

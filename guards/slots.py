@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ..solver import Term, const, symbol
 from .errors import InputError, LimitError
-from .identifiers import fresh_name, is_symbol_name
+from .identifiers import fresh_name, is_safe, is_symbol_name
 from .syntax.parser import parse_expression
 from .trace import Tensor, Trace, tensor_part
 
@@ -16,6 +16,7 @@ MAX_RANK = 64
 
 Kind = Literal["size", "stride", "storage_offset", "integer"]
 
+_MADE_UP = re.compile(r"^(unk__|[su])[0-9]+$|DynamicDimension|_(dim|dynamic_axes)_[0-9]+$")
 _REFERENCE = re.compile(
     r"(?P<tensor>\w+|'.*'|\".*\")\.(?:(?P<kind>shape|size|stride|strides)(?:\(\))?[\[(](?P<axis>-?[0-9]{1,9})[\])]"
     r"|storage_offset(?:\(\))?)"
@@ -39,6 +40,12 @@ class Slot(NamedTuple):
 def shown_name(name: str) -> str:
     """A name for a message: quoted, unless it is plain."""
     return name if re.fullmatch(r"[\w./:-]{1,200}", name) else ascii(name[:200])
+
+
+def axis_name(label: str | None) -> str | None:
+    """An axis's name as one can type it. None for a formula, and for what an exporter or we made up."""
+    name = re.sub(r"(?<=\w)[ -](?=[^\W\d])", "_", label or "")
+    return name if len(name) <= 60 and is_safe(name) and not tensor_part(name) and not _MADE_UP.search(name) else None
 
 
 def slot_name(slot: Slot, taken: Container[str]) -> str:
@@ -102,7 +109,10 @@ class References:
         for name, tensor in inputs.items():
             for axis, dim_name in enumerate(tensor.dim_names or ()):
                 if dim_name is not None:
-                    self._named.setdefault(dim_name, slots[Slot(name, "size", axis)])
+                    self._named.setdefault(axis_name(dim_name) or dim_name, slots[Slot(name, "size", axis)])
+
+    def named(self, name: str) -> Term | None:
+        return self._named.get(name)
 
     def expression(self, text: str, sort: Literal["bool", "int"] = "bool") -> Term:
         # `input.1.shape[0]` is how people write it, and is not Python.

@@ -42,8 +42,10 @@ class Question(BaseModel):
 class ShowQuestion(Question):
     """The contract as text for people."""
 
+    all: Annotated[bool, Field(description="Every tensor and guard, with nothing merged or cut")] = False
+
     def answer(self, contract: Contract, z3: bool = True) -> dict[str, Any]:
-        return {"text": contracts.describe(contract)}
+        return {"text": contracts.describe(contract, everything=self.all)}
 
 
 class CheckQuestion(Question):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import onnx
 
 from ...guards import Tensor
-from ...solver import Term, eq, to_python
+from ...solver import Term, eq
 from ...solver.terms.term import symbols_of
-from .declarations import declared_dims
+from .declarations import declared_dims, sizes_text
 from .symbolic.arithmetic import Shape, fixed, product
 from .symbolic.scope import Scope
 
@@ -41,7 +41,9 @@ def suspect(scope: Scope, node: str, shape: Shape, target: list[Term]) -> Suspec
     return Suspect(node, shape, sizes, len(dynamic) >= 2 and (swallowed or sizes[0] > 0))
 
 
-def baked_warnings(suspects: list[Suspect], graph: onnx.GraphProto, outputs: Mapping[str, Tensor]) -> Iterator[str]:
+def baked_warnings(
+    suspects: list[Suspect], graph: onnx.GraphProto, outputs: Mapping[str, Tensor], named: Mapping[str, list[Term]]
+) -> Iterator[str]:
     """A Reshape may also cut an axis into frames on purpose. Then no output claims to keep its input's batch."""
     batches = {dims[0] for info in graph.input if (dims := declared_dims(info.type))} - {None}
     keeping = [outputs[info.name] for info in graph.output if (declared_dims(info.type) or [None])[0] in batches]
@@ -49,7 +51,7 @@ def baked_warnings(suspects: list[Suspect], graph: onnx.GraphProto, outputs: Map
     for node, before, target, is_plain in suspects:
         if is_plain or (target[0] == -1 and leaked & (set(symbols_of(*before[1:])) - set(symbols_of(before[0])))):
             yield (
-                f"{node} reshapes [{', '.join(map(to_python, before))}] to {target}, so the sizes of the export's "
+                f"{node} reshapes {sizes_text(before, named)} to {target}, so the sizes of the export's "
                 "example are baked in. Other sizes that run give scrambled results: treat those axes as static, or "
                 "export the model again"
             )

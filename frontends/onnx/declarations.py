@@ -4,7 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import onnx
 
-from ...solver import Solver, Term, eq, to_python
+from ...guards.slots import Slot, axis_name
+from ...guards.syntax.writer import write_one
+from ...guards.trace import tensor_part
+from ...solver import Solver, Term, eq
+from ...solver.terms.term import symbols_of
 from .symbolic.scope import Scope
 from .symbolic.values import DTYPE_NAMES, Item, Value
 
@@ -24,8 +28,7 @@ class Declarations:
     def __init__(self, root: Scope) -> None:
         self.root = root
         self.entries: list[tuple[onnx.ValueInfoProto, Value, Scope]] = []
-        self._solvers: dict[Scope, Solver] = {}
-        self._answers: dict[tuple[Scope, Term, int | str], bool] = {}
+        self._answers: dict[tuple[Term, int | str], bool] = {}
         self._questions = 0
 
     def add(self, declared: Iterable[onnx.ValueInfoProto], values: Mapping[str, Item | None], scope: Scope) -> None:
@@ -34,51 +37,56 @@ class Declarations:
                 self.entries.append((info, value, scope))
 
     def mismatches(self, named: Mapping[str, list[Term]]) -> list[str]:
-        """`named` has the input axes of each name. A declared name is held only to requests that keep them equal."""
+        """`named` has the input axes of each name. A branch may declare what holds only where it is meant to run."""
+        named = {label: sizes for label, sizes in named.items() if axis_name(label)}
+        solver = self.root.solver.copy()
+        for first, *others in named.values():
+            for other in others:
+                solver.assume(eq(first, other))
         found: dict[str, str] = {}
         for info, value, scope in reversed(self.entries):
-            if info.name not in found and (text := self._mismatch(info.type, value, scope, named)):
+            is_new = scope is self.root and info.name not in found
+            if is_new and (text := self._mismatch(info.type, value, solver, named)):
                 found[info.name] = f"{info.name!r} is declared {text}"
         reports = list(found.values())
         more = len(reports) - _MAX_REPORTED
         return reports if more <= 0 else [*reports[:_MAX_REPORTED], f"{more} more declarations do not match"]
 
-    def _mismatch(
-        self, declared: onnx.TypeProto, value: Value, scope: Scope, named: Mapping[str, list[Term]]
-    ) -> str | None:
+    def _mismatch(self, declared: onnx.TypeProto, value: Value, solver: Solver, named: Mapping[str, list[Term]]) -> str:
         problems = []
         dtype, dims = DTYPE_NAMES.get(declared.tensor_type.elem_type), declared_dims(declared)
         if dtype and value.dtype and dtype != value.dtype:
             problems.append(f"as {dtype}, but is {value.dtype}")
         if dims is not None and value.dims is not None:
             pairs = zip(dims, value.dims, strict=False)
-            if len(dims) != value.rank or any(self._differs(said, dim, scope, named) for said, dim in pairs):
+            if len(dims) != value.rank or any(self._differs(said, dim, solver, named) for said, dim in pairs):
                 said = ", ".join("?" if dim is None else str(dim) for dim in dims)
-                inferred = ", ".join(to_python(scope.simplify(dim)) for dim in value.dims)
-                problems.append(f"with shape [{said}], but has shape [{inferred:.300}]")
+                inferred = sizes_text(map(self.root.simplify, value.dims), named)
+                problems.append(f"with shape [{said}], but has shape {inferred}")
         return "; and ".join(problems)
 
-    def _differs(self, said: int | str | None, dim: Term, scope: Scope, named: Mapping[str, list[Term]]) -> bool:
-        if said is None or (isinstance(said, str) and said not in named) or scope.pool.mentioned(dim):
+    def _differs(self, said: int | str | None, dim: Term, solver: Solver, named: Mapping[str, list[Term]]) -> bool:
+        """A number must always be right. A name is loosely used, so it is wrong only if it is never right."""
+        if said is None or (isinstance(said, str) and said not in named) or self.root.pool.mentioned(dim):
             return False
         if isinstance(said, int) and dim.op == "const":
             return said != dim.value
-        key = (scope, dim, said)
-        if key not in self._answers:
-            solver = self._solver(scope, named)
+        if (dim, said) not in self._answers:
             claim = solver.simplify(eq(dim, said if isinstance(said, int) else named[said][0]))
             self._questions += claim.op != "const"
-            if claim.op == "const":
-                self._answers[key] = not claim.value
+            if claim.op == "const" or self._questions > _MAX_QUESTIONS:
+                self._answers[dim, said] = claim.op == "const" and not claim.value
+            elif isinstance(said, int):
+                self._answers[dim, said] = solver.entails(claim).verdict == "not-implied"
             else:
-                asked = self._questions <= _MAX_QUESTIONS
-                self._answers[key] = asked and solver.entails(claim).verdict == "not-implied"
-        return self._answers[key]
+                self._answers[dim, said] = solver.find(claim).status == "none"
+        return self._answers[dim, said]
 
-    def _solver(self, scope: Scope, named: Mapping[str, list[Term]]) -> Solver:
-        if scope not in self._solvers:
-            solver = self._solvers[scope] = scope.solver.copy()
-            for first, *others in named.values():
-                for other in others:
-                    solver.assume(eq(first, other))
-        return self._solvers[scope]
+
+def sizes_text(sizes: Iterable[Term], named: Mapping[str, list[Term]]) -> str:
+    """A shape for a warning, with the author's names for the inputs' axes."""
+    sizes = list(sizes)
+    parts = {name: tensor_part(name) for name in symbols_of(*sizes)}
+    names = {name: str(Slot(*part)) for name, part in parts.items() if part}
+    names |= {size.value: name for label, axes in named.items() if (name := axis_name(label)) for size in axes}
+    return f"[{', '.join(write_one(size, names, 100) for size in sizes)}]"

@@ -55,7 +55,7 @@ def read_onnx(
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
     trace.initializers = dict(replaceable(proto, inputs.tensors, inputs.values))
     trace.premises += of_containers
-    trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs)
+    trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs, inputs.names.sizes)
     _add_requirements(trace, scope)
     for premise in scope.findings.premises.values():
         trace.presume(premise)

@@ -2,8 +2,8 @@
 
 from ..errors import MismatchError
 from .builder import NoValidInputError, make_contract
-from .check.checker import Verdict
 from .check.request import Violation
+from .check.verdict import Verdict
 from .contract import Contract
 from .description import describe
 from .questions.composition import compose

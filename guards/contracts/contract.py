@@ -9,8 +9,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..json_input import parse_json
-from .check.checker import CHECK_BUDGET, Checker, Verdict
+from .check.checker import CHECK_BUDGET, Checker
 from .check.containers import qualified
+from .check.verdict import Verdict
 from .file.writer import contract_json, json_lines
 from .specification import Specification
 
@@ -28,9 +29,9 @@ class Contract(Specification):
         return self.checker.admits
 
     def check(self, inputs: Mapping[str, Any], *, nearest: bool = True, budget: int = CHECK_BUDGET) -> Verdict:
-        """The verdict, with the output shapes or else the reasons and the nearest valid shapes.
+        """The verdict, with the output shapes or else the reasons, the nearest valid shapes and a suggestion.
 
-        `budget` counts the steps of the search for those. The default suits a server.
+        `budget` counts the steps of the search for each of those. The default suits a server.
         """
         verdict = self.checker.check(inputs, nearest, budget)
         return qualified(self.space, inputs, verdict) if self.space.has_unusual_inputs else verdict

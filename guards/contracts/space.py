@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from ...solver import Point, Term, and_, const, eq, or_, symbol
 from ...solver.terms.groups import leaders
+from ...solver.terms.term import symbols_of
 from ..dtypes import DTypes, narrow
-from ..slots import MAX_SIZE, References, Slot, shown_name, slot_name, slots_of
+from ..slots import MAX_SIZE, References, Slot, axis_name, shown_name, slot_name, slots_of
 from ..syntax import writer
 from ..trace import LAYOUT, Initializer, Origin, Premise, Symbol, Tensor, Trait, assumed_origin
+from .ties import Ties
 
 Request = dict[str, Any]  # for each input a shape, an integer, or a shape with its layout
 
@@ -36,7 +38,9 @@ class Space:
         data_symbols: Iterable[str],
         premises: Iterable[Premise],
         initializers: Mapping[str, Initializer],
+        checks: Iterable[Term] = (),
     ) -> None:
+        self._data_symbols, self.checks = set(data_symbols), tuple(checks)
         self.inputs, self.integers, self.initializers = inputs, integers, initializers
         self.containers = {name: tensor for name, tensor in inputs.items() if tensor.container}
         self.has_unusual_inputs = bool(self.containers or initializers)
@@ -50,7 +54,7 @@ class Space:
             for bound in map(simple_range, conjuncts(premise.condition))
             if bound and premise.enforced
         }
-        taken = {*symbols, *data_symbols}
+        taken = {*symbols, *self._data_symbols}
         for slot, term in slots_of(inputs, integers).items():
             declared = symbols[term.value] if term.op == "symbol" else None
             if declared is not None and declared.name not in self.slots:
@@ -95,9 +99,37 @@ class Space:
         return _DECLARED_RANGE if assumption is None else (Origin(assumed_origin(assumption)),)
 
     @cached_property
+    def conditions(self) -> list[Term]:
+        return [part for rule in self.rules for part in conjuncts(rule.term)]
+
+    @cached_property
+    def ties(self) -> Ties:
+        return Ties(self.slots, self.conditions, self.checks)
+
+    @cached_property
     def labels(self) -> dict[str, str]:
+        """Where a request has each variable: `x.shape[2]`."""
         labels = {name: str(slot) for name, slot in self.slots.items()}
         return labels | {self.shape(name)[-1]: f"given({shown_name(name)})" for name in self._optionals()}
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """What people call each variable. Equal ones have one name: the author's name, or the place of the first."""
+        leader, names = self.ties.leader, {}
+        taken = {*self.inputs, *self.integers, *self._data_symbols}
+        for variable, slot in self.slots.items():
+            given = (self.inputs[slot.input].dim_names or ())[slot.axis or 0 :] if slot.kind == "size" else ()
+            for name in map(axis_name, [*given[:1], variable] if slot.kind == "size" else ()):
+                # A name that several unequal axes share stands for the first, as it does when it is typed.
+                meant = self.references.named(name) if name and name not in taken else None
+                if meant is not None and leader[meant.value] == leader[variable]:
+                    names.setdefault(leader[variable], name)
+        return {variable: names.get(first) or self.labels[first] for variable, first in leader.items()}
+
+    def names_for(self, variables: Iterable[str]) -> dict[str, str]:
+        """Names that tell these variables apart."""
+        firsts = [self.ties.leader[name] for name in variables if name in self.slots]
+        return self.names if len(set(firsts)) == len(firsts) else self.labels
 
     @cached_property
     def domains(self) -> dict[str, tuple[int, int]]:
@@ -108,8 +140,13 @@ class Space:
         return References(self.inputs, {slot: symbol(name) for slot, name in self.variables.items()}, self.slots)
 
     @cached_property
+    def named_text(self) -> Callable[[Term], str]:
+        """A term for people. Refusals quote the same few again and again."""
+        return lru_cache(maxsize=1024)(lambda term: writer.write_one(term, self.names_for(symbols_of(term))))
+
+    @cached_property
     def text(self) -> Callable[[Term], str]:
-        """A term for people, with `x.shape[2]` for a symbol. Refusals quote the same few again and again."""
+        """A term with `x.shape[2]` for a variable."""
         return lru_cache(maxsize=1024)(partial(writer.write_one, names=self.labels))
 
     def shape(self, name: str) -> list[str]:

@@ -54,11 +54,16 @@ class Specification:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """What people call each variable and each symbol that a request's values give."""
+        """Where a request has each variable and each symbol that its values give."""
         return self.meanings.labels(self.space.labels)
 
     @cached_property
+    def names(self) -> dict[str, str]:
+        """The same, with the author's names for axes."""
+        return self.meanings.labels(self.space.names)
+
+    @cached_property
     def space(self) -> Space:
-        return Space(
-            self.inputs, self.integers, self.symbols, self.guards, self.data_symbols, self.premises, self.initializers
-        )
+        declared = self.inputs, self.integers, self.symbols
+        checks = [check.term for check in self.deferred]
+        return Space(*declared, self.guards, self.data_symbols, self.premises, self.initializers, checks)

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from ....guards import InputError
 from ....guards.contracts import Contract, diff
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ...errors import ConflictError, NotFoundError
 from ...server.responses import json_response
 from ...sources import SourceOptions, contract_in

@@ -7,7 +7,7 @@ import click
 from ....guards import InputError
 from ....guards.certainty import basis_line
 from ....guards.contracts import Contract, Verdict
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ....guards.contracts.questions.finder import DEFAULT_BUDGET
 from ....guards.json_input import parse_json
 from ...errors import Exit, error_json, failure_of
@@ -80,8 +80,7 @@ def _verdict_lines(verdict: Verdict, said: list[str]) -> list[str]:
         }
         return ["admitted", *(f"  {request_text({name: entry})}" for name, entry in outputs.items()), *doubts]
     lines = ["refused", *(f"  {violation.message}" for violation in verdict.violations)]
-    if verdict.nearest_status in FAILED_SEARCH:
+    lines += [f"  and {verdict.more_violations} more"] if verdict.more_violations else []
+    if verdict.nearest_status in FAILED_SEARCH and verdict.suggestion is None:
         lines.append(f"Nearest valid: {FAILED_SEARCH[verdict.nearest_status]}")
-    elif verdict.nearest is not None and any(violation.kind in ("rule", "value") for violation in verdict.violations):
-        lines.append(f"Nearest valid: {request_text(verdict.nearest)}")
-    return lines + doubts
+    return lines + verdict.advice() + doubts

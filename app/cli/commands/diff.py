@@ -3,7 +3,7 @@
 import click
 
 from ....guards.contracts import diff
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ...errors import Exit
 from ...sources import SourceOptions
 from ..contracts import read_contracts

@@ -7,7 +7,7 @@ import click
 from ....guards.certainty import basis_line
 from ....guards.contracts import nearest
 from ....guards.contracts.boxes.problem import Mode
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ....guards.contracts.questions.finder import DEFAULT_BUDGET
 from ...sources import SourceOptions
 from ..contracts import SOURCE_HELP, read_contract

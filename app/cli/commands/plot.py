@@ -4,7 +4,7 @@ import click
 
 from ....guards import InputError
 from ....guards.contracts import shape_map
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ....guards.contracts.questions.examples import example_request
 from ....guards.slots import listing
 from ...sources import SourceOptions

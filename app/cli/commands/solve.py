@@ -6,7 +6,7 @@ import click
 
 from ....guards.certainty import basis_line
 from ....guards.contracts import Region, solve
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from ...sources import SourceOptions
 from ..contracts import SOURCE_HELP, read_contract
 from ..options import json_option, source_options

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ....guards import AssumptionEffect
-from ....guards.contracts.check.checker import request_text
+from ....guards.contracts.check.verdict import request_text
 from .results import point_text
 
 

@@ -13,6 +13,7 @@ from functools import lru_cache
 from ....solver import Evaluator, Point, TooLargeError, symbol
 from ....solver.terms.groups import leaders
 from ....solver.terms.term import substitute
+from ..ties import is_tie
 from .intervals import Box
 from .parts import Budget, Condition, Part, split_into_parts
 
@@ -43,7 +44,7 @@ class Closest:
             if not broken:
                 return point
             # Equations first: they are cheap, and often mend the rest.
-            plain = [c for c in broken if _is_alias(c)] or [c for c in broken if not c.cases]
+            plain = [c for c in broken if is_tie(c.term)] or [c for c in broken if not c.cases]
             for added in [plain] if plain else broken[0].cases:
                 push((*active, *added))
         return None
@@ -125,18 +126,14 @@ class Closest:
         return None
 
 
-def _is_alias(condition: Condition) -> bool:
-    return condition.term.op == "eq" and all(arg.op == "symbol" for arg in condition.term.args)
-
-
 @lru_cache(maxsize=256)  # requests keep breaking the same conditions
 def _pieces(whole: Part, active: Conditions) -> list[tuple[tuple[object, ...], Part, dict[str, list[str]]]]:
     """The independent parts of some conditions, with equal variables merged, and a key for each."""
-    same = leaders(whole.names, (condition.names for condition in active if _is_alias(condition)))
+    same = leaders(whole.names, (condition.names for condition in active if is_tie(condition.term)))
     renaming = {name: symbol(first) for name, first in same.items() if name != first}
     originals = {}
     for condition in active:
-        if not _is_alias(condition):
+        if not is_tie(condition.term):
             is_renamed = any(name in renaming for name in condition.names)
             originals[Condition(substitute([condition.term], renaming)[0]) if is_renamed else condition] = condition
     members: dict[str, list[str]] = {}

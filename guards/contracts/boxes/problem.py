@@ -22,9 +22,9 @@ class Found(NamedTuple):
 
 
 class Problem:
-    """Conditions on the variables of a contract."""
+    """Conditions on the variables of a contract, or on some of them."""
 
-    def __init__(self, space: Space, terms: Iterable[Term]) -> None:
+    def __init__(self, space: Space, terms: Iterable[Term], variables: Iterable[str] | None = None) -> None:
         self.space = space
         self.terms = [part for term in terms for part in conjuncts(term)]
         self.pinned = {term.args[0].value: term.args[1].value for term in self.terms if is_pin(term)}
@@ -33,7 +33,8 @@ class Problem:
         conditions = [Condition(term) for term in rest]
         self.is_contradictory = not all(c.holds({}, Budget(c.program.size)) for c in conditions if not c.names)
         self.is_contradictory |= any(tensor.dtypes == frozenset() for tensor in space.inputs.values())
-        self.parts = split_into_parts([name for name in space.slots if name not in self.pinned], conditions)
+        free = [name for name in (space.slots if variables is None else variables) if name not in self.pinned]
+        self.parts = split_into_parts(free, conditions)
         self.part_of = {name: part for part in self.parts for name in part.names}
 
     @classmethod

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...slots import shown_name
 from ..space import Space
-from .checker import Verdict
 from .runtime import _described, _is_listed
+from .verdict import Verdict
 
 
 def _doubts(space: Space, inputs: Mapping[str, Any]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Decides a contract's deferred checks, and its outputs' open sizes, as far as a request's values allow."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +15,10 @@ from ..specification import Specification
 from ..values.numbers import Numbers, UndecidedError
 from .codegen import compiled, compiled_terms, data_dependent, sizes_source
 from .request import Violation
+from .runtime import _integer, _shape_and_dtype
+from .value_messages import is_setting
 
+_MAX_SETTINGS = 4096
 _UNDEFINED = (ArithmeticError, TypeError, ValueError)
 
 
@@ -71,6 +75,26 @@ class DeferredChecks:
                 broken.append(number)
         # Without values the guards decide alone, as they do in every export.
         return Outcome(numbers, *((broken, undecided) if arrays else ([], broken + undecided)), malformed)
+
+    def settings(self, inputs: Mapping[str, Any]) -> tuple[tuple[str, int], ...]:
+        """The flags and the like that a request gives, whatever else is wrong with it."""
+        found = []
+        for name, source, place in self._settings:
+            entry, tensor = inputs.get(source), self._contract.inputs[source]
+            with suppress(ValueError, TypeError, IndexError):
+                shape = [_integer(size) for size in _shape_and_dtype(entry)[0]]
+                if math.prod(shape) <= _MAX_SETTINGS and len(shape) == len(place):
+                    flat = None if type(entry) is list else self._flat_values(entry, shape, tensor.dtype)
+                    found += [] if flat is None else [(name, int(flat.reshape(shape)[place]))]
+        return tuple(found)
+
+    @cached_property
+    def _settings(self) -> list[tuple[str, str, tuple[int, ...]]]:
+        return [
+            (name, data.meaning.input, tuple(index.value for index in data.meaning.terms))
+            for name, data in self._contract.data_symbols.items()
+            if data.meaning and data.meaning.input and is_setting(self._contract, name)
+        ]
 
     def left_open(self, outcome: Outcome) -> tuple[list[str], bool]:
         """The inputs whose values would settle the undecided checks, and whether some need a run even so."""

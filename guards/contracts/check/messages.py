@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from ....solver import Evaluator, Point, Term, TooLargeError
 from ....solver.terms.term import symbols_of
+from ...slots import shown_name
 from ...trace import Origin
 from ..space import Space, is_range
+from ..ties import is_tie
 
 _DEMANDS = {
     "eq": "be", "ne": "not be", "le": "be at most", "ge": "be at least", "lt": "be less than", "gt": "be more than",
@@ -31,16 +33,24 @@ def alternatives(items: Sequence[object], word: str = "or") -> str:
     return f"{', '.join(others)} {word} {last}" if others else last
 
 
+def demand_text(place: str, label: str, value: int, demand: str) -> str:
+    """`x.shape[2] is 250, but height must be a multiple of 16`."""
+    name = f"{label} " if label.isidentifier() and label != place else ""
+    return f"{place} is {value}, but {name}must {demand}"
+
+
 def complaint(space: Space, condition: Term, point: Point, evaluator: Evaluator) -> tuple[str | None, str]:
     """The variable that a broken condition is about, and what is wrong."""
     names = symbols_of(condition)
     if not names:
         return None, "no input is valid"
     demand = _demand(space, condition, evaluator)
+    labels = space.names_for(names)
     if demand is not None:
-        return demand[0], f"{space.labels[demand[0]]} is {point[demand[0]]}, but must {demand[1]}"
-    values = [f"{space.labels[name]} is {point[name]}" for name in names[:6]]
-    return names[0], f"{alternatives(values, 'and')}, but {space.text(condition)} must hold"
+        subject = demand[0]
+        return subject, demand_text(space.labels[subject], labels[subject], point[subject], demand[1])
+    values = [f"{labels[name]} is {point[name]}" for name in names[:6]]
+    return names[0], f"{alternatives(values, 'and')}, but {space.named_text(condition)} must hold"
 
 
 def _demand(space: Space, condition: Term, evaluator: Evaluator) -> tuple[str, str] | None:
@@ -49,11 +59,18 @@ def _demand(space: Space, condition: Term, evaluator: Evaluator) -> tuple[str, s
 
     def amount(term: Term) -> str:
         if term.op == "const":
-            return space.text(term)
+            return space.named_text(term)
         value = evaluator.value(term)
         is_short = value is not None and abs(value) < 1e30
-        return f"{space.text(term)}, which is {value}" if is_short else space.text(term)
+        return f"{space.named_text(term)}, which is {value}" if is_short else space.named_text(term)
 
+    if is_tie(condition) and space.slots[args[1].value].kind == "size" and space.names[args[1].value].isidentifier():
+        label, first = space.names[args[1].value], space.slots[args[1].value].input
+        return args[0].value, f"equal {label}, which is {evaluator.value(args[1])} in {shown_name(first)}"
+    if op == "or" and not args[4:] and len(symbols_of(condition)) == 1:
+        options = [None if option.op == "or" else _demand(space, option, evaluator) for option in args]
+        if found := [option for option in options if option] if all(options) else None:
+            return found[0][0], ", or ".join(demand for _, demand in found)
     if is_range(condition):
         low, subject, high = *args[0].args, args[1].args[1]
         if subject.op == "symbol" and low.op == high.op == "const":

@@ -7,7 +7,7 @@ from ...syntax.writer import write_one
 from ..space import conjuncts, simple_range
 from ..specification import Specification
 from ..values.numbers import Numbers
-from .messages import TURNED, alternatives, holds
+from .messages import TURNED, alternatives, demand_text, holds
 
 _DEMANDS = {"eq": "be", "ne": "not be", "le": "be at most", "ge": "be at least", "lt": "be below", "gt": "be above"}
 
@@ -24,7 +24,7 @@ def value_complaint(contract: Specification, check: Term, numbers: Numbers) -> t
     evaluator = Evaluator(dict.fromkeys(symbols_of(check), 0) | point)  # the failure did not reach the others
     part = _culprit(contract, check, evaluator)
     names = [name for name in symbols_of(part) if name in point]
-    labels = contract.labels | {name: _place(contract, name, numbers) for name in names if _is_extreme(contract, name)}
+    labels = contract.names | {name: _place(contract, name, numbers) for name in names if _is_extreme(contract, name)}
     settings = [name for name in point if name not in names and is_setting(contract, name)]
     when = f" when {_values_text(settings, labels, point)}" if settings else ""
     values = sorted(names, key=lambda name: name not in contract.data_symbols)
@@ -34,7 +34,8 @@ def value_complaint(contract: Specification, check: Term, numbers: Numbers) -> t
         return next(iter(inputs), None), None, f"the model fails{when}"
     demand = _demand(part, subject, labels, evaluator)
     text = f"{_values_text(names, labels, point)}, but {write_one(part, labels)} must hold"
-    text = text if demand is None else f"{labels[subject]} is {point[subject]}, but must {demand}"
+    if demand is not None:
+        text = demand_text(contract.space.labels.get(subject, labels[subject]), labels[subject], point[subject], demand)
     return next(iter(inputs), None), point[subject], text + when
 
 
@@ -70,10 +71,10 @@ def _place(contract: Specification, name: str, numbers: Numbers) -> str:
     try:
         place = numbers.place(meaning)
     except ValueError:  # it is empty
-        return contract.labels[name]
+        return contract.names[name]
     if isinstance(place, list):
         return shown_name(meaning.input or "") + (str(place) if place else "")
-    labels = contract.meanings.labels(contract.space.labels, {position: str(n) for position, n in place.items()})
+    labels = contract.meanings.labels(contract.space.names, {position: str(n) for position, n in place.items()})
     return write_one(substitute(meaning.terms[:1], place)[0], labels, 200)
 
 

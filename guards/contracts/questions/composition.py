@@ -27,9 +27,9 @@ from ...trace import (
     assumption_behind,
 )
 from ..builder import NoValidInputError, make_contract
-from ..check.checker import request_text
 from ..check.codegen import data_dependent
 from ..check.runtime import _described
+from ..check.verdict import request_text
 from ..contract import Contract
 from ..space import STATIC_SHAPE, Rule
 from .finder import Finder

@@ -8,8 +8,8 @@ from ....solver.terms.term import substitute
 from ...dtypes import describe_dtypes
 from ...slots import Slot, shown_name
 from ...trace import Tensor
-from ..check.checker import request_text
 from ..check.codegen import data_dependent
+from ..check.verdict import request_text
 from ..contract import Contract
 from ..space import Request, dtype_groups
 from .finder import Finder

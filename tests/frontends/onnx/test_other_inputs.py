@@ -68,7 +68,7 @@ def test_an_optional():
     masks = [{}, {"m": None}, {"m": [1]}, {"m": [2]}, {"m": [3]}, {"m": [2, 2]}]
     contract = checked(OPTIONAL, [{"x": [n]} | mask for n, mask in itertools.product(range(1, 5), masks)])
     assert contract.check({"x": [3]}).nearest in ({"x": [2]}, {"x": [4]})
-    assert contract.check({"x": [2], "m": [2, 2]}).message == "m has rank 2, but must have rank 1"
+    assert contract.check({"x": [2], "m": [2, 2]}).message == "m has rank 2, but must have rank 1. Suggested: x=2 m=1"
 
 
 def test_an_optional_whose_axis_shares_a_name():

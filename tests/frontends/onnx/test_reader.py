@@ -89,8 +89,8 @@ def test_declarations_are_compared_and_never_believed():
     assert guards(contract) == []
     assert contract.check({"x": [2, 4]}).outputs["y"] == [4, 4]
     assert sorted(contract.warnings) == [
-        "'middle' is declared with shape [7, 4], but has shape [x_size0, 4]",
-        "'y' is declared as int32, but is float32; and with shape [n, 4], but has shape [2 * x_size0, 4]",
+        "'middle' is declared with shape [7, 4], but has shape [n, 4]",
+        "'y' is declared as int32, but is float32; and with shape [n, 4], but has shape [2 * n, 4]",
     ]
 
 

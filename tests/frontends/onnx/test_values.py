@@ -131,7 +131,7 @@ def test_a_refusal_names_the_element():
         40,
     )
     assert low.message.startswith("ids[1, 1] is -6, but must be at least -5")
-    assert "max(ids) <= 4" in describe(contract)
+    assert "-5 <= ids[...] <= 4" in describe(contract)
 
 
 def test_without_values_an_admission_names_the_inputs_that_would_settle_it():
@@ -173,7 +173,8 @@ def test_an_index_from_floats_is_deferred_unless_it_is_in_range_by_its_nature():
 def test_an_inputs_name_plays_no_part():
     text = MODELS["a running count of tokens"]
     named = contract_of(text.replace("ids", "attention_mask"))
-    assert describe(named).replace("attention_mask", "ids") == describe(contract_of(text))
+    shown = describe(named, everything=True).replace("attention_mask", "ids")
+    assert shown == describe(contract_of(text), everything=True)
 
 
 def test_diff_sees_a_table_that_shrank():

@@ -34,7 +34,7 @@ def test_a_violation_names_the_tensor_axis_value_rule_and_origin():
     assert document["violations"] == [
         {
             "kind": "rule",
-            "message": "x.shape[2] is 250, but must be a multiple of 16 (node concat_3); nearest: 256",
+            "message": "x.shape[2] is 250, but h must be a multiple of 16 (node concat_3); nearest: 256",
             "tensor": "x",
             "axis": 2,
             "value": 250,

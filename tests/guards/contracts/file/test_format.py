@@ -46,8 +46,16 @@ def test_a_round_trip_changes_nothing():
 
 
 def test_show_leaves_nothing_out():
-    text = describe(Contract.load(FIXTURE))
-    for part in ("image: [b, 3, h, w]", "1 <= b <= 32", "0 <= u <= b * n", "u >= k", "Custom_6", "a note", "'top k'"):
+    text = describe(Contract.load(FIXTURE), everything=True)
+    for part in (
+        "image: [batch, 3, height, width]",
+        "1 <= batch <= 32",
+        "0 <= u <= batch * n",
+        "u >= 'top k'",
+        "Custom_6",
+        "a note",
+        "'top k'",
+    ):
         assert part in text
 
 
