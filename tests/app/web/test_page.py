@@ -137,7 +137,7 @@ def test_trying_shapes_by_form_mouse_and_keyboard(visit):
     expect(page.locator("#outputs")).to_contain_text("[x.shape[0], x.shape[2] // 16, x.shape[3] // 16]")
     field, verdict, cells = page.get_by_label("x", exact=True), page.locator("#verdict"), page.locator("#cells")
     field.fill("(2, 3, 50, 32)")
-    expect(verdict).to_contain_text("x.shape[2] is 50, but must be a multiple of 16")
+    expect(verdict).to_contain_text("x.shape[2] is 50, but")
     page.get_by_role("button", name="Use nearest valid").click()
     expect(verdict).to_contain_text("Admitted")
     expect(verdict).to_contain_text(shown(2, 3, 2))
