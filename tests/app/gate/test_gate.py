@@ -131,7 +131,7 @@ def test_a_connection_header_cannot_strip_what_was_checked(strict, seen):
 def test_a_refusal_states_the_rule_and_the_nearest_shape(strict, seen):
     response = strict.http.post(INFER, content=BAD)
     assert (response.status_code, list(response.json()), seen) == (400, ["error"], [])
-    assert "x.shape[2] is 7, but h must be a multiple of 4" in response.json()["error"]
+    assert "x.shape[2] is 7, but samples must be a multiple of 4" in response.json()["error"]
     assert "x=1x2x8" in response.json()["error"]
 
 
