@@ -16,10 +16,17 @@ from .smtlib.reader import read_smtlib
 from .text_trace import read_text
 from .weight_sieve import ONNX_START, without_weights
 
-Format = Literal["smtlib", "json", "text", "onnx", "torch-log", "pt2"]
+Format = Literal["smtlib", "json", "text", "onnx", "torch-log", "pt2", "triton"]
 
 _TEXT_READERS: dict[str, Callable[[str], Trace]] = {"smtlib": read_smtlib, "json": read_json, "text": read_text}
-_SUFFIXES: dict[str, Format] = {".smt2": "smtlib", ".smt": "smtlib", ".json": "json", ".onnx": "onnx", ".pt2": "pt2"}
+_SUFFIXES: dict[str, Format] = {
+    ".smt2": "smtlib",
+    ".smt": "smtlib",
+    ".json": "json",
+    ".onnx": "onnx",
+    ".pt2": "pt2",
+    ".pbtxt": "triton",
+}
 
 _ZIP_START = b"PK\x03\x04"
 _TORCH_MARKS = (
@@ -34,6 +41,9 @@ _COMMENT = re.compile(r";|(?:^|\s)#(?![0-9])")  # `docker build` starts its line
 _NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")
 _ONLY_COMMENTS = re.compile(r"(?:[\s>]++|#.*+)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
+_TRITON_START = re.compile(
+    r"(?:\s++|#.*+)*+(?:(?:name|platform|backend|max_batch_size|input|output)\s*+:|(?:in|out)put[\s\[]*+\{)"
+)
 # A line of the text format can start with "(" too, but never with one of these.
 _SMTLIB_START = re.compile(
     r"""\s*+(?: ; | \(\s*+ (?: ;
@@ -114,6 +124,11 @@ def _parse(data: str | bytes, format: Format | None, options: ModelOptions | Non
         )
     if _NOTHING.fullmatch(text):
         raise InputError("the input is empty, or has only comments")
+    if format == "triton":
+        from .triton.pbtxt import read_config
+        from .triton.serving import served_trace
+
+        return [served_trace(read_config(text))]
     return [_TEXT_READERS[format](text)]
 
 
@@ -138,6 +153,8 @@ def detect_format(text: str) -> Format:
     marks = [mark for mark in _TORCH_MARKS if mark in text]
     if marks and (_ONLY_COMMENTS.fullmatch(text) or any(_is_outside_comments(mark, text) for mark in marks)):
         return "torch-log"
+    if _TRITON_START.match(text):
+        return "triton"
     return "json" if _JSON_START.match(text) else "smtlib" if _SMTLIB_START.match(text) else "text"
 
 
