@@ -2,7 +2,7 @@
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
-ARG EXTRAS=onnx,postgres
+ARG EXTRAS=grpc,onnx,postgres
 WORKDIR /src
 COPY . .
 RUN python3 -m venv /opt/shapegate \

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-# `make test EXTRAS=dev,onnx,postgres,torch,judges` also runs the tests that skip without those.
+# `make test EXTRAS=dev,grpc,onnx,postgres,torch,judges` also runs the tests that skip without those.
 EXTRAS ?= dev
 
 BIN := $(VENV)/bin

@@ -2,10 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from platformdirs import user_data_path
+from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -97,9 +98,14 @@ class ServiceSettings(ServerSettings):
 class GateSettings(ServerSettings):
     port: int = Field(default=8080, ge=0, le=65535)
     upstream: str = Field(default="", validate_default=True)
+    grpc_upstream: str | None = None
+    grpc_port: int | None = Field(default=None, ge=1, le=65535)
+    models: Path | None = None
+    cache: Path = Field(default_factory=lambda: user_cache_path("shapegate", appauthor=False) / "contracts")
     contract: Repeated = Field(default_factory=list)
     shadow: bool = False
     allow_unknown: bool = False
+    allow_shared_memory: bool = False
     pass_path: Repeated = Field(default_factory=list)
     upstream_seconds: float = Field(default=60, gt=0)
     max_requests: int = Field(default=256, ge=1)
@@ -111,3 +117,24 @@ class GateSettings(ServerSettings):
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or url.query or url.username:
             raise ValueError("give the model server's URL, such as http://127.0.0.1:8000, without a user or a query")
         return url.geturl()
+
+    @field_validator("grpc_upstream")
+    @classmethod
+    def _check_grpc_upstream(cls, text: str | None) -> str | None:
+        url = urlsplit(text if text is None or "://" in text else f"grpc://{text}")
+        if text is not None and (
+            url.scheme not in ("grpc", "grpcs", "http", "https") or not (url.hostname and url.port)
+        ):
+            raise ValueError(
+                "give the model server's gRPC address, such as 127.0.0.1:8001, or grpcs://HOST:PORT for TLS"
+            )
+        return text and str(url.geturl())
+
+    @field_validator("models")
+    @classmethod
+    def _check_models(cls, folder: Path | None) -> Path | None:
+        if folder is not None and not folder.is_dir():
+            raise ValueError(f"{folder} is no folder")
+        if folder is not None and (folder / "config.pbtxt").is_file():
+            raise ValueError(f"{folder} is one model; give the repository, which is the folder around it")
+        return folder

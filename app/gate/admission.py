@@ -53,7 +53,7 @@ class Admission:
     def guard_for(self, route: Route) -> Guard | None:
         """All that needs no body. None lets the request pass unchecked."""
         if route.kind == "unknown":
-            raise NotFoundError("this is no inference, health or metadata route in its usual spelling")
+            raise NotFoundError("this is no inference, health or metadata route in its usual spelling; see --pass-path")
         if route.kind == "shared memory" and not self._allow_shared_memory:
             raise NotFoundError("shared memory needs --allow-shared-memory, since the values in it cannot be checked")
         if route.kind not in ("infer", "opaque"):
@@ -66,6 +66,8 @@ class Admission:
             if not self._allow_unknown or route.model.casefold() in map(str.casefold, self._directory):
                 raise InputError(f"the model {route.model!r} has no contract")
             VERDICTS.count(NO_MODEL, "unchecked")
+        elif route.kind == "opaque" and guard.repeats_config:
+            return VERDICTS.count(route.model, "unchecked")
         elif route.kind == "opaque":
             raise InputError(f"the model {route.model!r} has a contract, which only requests to /infer can be held to")
         return guard

@@ -1,16 +1,13 @@
 """Finds the guard for a model and a version."""
 
-import re
 from collections.abc import Iterator, Mapping
 
+from ...frontends.triton.repository import PLAIN_VERSION
 from ...guards import InputError
 from ...guards.contracts import Contract
 from ..errors import UnavailableError
 from .guard import Guard
 from .strict_json import quoted
-
-# Triton reads `02`, `+2` and `2x` as 2, and other servers do not.
-PLAIN_VERSION = re.compile(r"0|[1-9][0-9]{0,17}")
 
 # Each version's guard, or why it has none. The empty version is the one that the server picks.
 Versions = dict[str, Guard | str]
@@ -28,6 +25,7 @@ class Directory:
     def __init__(self, named: Mapping[str, Contract]) -> None:
         self.named = named
         self.followed: dict[str, Versions] | None = {}  # None until it is known which models there are
+        self.picked: dict[str, str] = {}  # for a request without a version, where the server has told us
         self.is_triton = False
         self._guards: dict[str, Guard] = {}
 
@@ -47,12 +45,16 @@ class Directory:
             raise UnavailableError(guard)
         return guard
 
+    def __contains__(self, model: str) -> bool:
+        return model in (self.followed or ()) or model in iter(self)
+
     def __iter__(self) -> Iterator[str]:
         yield from self.followed or ()
         for name in self.named:
             yield from {name, model_and_version(name)[0]}
 
     def _find_named(self, model: str, version: str) -> Guard | None:
+        version = version or self.picked.get(model, "")
         guard = (version and self._guard(f"{model}:{version}")) or None
         if guard is None and (not version or PLAIN_VERSION.fullmatch(version)):
             guard = self._guard(model)

@@ -22,10 +22,13 @@ def warn_of_doubts(model: str, contract: Contract) -> None:
 
 
 class Guard:
-    """With a `config`, the contract is one for requests to Triton. Without, it is the model's own."""
+    """With a `config`, the contract is one for requests to Triton. Without, it is the model's own.
 
-    def __init__(self, contract: Contract, config: ModelConfig | None = None) -> None:
-        self.contract, self.config = contract, config
+    One that only `repeats_config` refuses nothing that Triton itself would let reach the model.
+    """
+
+    def __init__(self, contract: Contract, config: ModelConfig | None = None, repeats_config: bool = False) -> None:
+        self.contract, self.config, self.repeats_config = contract, config, repeats_config
         self.raw_inputs = partial(raw_inputs, contract, config)
         self.is_small = len(contract.space.slots) + len(contract.space.rules) + len(contract.deferred) <= _SMALL
         self._scalars = {name for name, tensor in contract.inputs.items() if tensor.ranked and not tensor.shape}

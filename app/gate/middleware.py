@@ -39,7 +39,7 @@ class AdmissionMiddleware:
         self._app = app
         self._shadow = shadow
         self._limit = int(max_body_mb * MEGABYTE)
-        self._admission = Admission(contracts, shadow, allow_unknown, allow_shared_memory)
+        self.admission = Admission(contracts, shadow, allow_unknown, allow_shared_memory)
         self._pass_paths = {path.encode() for path in pass_paths}
         self._budgeted = BodyBudget(self._admit, int(buffer_mb * MEGABYTE), body_seconds)
 
@@ -49,7 +49,7 @@ class AdmissionMiddleware:
         return await (self._budgeted if scope["type"] == "http" else self._app)(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        admission, body, route = self._admission, _Body(receive), self._route(scope)
+        admission, body, route = self.admission, _Body(receive), self._route(scope)
         try:
             guard = admission.guard_for(route)
             if route.kind == "metadata" and any(map(_announces_body, scope["headers"])):

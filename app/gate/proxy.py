@@ -1,22 +1,18 @@
 """Passes a request to the model server and its response back, unchanged, and never sends one twice."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Iterable
-from typing import Self
+from time import monotonic
 
-import aiohttp
-from aiohttp.connector import Connection
+from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
-from yarl import URL
 
 from ...guards import InputError
-from ..errors import UnavailableError, UpstreamError, UpstreamTimeoutError
-from ..server.bodies import next_chunk
-from ..server.metrics import UPSTREAM_FAILURES
+from ..errors import UpstreamError, UpstreamTimeoutError
+from ..server.bodies import declared_length, next_chunk
+from ..server.hangups import hang_up
 from .protocol import ENCODING, JSON_LENGTH
-
-log = logging.getLogger("shapegate.gate")
+from .slots import Slots, record_failure
+from .upstream import Headers, Link, Links
 
 _HOP_BY_HOP = frozenset({
     b"connection", b"expect", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"proxy-connection", b"te",
@@ -24,141 +20,171 @@ _HOP_BY_HOP = frozenset({
 })  # fmt: skip
 # What was checked must be what the server reads, whatever a `Connection` header asks us to drop.
 _FRAMING = frozenset({JSON_LENGTH, ENCODING, b"content-length"})
-# Shorter than servers keep an idle connection (5 s is common), so that none closes under a request.
-_IDLE_SECONDS = 2
 _CONNECT_SECONDS = 5
-
-
-class _Response(aiohttp.ClientResponse):
-    """Servers often drop the connection after a 5xx without saying so. The next request must not find it pooled."""
-
-    async def start(self, connection: Connection) -> Self:
-        protocol, transport = connection.protocol, connection.transport
-        try:
-            await super().start(connection)
-        except BaseException:
-            if transport is not None:
-                transport.abort()  # closing it would keep the body until a stalled server has taken all of it
-            raise
-        if self.status >= 500 and protocol is not None:
-            protocol.force_close()
-            if connection.closed:  # the whole response was here already, and the pool has it back
-                protocol.close()
-        return self
+_READY_SECONDS = 2
+_UNWATCHED_SECONDS = 0.05  # watching for a hang-up takes a task, which a quick request is spared
 
 
 class Proxy:
-    """An ASGI application for HTTP. Enter it with `async with` before the first request."""
+    """An ASGI application for HTTP."""
 
-    _session: aiohttp.ClientSession
+    def __init__(self, upstream: str, timeout: float, slots: Slots) -> None:
+        self._links, self._timeout, self._slots = Links(upstream), timeout, slots
 
-    def __init__(self, upstream: str, timeout: float, max_requests: int) -> None:
-        self._upstream = URL(upstream)
-        self._timeout = timeout
-        self._room = max_requests
-
-    async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
-            timeout=aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, self._timeout), sock_read=self._timeout),
-            response_class=_Response,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        )
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+    def close(self) -> None:
+        self._links.close()
 
     async def upstream_is_ready(self) -> bool:
+        links, link = self._links, None
         try:
-            async with self._session.get(
-                self._url(b"/v2/health/ready", b""), timeout=aiohttp.ClientTimeout(total=2), allow_redirects=False
-            ) as response:
-                return response.status == 200
-        except (aiohttp.ClientError, TimeoutError):
+            async with asyncio.timeout(_READY_SECONDS):
+                link = links.idle() or await links.new()
+                link.begin(is_head=False)
+                link.transport.write(
+                    b"GET %s/v2/health/ready HTTP/1.1\r\nhost: %s\r\n\r\n" % (links.prefix, links.host)
+                )
+                while not (link.is_complete or link.is_lost):
+                    await link.news(_READY_SECONDS)
+                    link.take()
+                return link.status == 200
+        except OSError:
             return False
+        finally:
+            if link is not None:
+                links.give_back(link)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Raises what keeps it from starting a response, such as an `UpstreamError`."""
         counts = scope["method"] == "POST"  # health must be told even under overload
-        if counts and self._room <= 0:
-            _record("full")
-            raise UnavailableError("too many requests are waiting for the model server; try again shortly")
-        self._room -= counts
+        if counts:
+            self._slots.take()
+        exchange = None
         try:
-            await self._relay(scope, receive, send)
+            body, more = await next_chunk(receive)
+            head = self._head(scope, len(body), more)
+            exchange = _Exchange(self._links.idle() or await self._connect(), receive, self._timeout)
+            exchange.link.begin(scope["method"] == "HEAD")
+            if more:
+                await exchange.stream(head, body, is_chunked=not declared_length(scope))
+            else:
+                exchange.link.transport.writelines((head, body))
+            del body
+            await exchange.relay(send)
         finally:
-            self._room += counts
+            if counts:
+                self._slots.release()
+            if exchange is not None:
+                exchange.end()
+                self._links.give_back(exchange.link)
 
-    async def _relay(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _connect(self) -> Link:
         try:
-            response = await self._ask(scope, receive)
+            async with asyncio.timeout(min(_CONNECT_SECONDS, self._timeout)):
+                return await self._links.new()
         except TimeoutError:
-            _record("timeout")
-            raise UpstreamTimeoutError("the model server did not answer in time") from None
-        except aiohttp.ClientConnectorError:
-            _record("unreachable")
+            raise _timed_out() from None
+        except OSError:
+            record_failure("unreachable")
             raise UpstreamError("the model server cannot be reached") from None
-        except aiohttp.ClientError:
-            _record("dropped")
-            raise UpstreamError("the model server closed the connection without a valid response") from None
 
-        async with response:
-            headers = _end_to_end((name.lower(), value) for name, value in response.raw_headers)
-            await send({"type": "http.response.start", "status": response.status, "headers": headers})
-            try:
-                more = True
-                while more:
-                    chunk = await response.content.readany()
-                    more = not response.content.at_eof()
-                    await send({"type": "http.response.body", "body": chunk, "more_body": more})
-            except (aiohttp.ClientError, TimeoutError):
-                # The status is out. An unfinished response makes the server close the connection, which clients see.
-                _record("truncated")
-
-    async def _ask(self, scope: Scope, receive: Receive) -> aiohttp.ClientResponse:
-        try:
-            headers = [(name.decode(), value.decode()) for name, value in _end_to_end(scope["headers"])]
-        except UnicodeDecodeError:
-            raise InputError("a header is not UTF-8") from None
-        url = self._url(scope["raw_path"], scope["query_string"])
-        first, more = await next_chunk(receive)
-        body = _streamed(first, receive) if more else first or None
-        # The read timeout starts only when the body is sent, and a stalled server may never take it.
-        async with asyncio.timeout(self._timeout):
-            return await self._session.request(scope["method"], url, headers=headers, data=body, allow_redirects=False)
-
-    def _url(self, raw_path: bytes, query: bytes) -> URL:
-        if not (raw_path.startswith(b"/") and (raw_path + query).isascii()):
+    def _head(self, scope: Scope, length: int, more: bool) -> bytes:
+        method, path, query = scope["method"], scope["raw_path"], scope["query_string"]
+        if not (path.startswith(b"/") and path.isascii() and query.isascii()):
             raise InputError("the request's target must be a path in ASCII")
-        return URL.build(
-            scheme=self._upstream.scheme,
-            authority=self._upstream.raw_authority,
-            path=self._upstream.raw_path.rstrip("/") + raw_path.decode(),
-            query_string=query.decode(),
-            encoded=True,
-        )
+        lines = [b"%s %s%s%s HTTP/1.1" % (method.encode(), self._links.prefix, path, query and b"?" + query)]
+        has_host = False
+        for header in _end_to_end(scope["headers"]):
+            if header[0] != b"content-length":
+                lines.append(b": ".join(header))
+                has_host = has_host or header[0] == b"host"
+        if not has_host:
+            lines.append(b"host: " + self._links.host)
+        if more and not (length := declared_length(scope)):
+            lines.append(b"transfer-encoding: chunked")
+        elif length or method not in ("GET", "HEAD"):
+            lines.append(b"content-length: %d" % length)
+        lines.append(b"\r\n")
+        return b"\r\n".join(lines)
 
 
-def _record(failure: str) -> None:
-    UPSTREAM_FAILURES.labels(failure).inc()
-    log.warning("the model server gave no answer", extra={"failure": failure})
+class _Exchange:
+    """A request on its link. A client's hang-up closes the link, which is how Triton learns to cancel."""
+
+    def __init__(self, link: Link, receive: Receive, timeout: float) -> None:
+        self.link, self._receive, self._timeout = link, receive, timeout
+        self._watching: asyncio.Task[None] | None = None
+        self._is_half_sent = False
+
+    async def stream(self, head: bytes, chunk: bytes, is_chunked: bool) -> None:
+        """For a body that is too large to hold, which only shadow mode passes."""
+        link, more, self._is_half_sent = self.link, True, True
+        link.transport.write(head)
+        while not (link.is_lost or link.status):
+            link.transport.writelines((b"%x\r\n" % len(chunk), chunk, b"\r\n") if is_chunked and chunk else (chunk,))
+            if not more:
+                link.transport.write(b"0\r\n\r\n" * is_chunked)
+                self._is_half_sent = False
+                return
+            while link.is_full and not (link.is_lost or link.status):
+                if not await link.news(self._timeout):
+                    raise _timed_out()
+            chunk, more = await next_chunk(self._receive)
+
+    async def relay(self, send: Send) -> None:
+        link, started = self.link, monotonic()
+        watch_from = started + _UNWATCHED_SECONDS
+        while not link.status:
+            if link.is_lost:
+                record_failure("dropped")
+                raise UpstreamError("the model server closed the connection without a valid response")
+            if not await self._news(watch_from, started + self._timeout):
+                raise _timed_out()
+        await send({"type": "http.response.start", "status": link.status, "headers": _end_to_end(link.headers)})
+        while True:
+            chunk, is_complete = link.take(), link.is_complete
+            if chunk or is_complete:
+                await send({"type": "http.response.body", "body": chunk, "more_body": not is_complete})
+                if is_complete:
+                    return None
+            elif link.is_lost or not await self._news(watch_from, monotonic() + self._timeout):
+                # The status is out. An unfinished response makes the server close the connection, which clients see.
+                return None if self._has_hung_up else record_failure("truncated")
+
+    def end(self) -> None:
+        if self._watching is not None:
+            self._watching.cancel()
+        if self._is_half_sent:
+            self.link.abort()
+
+    @property
+    def _has_hung_up(self) -> bool:
+        return self._watching is not None and self._watching.done()
+
+    async def _news(self, watch_from: float, deadline: float) -> bool:
+        if self._watching is None:
+            pause = min(watch_from, deadline) - monotonic()
+            if pause > 0 and await self.link.news(pause):
+                return True
+            self._watching = asyncio.create_task(self._watch())
+            return True  # the link may have changed since its time ran out
+        has_news = await self.link.news(deadline - monotonic())
+        if self._has_hung_up:
+            raise ClientDisconnect
+        return has_news
+
+    async def _watch(self) -> None:
+        await hang_up(self._receive)
+        self.link.abort()
 
 
-def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    headers = list(headers)
-    dropped = _HOP_BY_HOP
-    for name, value in headers:
-        if name == b"connection":
-            dropped |= {word.strip() for word in value.lower().split(b",")} - _FRAMING
-    return [header for header in headers if header[0] not in dropped]
+def _timed_out() -> UpstreamTimeoutError:
+    record_failure("timeout")
+    return UpstreamTimeoutError("the model server did not answer in time")
 
 
-async def _streamed(first: bytes, receive: Receive) -> AsyncIterator[bytes]:
-    yield first
-    more = True
-    while more:
-        chunk, more = await next_chunk(receive)
-        yield chunk
+def _end_to_end(headers: Headers) -> Headers:
+    kept = [header for header in headers if header[0] not in _HOP_BY_HOP]
+    if len(kept) == len(headers):
+        return kept
+    named = {word.strip() for name, value in headers if name == b"connection" for word in value.lower().split(b",")}
+    return [header for header in kept if header[0] not in named or header[0] in _FRAMING]

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 async def unless_hung_up(receive: Receive, work: Coroutine[Any, Any, T]) -> T:
     """Cancels the work and raises `ClientDisconnect` if the client leaves first. The body must have been read."""
-    working, watching = asyncio.create_task(work), asyncio.create_task(_hang_up(receive))
+    working, watching = asyncio.create_task(work), asyncio.create_task(hang_up(receive))
     watching.add_done_callback(lambda _: working.cancel())
     try:
         return await working
@@ -24,6 +24,6 @@ async def unless_hung_up(receive: Receive, work: Coroutine[Any, Any, T]) -> T:
         watching.cancel()
 
 
-async def _hang_up(receive: Receive) -> None:
+async def hang_up(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass

@@ -41,6 +41,7 @@ class ModelConfig:
     is_decoupled: bool = False
     steps: tuple[Step, ...] = ()
     filename: str = ""
+    is_onnx: bool = False
     latest: int | None = 1  # how many of the highest versions are served; None is all
     specific: tuple[int, ...] | None = None
 
@@ -71,11 +72,8 @@ class ModelConfig:
             is_decoupled=document.get("model_transaction_policy", {}).get("decoupled", False),
             steps=tuple(map(_step, document.get("ensemble_scheduling", {}).get("step", ()))),
             filename=document.get("default_model_filename", ""),
-            latest=None
-            if "all" in policy
-            else int(policy["latest"].get("num_versions", 0))
-            if "latest" in policy
-            else 1,
+            is_onnx="onnxruntime" in document.get("platform", "") + document.get("backend", ""),
+            latest=None if "all" in policy else int(policy.get("latest", {"num_versions": 1}).get("num_versions", 0)),
             specific=_dims(policy["specific"], "versions") if "specific" in policy else None,
         )
 

@@ -1,7 +1,6 @@
 """What a config lets clients send, and the tensors that Triton makes of it."""
 
 from collections.abc import Container, Iterable
-from functools import reduce
 from typing import NamedTuple
 
 from ...guards import Assertion, Origin, Symbol, Tensor
@@ -80,7 +79,9 @@ class Requests:
             return (self._pipeline.unknown_size(Origin("the batch")),)
         batch = next((size for size, given in self._batches if given is None), None)
         if batch is None:
-            batch = reduce(lambda rest, each: ite(eq(each[1], 1), each[0], rest), reversed(self._batches), const(1))
+            batch = const(1)
+            for size, given in reversed(self._batches):
+                batch = size if given is None else ite(eq(given, 1), size, batch)
         for size, given in self._batches:
             if size is not batch:
                 self._demand(eq(size, batch), given, "one batch for all inputs")

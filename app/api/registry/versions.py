@@ -14,7 +14,8 @@ from ..common import ERROR_RESPONSES, StoredContracts
 log = logging.getLogger("shapegate.registry")
 router = APIRouter(prefix="/v1/contracts", tags=["registry"], responses=ERROR_RESPONSES)
 
-NAME = r"[A-Za-z0-9_](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9_-])?"
+# To the gate, `MODEL:2` is the contract of that version of the model.
+NAME = r"[A-Za-z0-9_](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9_-]|[A-Za-z0-9._-]{0,108}:(?:0|[1-9][0-9]{0,17}))?"
 NAME_PATTERN = f"^{NAME}$"
 MAX_VERSION = 2**31 - 1
 
