@@ -22,8 +22,8 @@ from shapegate.frontends import read
 from shapegate.frontends.onnx.declarations import declared_dims
 from shapegate.guards.contracts import Contract, make_contract
 
-Shapes = dict[str, list[int]]
-Judge = Callable[[Shapes], Any]  # the output shapes, or None for a refusal
+Request = dict[str, Any]
+Judge = Callable[[Request], Any]  # the output shapes, or None for a refusal
 _ERRORS = ("False admits", "False rejects", "Wrong output shapes")
 
 
@@ -32,9 +32,13 @@ def sizes_of(infos: Any) -> dict[str, Any]:
     return {name: dims and [dim if isinstance(dim, int) else None for dim in dims] for name, dims in declared.items()}
 
 
+def shapes_of(request: Request) -> dict[str, list[int]]:
+    return {name: entry["shape"] if isinstance(entry, dict) else entry for name, entry in request.items()}
+
+
 def signature_check(model: onnx.ModelProto) -> Judge:
     inputs, outputs = sizes_of(model.graph.input), sizes_of(model.graph.output)
-    return lambda shapes: outputs if agrees({name: inputs[name] for name in shapes}, shapes) else None
+    return lambda request: outputs if agrees({name: inputs[name] for name in request}, shapes_of(request)) else None
 
 
 def strict_inference(model: onnx.ModelProto) -> Judge:
@@ -44,7 +48,8 @@ def strict_inference(model: onnx.ModelProto) -> Judge:
     for info in bare.graph.output:
         info.type.tensor_type.ClearField("shape")
 
-    def judge(shapes: Shapes) -> Any:
+    def judge(request: Request) -> Any:
+        shapes = shapes_of(request)
         if fits(shapes) is None:
             return None
         for info in bare.graph.input:
@@ -62,7 +67,7 @@ def by_contract(contract: Contract) -> Judge:
     return lambda shapes: verdict.outputs if (verdict := contract.check(shapes, nearest=False)).admitted else None
 
 
-def errors_of(judge: Judge, labels: list[tuple[Shapes, Any]]) -> Counter[str]:
+def errors_of(judge: Judge, labels: list[tuple[Request, Any]]) -> Counter[str]:
     errors: Counter[str] = Counter()
     for shapes, actual in labels:
         if not agrees(predicted := judge(shapes), actual):
@@ -70,8 +75,8 @@ def errors_of(judge: Judge, labels: list[tuple[Shapes, Any]]) -> Counter[str]:
     return errors
 
 
-def median_microseconds(judge: Judge, labels: list[tuple[Shapes, Any]], repeats: int) -> float:
-    def once(shapes: Shapes) -> float:
+def median_microseconds(judge: Judge, labels: list[tuple[Request, Any]], repeats: int) -> float:
+    def once(shapes: Request) -> float:
         started = time.process_time()
         for _ in range(repeats):
             judge(shapes)
