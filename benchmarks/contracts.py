@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnx.parser
+
 from shapegate.datasets import read_corpus
 from shapegate.frontends import parse
 from shapegate.guards import InputError, Trace, assume, weigh_assumptions
@@ -52,6 +55,12 @@ def typed_by_hand(inputs: Mapping[str, Any]) -> bool:
     return 1 <= b <= 64 and c == 3 and 32 <= h < 2**63 and h % 16 == 0 and 32 <= w < 2**63 and w % 16 == 0
 
 
+def embedding_model() -> bytes:
+    header = '<ir_version: 10, opset_import: ["" : 20]>'
+    body = "size = Constant<value_ints = [30522, 4]>() table = ConstantOfShape(size) y = Gather(table, ids)"
+    return onnx.parser.parse_model(f"{header} g (int64[b, n] ids) => (y) {{ {body} }}").SerializeToString()
+
+
 def speed() -> None:
     contract, rng = make_contract(parse(IMAGE)), random.Random(0)
     valid = sample(contract, 200).requests
@@ -60,14 +69,23 @@ def speed() -> None:
     assert all(contract.admits(request) == all_by_hand(request) == rules_by_hand(request) for request in mixed)
     typed = [{"x": {"shape": request["x"], "dtype": "FP32"}} for request in valid]
     assert all(map(typed_by_hand, typed)) and all(map(contract.admits, typed))
+    text = make_contract(parse(embedding_model()))
+    ids = [rng.randrange(30522) for _ in range(512)]
+    shaped, listed, arrays = (
+        [{"ids": entry}] * 200 for entry in ([1, 512], {"shape": [1, 512], "data": ids}, np.array([ids]))
+    )
+    assert text.check(listed[0]).certain and text.check(arrays[0]).certain and not text.check(shaped[0]).certain
     runs: dict[str, tuple[Callable[[Any], Any], list[Any], int]] = {
         "by hand, the same checks": (all_by_hand, valid, 100),
         "by hand, the rules alone": (rules_by_hand, valid, 100),
         "admits": (contract.admits, valid, 100),
         "by hand, with a dtype": (typed_by_hand, typed, 100),
         "admits, with a dtype": (contract.admits, typed, 100),
+        "admits, the shape of 512 ids": (text.admits, shaped, 5),
+        "admits, 512 ids in an array": (text.admits, arrays, 5),
+        "admits, 512 ids in a list": (text.admits, listed, 5),
         "check, admitted": (contract.check, valid, 30),
-        "check, refused, with the nearest": (contract.check, invalid, 1),
+        "check, refused, with the nearest and a suggestion": (contract.check, invalid, 1),
         "nearest": (lambda request: nearest(contract, request), invalid, 1),
     }
     best = dict.fromkeys(runs, float("inf"))
@@ -137,8 +155,8 @@ def corpus(folder: Path) -> None:
                 counts[f"refusals whose nearest shapes were: {verdict.nearest_status}"] += 1
                 found = timed("nearest", nearest, contract, request)
                 counts[f"calls of nearest with the status: {found.status}"] += 1
-                for answer in filter(None, (verdict.nearest, found.nearest)):
-                    count(path, "nearest shapes that satisfy the trace", satisfies(trace, answer))
+                for answer in filter(None, (verdict.nearest, verdict.suggestion, found.nearest)):
+                    count(path, "nearest and suggested shapes that satisfy the trace", satisfies(trace, answer))
     for what, number in sorted(counts.items()):
         print(f"{number:6,} {what}")
     for name, times in seconds.items():

@@ -34,6 +34,8 @@ def _shape_and_dtype(entry: Any) -> tuple[Any, Any]:
         if type(shape) is list and type(spelling) is str and spelling in SPELLINGS:
             return shape, SPELLINGS[spelling]
     shape, spelling = _described(entry)
+    if getattr(spelling, "isnative", False) and spelling.type.__name__ in SPELLINGS:  # NumPy's `str` is slow
+        spelling = spelling.type.__name__
     dtype = None if spelling is None else find_dtype(str(spelling))
     if not isinstance(shape, (list, tuple)) or (dtype is None and spelling is not None):
         raise TypeError("not a shape, or not a dtype")

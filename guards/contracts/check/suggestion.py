@@ -19,7 +19,6 @@ from ..space import Space
 from ..ties import Ties, is_tie
 from .runtime import _described
 
-_MOST_PADDING = 1 / 4  # padding loses nothing, so it goes before cropping up to this share of a size
 _BATCH, _LEADING, _OTHER, _TOTAL = range(4)
 
 
@@ -75,6 +74,8 @@ class Suggester:
         return wish | {name: total.at(wish) for name, total in self._ties.totals.items() if name in unsaid}
 
     def _settled(self, part: Part, asked: Point, box: Box, budget: Budget) -> Point | None:
+        if len(part.names) == 1 and self._stages.get(part.names[0], _TOTAL) != _TOTAL:
+            return _settled_alone(part, asked[part.names[0]], part.within(box), budget)
         point = wish = {name: asked[name] for name in part.names}
         if all(box[n][0] <= size <= box[n][1] for n, size in wish.items()) and part.broken(wish, budget) is None:
             return wish
@@ -87,7 +88,7 @@ class Suggester:
                 return None
             for name in [name for name in names if point[name] < wish[name]]:
                 floors = {each: (point[each], box[each][1]) for each in names}
-                floors[name] = wish[name], min(box[name][1], wish[name] + int(wish[name] * _MOST_PADDING))
+                floors[name] = wish[name], min(box[name][1], _padded(wish[name]))
                 if floors[name][0] <= floors[name][1]:
                     point = Closest(wish, box | floors, budget, names.__contains__).point(part) or point
             box |= {name: (point[name], point[name]) for name in names}
@@ -101,6 +102,18 @@ class Suggester:
         earlier = (other for other in part.names if self._stages.get(other, _TOTAL) < stage)
         alike = (other for other in earlier if (asked[other], slots[other].axis) == (asked[name], slots[name].axis))
         return next((settled[other] for other in alike), asked[name])
+
+
+def _padded(size: int) -> int:
+    """Padding loses nothing, so it goes before cropping up to here."""
+    return size + max(size, 0) // 4
+
+
+def _settled_alone(part: Part, wish: int, box: Box, budget: Budget) -> Point | None:
+    [(name, (low, high))] = box.items()
+    size = part.allowed(name, wish, min(high, _padded(wish)), budget) if low <= wish <= high else None
+    size = part.closest(name, wish, box, budget) if size is None and low <= high else size
+    return None if size is None else {name: size}
 
 
 def meant_sizes(space: Space, pinned: Point, inputs: Mapping[str, Any], read: Point) -> Point:
