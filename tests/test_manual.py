@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from manual import follow
-from needs import need_module, need_program
+from needs import need_module, need_program, need_published
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,6 +33,8 @@ def test_a_reader_can_follow(page, tmp_path, monkeypatch):
         need_module(package, load=False)
     if "$ curl" in (ROOT / page).read_text():
         need_program("curl")
+    for repository, name in re.findall(r"^\$ hf download (\S+) (\S+)", (ROOT / page).read_text(), re.MULTILINE):
+        need_published(repository, name)
     (tmp_path / "datasets").symlink_to(ROOT / "datasets")
     monkeypatch.chdir(tmp_path)
     assert follow(ROOT / page, tmp_path) > 0

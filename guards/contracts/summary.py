@@ -145,8 +145,11 @@ class _Wording:
     def merged(self, lines: Sequence[RuleLine]) -> list[RuleLine]:
         if self._everything:
             return [line._replace(text=unmarked(line.text)) for line in lines]
-        groups = collapsed([line.text for line in lines])
-        return [RuleLine(text, [rule for n in numbers for rule in lines[n].rules]) for text, numbers in groups]
+        alike: dict[str, list[Rule]] = {}
+        for line in lines:
+            alike.setdefault(line.text, []).extend(line.rules)
+        rules = list(alike.values())
+        return [RuleLine(text, [rule for n in numbers for rule in rules[n]]) for text, numbers in collapsed([*alike])]
 
     def rules(self, cases: Iterable[Case]) -> list[RuleLine]:
         together: dict[object, list[Case]] = {}

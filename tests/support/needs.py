@@ -32,6 +32,14 @@ def need_program(name, *folders):
     return path
 
 
+def need_published(repository, name):
+    """The path of a file from the Hugging Face Hub."""
+    try:
+        return need_module("huggingface_hub").hf_hub_download(repository, name)
+    except OSError as error:
+        missing(f"{repository} cannot be downloaded: {error}")
+
+
 def need_shared(name):
     """A path in ../shared, which holds data that we may not ship. Without it the test skips, in CI too."""
     if not (SHARED / name).exists():

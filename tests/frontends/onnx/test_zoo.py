@@ -1,7 +1,7 @@
 """Whole models: the labelled zoo, and a published one."""
 
 import pytest
-from needs import SHARED, missing, need_module, need_shared
+from needs import SHARED, need_published, need_shared
 from onnx_judge import Runtime, agrees, read_labels
 from onnx_models import guards, verdict_of
 
@@ -31,11 +31,7 @@ def test_contracts_read_like_the_rules(name, expected):
 
 
 def test_minilm_at_its_edges():
-    hub = need_module("huggingface_hub")
-    try:
-        path = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        missing(f"Xenova/all-MiniLM-L6-v2 cannot be downloaded: {error}")
+    path = need_published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     contract, runtime = make_contract(read(path, options=ModelOptions(allow_empty=True))), Runtime(path)
     longest = [{name: [1, length] for name in contract.inputs} for length in (512, 513)]
     assert [contract.admits(shapes) for shapes in longest] == [True, False]

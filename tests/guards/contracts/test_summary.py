@@ -45,6 +45,11 @@ def test_axes_that_may_differ_never_share_a_name():
     assert texts(summarize(contract).rules) == ["y.shape[0] <= n"]
 
 
+def test_a_rule_on_equal_axes_is_said_once():
+    contract = written({"x": ["n"], "y": ["m"]}, ["m == n", "n >= 2", "m >= 2"])
+    assert texts(summarize(contract).rules) == ["n >= 2"]
+
+
 def test_a_refusal_gives_the_place_and_the_name():
     contract = written({"x": ["batch", "height"], "y": ["batch"]}, ["height % 4 == 0"])
     assert [each.message.partition(" (")[0] for each in contract.check({"x": [2, 8], "y": [3]}).violations] == [
