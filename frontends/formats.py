@@ -32,10 +32,12 @@ _ZIP_START = b"PK\x03\x04"
 _TORCH_MARKS = (
     "[guard added]", "create_symbol s", "symbolic_shapes.py", "[__guards]", "+- TENSOR_MATCH:", "+- LAMBDA_GUARD:",
     "Constraints violated (", "Not all values of ", "GuardOnDataDependentSymNode", "solve_univariate_inequality",
-    "data-dependent expression", "Data-dependent branching", "Dynamic control flow is not supported",
+    "data-dependent expression", "(unhinted:", "Data-dependent branching",
+    "Dynamic control flow is not supported",
     "as dynamic but your code specialized", "must always be equal", "must always be related to the values",
     "Specializations unexpectedly required", "Received user-specified dim hint",
     "Recompiling function ", "[__recompiles", "_dynamo hit config.", "' size mismatch at index ",
+    "Traceback (most recent call last)",
 )  # fmt: skip
 _COMMENT = re.compile(r";|(?:^|\s)#(?![0-9])")  # `docker build` starts its lines with #12
 _NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")

@@ -26,13 +26,15 @@ class Decision:
     value: bool | int | None = None
     sides: tuple[tuple[bool | int, Point], ...] = ()
     place: str | None = None
+    spelled: str | None = None  # `expr` in the names of the user's code
 
     @property
     def check(self) -> str | None:
         """The line that tells PyTorch the value."""
         if self.value is None:
             return None
-        claim = {"always": "{}", "never": "not ({})"}.get(self.verdict, f"({{}}) == {self.value}").format(self.expr)
+        claim = {"always": "{}", "never": "not ({})"}.get(self.verdict, f"({{}}) == {self.value}")
+        claim = claim.format(self.spelled or self.expr)
         try:
             return f"torch._check({ast.unparse(_Symbolic().visit(ast.parse(claim, mode='eval')))})"
         except RecursionError:
@@ -64,6 +66,8 @@ class Decision:
 def decide(branch: Branch, *, z3: bool = True) -> Decision:
     """A value counts as decided only if the facts can hold, and the term is defined and has it wherever they do."""
     term, expr = branch.term, to_python(branch.term)
+    own_names = dict(branch.names)
+    spelled = to_python(term, own_names) if own_names.keys() >= set(symbols_of(term)) else None
     solver = Solver(z3=z3)
     for fact in branch.facts:
         solver.assume(fact)
@@ -72,7 +76,7 @@ def decide(branch: Branch, *, z3: bool = True) -> Decision:
 
     def result(verdict: Any, value: bool | int | None = None) -> Decision:
         sides = sorted(found.items(), reverse=term.sort == "bool") if verdict == "open" else ()
-        return Decision(expr, verdict, value, tuple(sides), branch.place)
+        return Decision(expr, verdict, value, tuple(sides), branch.place, spelled)
 
     def having(value: bool | int) -> Term:
         return eq(term, value) if term.sort == "int" else term if value else not_(term)

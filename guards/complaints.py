@@ -42,6 +42,7 @@ class Branch(NamedTuple):
     is_sampled: bool = False  # its symbols stand for floats, so integers refute and never prove
     is_hinted: bool = False  # the example's sizes may stand in it as numbers
     sizes: Sequence[str] = ()  # the symbols that are sizes of inputs
+    names: Sequence[tuple[str, str]] = ()  # what the user's code calls a symbol
 
 
 class DeadEnd(NamedTuple):
@@ -78,12 +79,17 @@ class Cause(NamedTuple):
     code: str | None
     remedy: str
     against: tuple[str, ...]  # the compilations, where the log names them
+    is_new: bool  # False: an earlier recompile had just this failure too
 
 
 class Recompile(NamedTuple):
     compilation: str | None
     line: int
-    causes: list[Cause]  # those that are new to the function come first
+    causes: list[Cause]  # one for each earlier compilation, so most are old news; the new ones come first
+
+    @property
+    def main_causes(self) -> list[Cause]:
+        return [cause for cause in self.causes if cause.is_new] or self.causes
 
 
 class Recompiles(NamedTuple):
@@ -97,7 +103,7 @@ class Recompiles(NamedTuple):
 
     @property
     def remedies(self) -> list[str]:
-        return list(dict.fromkeys(cause.remedy for each in self.recompiles for cause in each.causes))
+        return list(dict.fromkeys(cause.remedy for each in self.recompiles for cause in each.main_causes))
 
     def to_json(self) -> dict[str, Any]:
         recompiles = [

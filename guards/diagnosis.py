@@ -44,6 +44,11 @@ class Diagnosis:
                 f"The example had {dims[0].name} = {suspect.example}, and PyTorch fixes any size that is 0 or 1 in the "
                 "example. Export with an example of 2 or more there."
             )
+        if len(dims) == 1 and not dims[0].has_range and _is_fixing(suspect.term):
+            return (
+                f"The code fixed {dims[0].name} at the example's size: it must match a static size, or goes through "
+                "int(), range() or a loop. TORCH_LOGS=dynamic shows the line."
+            )
         if unseen := [dim.name for dim in dims if not dim.has_range]:
             return f"The error does not give the range of {', '.join(dict.fromkeys(unseen))}."
         small = [dim for dim in dims if dim.min is None and point[dim.symbol] < UNPRINTED_MIN]
@@ -86,9 +91,14 @@ class Diagnosis:
         return document | {key: value for key, value in optional.items() if value}
 
 
+def _is_fixing(term: Term) -> bool:
+    return term.op == "eq" and {arg.op for arg in term.args} == {"symbol", "const"}
+
+
 def branch_advice(branch: Branch, decision: Decision) -> str:
     if decision.check is not None:
-        advice = "PyTorch lacks a proof. Put this before the branch, in your code's names, or export under assist()."
+        names = "" if decision.spelled else ", in your code's names"
+        advice = f"PyTorch lacks a proof. Put this before the branch{names}, or export under shapegate's assist()."
         hinted = " The paste lacks `(unhinted: ...)`, so a number here may be a size of the example."
         return advice + hinted * branch.is_hinted
     if decision.verdict == "contradictory":
@@ -98,7 +108,7 @@ def branch_advice(branch: Branch, decision: Decision) -> str:
     keep = "keep both sides with torch.cond" if branch.term.sort == "bool" else "keep it symbolic: no int() or range()"
     return (
         f"If your data has only one outcome, state it with torch._check; otherwise {keep}. "
-        "An error does not list the checks that you made already: exporting under assist() uses them."
+        "An error does not list the checks that you made already: exporting under shapegate's assist() uses them."
     )
 
 
@@ -152,7 +162,9 @@ def _judged_from(claim: Term, own: list[Dim], lows: dict[str, int], ties: list[T
 def _effect(dim: Dim, doubtful: list[Term]) -> FixEffect | None:
     involved = [term for term in doubtful if dim.symbol in symbols_of(term)]
     own = [term for term in involved if len(symbols_of(term)) == 1]
-    if dim.fixed is None or not dim.window or (involved and not own):  # then other sizes decide which are valid
+    if dim.fixed is None or not dim.has_range or not dim.window:
+        return None
+    if involved and not own:  # other sizes decide which are valid
         return None
     valid, kept, still_fails = 0, 0, None
     for size in dim.window:

@@ -50,7 +50,9 @@ function recompilesCard({ function: name, place, recompiles, static: fixed, limi
       "p",
       el("code", compilation ?? `line ${line}`),
       causes.length === 0 && " The log gives no cause.",
-      causes.map((cause, n) => [n > 0 && el("br"), ` ${cause.text}`, hint(cause.place)]),
+      causes
+        .filter((cause) => cause.is_new || !causes[0].is_new)
+        .map((cause, n) => [n > 0 && el("br"), ` ${cause.text}`, hint(cause.place)]),
     );
   return card(
     [`${name}: ${counted(recompiles.length, "recompile")}`, hint(place)],

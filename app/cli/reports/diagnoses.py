@@ -61,7 +61,7 @@ def recompile_lines(functions: Iterable[Recompiles]) -> list[str]:
         lines.append(f"{each.function} ({each.place}): {counted(len(each.recompiles), 'recompile')}; {limit}")
         for recompile in each.recompiles:
             label = recompile.compilation or f"line {recompile.line}"
-            for number, cause in enumerate(recompile.causes):
+            for number, cause in enumerate(recompile.main_causes):
                 place = cause.place + (f": {cause.code}" if cause.code else "")
                 lines.append(f"  {' ' * len(label) if number else label}  {cause.text}  # {place}")
             lines += [] if recompile.causes else [f"  {label}  the log gives no cause"]

@@ -1,4 +1,4 @@
-"""Reads a .pt2 archive with zipfile and json alone. Its weights and pickles are never opened."""
+"""Reads a .pt2 archive with zipfile and json alone. Its pickles are never opened."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from ..builder import Builder
 from .graph import Call, Leaf, Number, Size
 from .programs import Program, Step, node_origin, read_program, runs_always
 from .spans import is_integer
+from .tables import Extremes, IntegerTables
 
 T = TypeVar("T")
 
@@ -32,10 +33,10 @@ def read_archive(file: Path | IO[bytes]) -> dict[str, Builder]:
     """Each program, by its name."""
     names: dict[Slot, str] = {}
     builders = {}
-    for name, (path, data) in _graphs(file).items():
+    for name, (path, data, extremes) in _graphs(file).items():
         builders[name] = builder = Builder(names)
         try:
-            read_program(_program(json.loads(data)), builder)
+            read_program(_program(json.loads(data), extremes), builder)
         except InputError as error:
             raise placed(error, path=path) from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -45,18 +46,19 @@ def read_archive(file: Path | IO[bytes]) -> dict[str, Builder]:
     return builders
 
 
-def _graphs(file: Path | IO[bytes]) -> dict[str, tuple[str, bytes]]:
+def _graphs(file: Path | IO[bytes]) -> dict[str, tuple[str, bytes, Extremes]]:
     graphs, room = {}, MAX_GRAPH_BYTES
     try:
         with zipfile.ZipFile(file) as archive:
-            members = archive.infolist()
+            members, tables = archive.infolist(), IntegerTables(archive)
             for member in members:
                 if match := _MODEL.fullmatch(member.filename):
                     room -= member.file_size
                     if room < 0:
                         raise LimitError(f"the archive's graphs are past the limit of {MAX_GRAPH_BYTES >> 20} MB")
                     with archive.open(member) as graph:
-                        graphs[match[1] or "model"] = member.filename, graph.read(member.file_size)
+                        data = graph.read(member.file_size)
+                    graphs[match[1] or "model"] = member.filename, data, tables.extremes(member.filename)
     except LimitError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
@@ -68,7 +70,7 @@ def _graphs(file: Path | IO[bytes]) -> dict[str, tuple[str, bytes]]:
     return graphs
 
 
-def _program(document: Any) -> Program:
+def _program(document: Any, extremes: Extremes) -> Program:
     module = document["graph_module"]
     graph, signature = module["graph"], module["signature"]
     call = (module.get("module_call_graph") or [{}])[0].get("signature") or {}
@@ -92,10 +94,12 @@ def _program(document: Any) -> Program:
     )
     changed = [spec["buffer_mutation"]["arg"] for spec in signature["output_specs"] if spec.get("buffer_mutation")]
     if not any(is_integer(_leaf({"as_tensor": tensor}, graph)) for tensor in changed):
-        own = (
-            spec.get(kind) for spec in signature["input_specs"] for kind in ("parameter", "buffer", "tensor_constant")
-        )
-        program.constants = {each["arg"]["name"] for each in own if each}
+        program.constants = {
+            own["arg"]["name"]: extremes.get(own.get(f"{kind}_name"))
+            for spec in signature["input_specs"]
+            for kind in ("parameter", "buffer", "tensor_constant")
+            if (own := spec.get(kind))
+        }
     _add_steps(graph, program, always=True, scope=0)
     return program
 

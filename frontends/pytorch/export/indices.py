@@ -12,7 +12,7 @@ from ....solver import FALSE, Term, const, eq, or_
 from ....solver.terms.term import symbols_of
 from ..builder import Builder
 from ..dialects import sympy_term
-from .graph import Call, Leaf, Number
+from .graph import Call, Leaf, Number, Size
 from .spans import HARMLESS, Span, Spans, is_integer, words
 
 _ALONG_DIM = words("""gather index_select scatter scatter_add scatter_reduce index_add index_copy index_reduce
@@ -20,6 +20,8 @@ _ALONG_DIM = words("""gather index_select scatter scatter_add scatter_reduce ind
 _BY_AXIS = words("index _unsafe_index index_put _unsafe_index_put _index_put_impl")
 _WRAPS_AROUND = _BY_AXIS | words("index_fill take put")  # a negative index counts from the end
 _CHECKS_VALUES = words("masked_scatter _assert_async _functional_assert_async multinomial")
+_DIVISIONS = words("div floor_divide remainder fmod")
+_AT_A_NUMBER = words("select select_copy select_scatter narrow narrow_copy topk kthvalue as_strided")
 _RANDOM = words("randint randint_like randperm rand randn rand_like randn_like empty new_empty empty_like bernoulli")
 
 
@@ -28,8 +30,10 @@ class _Use(NamedTuple):
     rows: Term | None
 
 
-def read_indices(calls: Sequence[Call], inputs: Mapping[str, Leaf], constants: set[str], builder: Builder) -> None:
-    """`constants` names the model's own tensors."""
+def read_indices(
+    calls: Sequence[Call], inputs: Mapping[str, Leaf], constants: Mapping[str, tuple[int, int] | None], builder: Builder
+) -> None:
+    """`constants` names the model's own tensors, with their least and greatest values where those are known."""
 
     def term_of(number: Number) -> Term | None:
         if isinstance(number, int):
@@ -43,12 +47,20 @@ def read_indices(calls: Sequence[Call], inputs: Mapping[str, Leaf], constants: s
             spans.declare(leaf.placeholder, lambda name=name: Span(*builder.extremes(name), is_tight=True))
     writes = any(c.operator.endswith("_") and c.tensors and is_integer(c.tensors[0]) for c in calls)
     fixed = set() if writes else set(constants)  # the same for every request
+    for name in fixed:
+        if ends := constants[name]:
+            spans.declare(name, lambda ends=ends: Span(const(ends[0]), const(ends[1])))
     for call in calls:
         name = call.operator.removesuffix("_") if not call.operator.endswith("__") else call.operator
         uses = list(_uses(name, call, spans))
         for use in uses:
+            # An index that is the same for every request is within its table, or else the model never ran.
             if not (call.scope == 0 and use.indices.placeholder in fixed and _is_number(use.rows)):
                 _limit(use, name in _WRAPS_AROUND, call, spans, builder)
+        if name in _DIVISIONS and all(map(is_integer, call.results)):
+            _keep_from_zero(call, spans, builder)
+        if name in _AT_A_NUMBER and any(map(_is_from_data, call.arguments.values())):
+            _doubt(call, FALSE, builder)
         has_rule = uses or name in _BY_AXIS or name in HARMLESS or name.startswith("higher_order.")
         if name in _CHECKS_VALUES or (not has_rule and any(map(is_integer, call.tensors))):
             _doubt(call, FALSE, builder)
@@ -92,11 +104,25 @@ def _uses(name: str, call: Call, spans: Spans) -> Iterator[_Use]:
             axis += len(index.sizes or ()) if is_mask else 1
 
 
-def _limit(use: _Use, wraps: bool, call: Call, spans: Spans, builder: Builder) -> None:
+def _is_from_data(value: Any) -> bool:
+    return isinstance(value, Leaf) and isinstance(value.scalar, Size) and "Symbol('u" in value.scalar.text
+
+
+def _span(value: Any, call: Call, spans: Spans) -> Span | None:
     try:
-        span = spans.of(use.indices, call.scope)
+        return spans.of(value, call.scope)
     except RecursionError:  # a very long computation
-        span = None
+        return None
+
+
+def _keep_from_zero(call: Call, spans: Spans, builder: Builder) -> None:
+    span = _span(call.arguments.get("other"), call, spans)
+    remark = f"{call.operator} may divide an integer by 0 at {call.origin.name}"
+    builder.trust_only("divisors", FALSE if span is None else or_(span.low > 0, span.high < 0), remark)
+
+
+def _limit(use: _Use, wraps: bool, call: Call, spans: Spans, builder: Builder) -> None:
+    span = _span(use.indices, call, spans)
     sizes = [spans.size(use.indices, axis) for axis in range(len(use.indices.sizes or ()))]
     if span is None or use.rows is None:
         _doubt(call, FALSE, builder)

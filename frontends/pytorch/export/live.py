@@ -44,11 +44,18 @@ def read_exported_program(exported: Any) -> Trace:
     if not any(
         is_integer(leaf(spec.arg)) for spec in signature.output_specs if spec.kind == OutputKind.BUFFER_MUTATION
     ):
-        program.constants = {spec.arg.name for spec in signature.input_specs if spec.kind != InputKind.USER_INPUT}
+        state = {**exported.state_dict, **exported.constants}
+        own = (spec for spec in signature.input_specs if spec.kind != InputKind.USER_INPUT)
+        program.constants = {spec.arg.name: _extremes(state.get(spec.target or "")) for spec in own}
     _add_steps(exported.graph_module, program, always=True, scope=0)
     builder = Builder()
     read_program(program, builder)
     return replace(builder.finish(), compilation="model")
+
+
+def _extremes(value: Any) -> tuple[int, int] | None:
+    is_known = type(value) is torch.Tensor and not value.is_meta and value.layout == torch.strided and value.numel()
+    return (int(value.min()), int(value.max())) if is_known and value.dtype in (torch.int32, torch.int64) else None
 
 
 def read_shape_env(environment: Any, inputs: Mapping[str, Any] | None) -> Trace:

@@ -51,7 +51,8 @@ class Program:
     guards: list[str] | None
     steps: list[Step] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    constants: set[str] = field(default_factory=set)  # the model's own tensors, unless it changes an integer one
+    # The model's own tensors, unless it changes an integer one. Those of integers have their least and greatest value.
+    constants: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     has_conditional_checks: bool = False
 
 

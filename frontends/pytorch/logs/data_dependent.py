@@ -12,42 +12,66 @@ from ....solver.terms.term import symbols_of
 from ..dialects import UnsupportedError, sympy_term
 from ..references import place_name
 from .lines import Compilation
+from .wrapping import unwrapped
 
 _ERROR = re.compile(
-    r"Could not (?:guard on|extract specialized integer from) data-dependent expression:? (?P<hinted>.+?)"
-    r"(?: \(unhinted: (?P<text>.+?)\)(?:\.|$)|\.(?!\d)|$)(?: *\(Size-like symbols: (?P<sizes>[^)]*)\))?"
+    r"(?:guard on|integer from) data-dependent expression:? +(?P<hinted>.+?)"
+    r"(?: \(unhinted: (?P<text>.+?)\)(?:\.(?!\d)|\W*$| +(?=\(Size|Caused))|\.(?!\d)|$)"
+    r"(?: *\(Size-like symbols: (?P<sizes>[^)]*)\))?"
 )
+_START = re.compile(r"(?:guard on|integer from)(?: data-dependent|\W*$)")
+_OWN_NAME = re.compile(r"`([su][0-9]+)` with ([A-Za-z_][\w.\[\]']*)(?:,| or | in )")
 _CALLER = re.compile(r'The following call raised this error:\n.*?File "([^"\n]*)", line (\d+), in (\S+)')
 _CULPRIT = re.compile(r"Potential framework code culprit.*\n.*?File \"([^\"\n]*)\", line (\d+), in (\S+)")
 _SYMBOL = re.compile(r"[su][0-9]+")
 _FLOAT = re.compile(r"zu?f[0-9]+")
+_MAX_WRAPPED = 8
 _MAX_REST = 40  # lines of the message after its first
 
 
 def branches_in(lines: list[str], compilations: list[Compilation]) -> list[Branch]:
     """A traceback prints an error several times, and it counts once."""
-    starts = [number for number, line in enumerate(lines) if "data-dependent expression" in line]
+    starts = [
+        number
+        for number, line in enumerate(lines)
+        if _START.search(line) and "data-dependent expression" in unwrapped(lines[number : number + 3])
+    ]
     branches: dict[tuple[str, str | None], Branch] = {}
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        first, *rest = lines[start].rstrip().split("\\n")  # a quoted string has lost its line ends
-        if match := _ERROR.search(first):
-            place = _place("\n".join([first, *rest, *lines[start + 1 : min(end, start + _MAX_REST)]]))
+        message = "\n".join(lines[start : min(end, start + _MAX_REST)])
+        if "\\n" in lines[start]:  # it was quoted as a string
+            message = message.replace("\\n", "\n").replace('\\"', '"')
+        if match := _error(message):
+            place = _place(message)
             text = match["text"] or match["hinted"]
             if (text, place) in branches or (place is None and any(text == known for known, _ in branches)):
                 continue
             branches.pop((text, None), None)
             try:
-                branches[text, place] = _branch(match, _log_before(start + 1, compilations), place, start + 1)
+                branch = _branch(match, _log_before(start + 1, compilations), place, start + 1)
+                branches[text, place] = branch._replace(names=tuple(_OWN_NAME.findall(message)))
             except InputError as error:
                 raise placed(error, start + 1) from None
     return list(branches.values())
+
+
+def _error(message: str) -> re.Match[str] | None:
+    """Its first sentences may have been wrapped."""
+    lines = message.split("\n")
+    start = next(number for number, line in enumerate(lines) if _START.search(line))
+    joined = [unwrapped(lines[start : start + count]) for count in range(1, _MAX_WRAPPED)]
+    for end in (r"\(Size-like symbols: [^)]*\)", r"\(unhinted: .*\)\.", r"\(unhinted: .*\)\W*$", ""):
+        if match := next(filter(None, (_ERROR.search(text) for text in joined if re.search(end, text))), None):
+            return match
+    return None
 
 
 def _place(message: str) -> str | None:
     if caller := _CALLER.search(message) or _CULPRIT.search(message):
         return "{}:{} in {}".format(*caller.groups())
     cause = re.search(r"Caused by: (.*?)(?: For more information|$)", message, re.MULTILINE)
-    return cause and place_name(cause[1])
+    place = cause and place_name(cause[1])
+    return place and place.partition(" (")[0]
 
 
 def _log_before(line: int, compilations: list[Compilation]) -> Compilation | None:

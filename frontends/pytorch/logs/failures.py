@@ -13,7 +13,9 @@ from ..references import place_name
 _CHANGE = r"expected (?P<expected>.+?), actual (?P<actual>.+)"
 _TENSOR = r"tensor '(?P<subject>.+)' "
 _SHAPE = re.compile(r"\.(?:size|stride)\(\)\[|\.storage_offset\(\)")
-_SCALAR = r"(?P<subject>[\w.\[\]']+)"
+_PATH = r"[\w.\[\]']+"
+_SCALAR = rf"(?P<subject>{_PATH})"
+_FLAG_REMEDY = "each value of {subject} takes one compilation; keep it fixed, or branch on it outside the function"
 
 
 class _Kind(NamedTuple):
@@ -35,7 +37,8 @@ _KINDS = [
         "stride",
         rf"{_TENSOR}stride mismatch at index (?P<axis>[0-9]+)\. {_CHANGE}",
         "stride {axis} of {subject} is {actual}, and was {expected}",
-        "give {subject} one layout in every call, as .contiguous() does",
+        "give {subject} one layout in every call, as .contiguous() does; older releases also report a change in the "
+        "size of a later axis this way, and then torch._dynamo.mark_dynamic on that axis helps",
     ),
     _Kind(
         "rank",
@@ -74,10 +77,34 @@ _KINDS = [
         "pass distinct tensors in every call, or the same one in every call",
     ),
     _Kind(
+        "aliasing",
+        rf"(?P<subject>{_PATH} is (?!None$|True$|False$){_PATH})",
+        "{subject} in one call and not in another",
+        "pass distinct objects in every call, or the same one in every call ({subject})",
+    ),
+    _Kind(
+        "backend",
+        r"(?P<subject>BACKEND_MATCH) failure.*",
+        "it was compiled with another backend, or other options",
+        "call torch.compile once, and keep what it returns",
+    ),
+    _Kind(
         "type",
         r"(?:___check_type_id\(|expected type of ')(?P<subject>.+?)(?:, [0-9]+\)|' to be ).*",
         "the type of {subject} changed",
         "pass {subject} as one type in every call",
+    ),
+    _Kind(
+        "flag",
+        r"___check_obj_id\((?P<subject>.+?(?:\.training(?=,)|(?=, [0-9]+\), type=<class 'bool'))), [0-9]+\).*",
+        "the flag {subject} flipped",
+        _FLAG_REMEDY,
+    ),
+    _Kind(
+        "object",
+        r"(?:___check_obj_id\(|CodeGuardAccessor: .* on )(?P<subject>.+?)(?:\.__code__.*|, [0-9]+\), type=.*)",
+        "{subject} is another object",
+        "create {subject} once, and pass that every time",
     ),
     _Kind(
         "object",
@@ -95,13 +122,31 @@ _KINDS = [
         "flag",
         rf"{_SCALAR} (?:==|is) (?P<expected>True|False|None|not None)",
         "the flag {subject} is no longer {expected}",
-        "each value of {subject} takes one compilation; keep it fixed, or branch on it outside the function",
+        _FLAG_REMEDY,
     ),
     _Kind(
         "length",
-        r"len\((?P<subject>[^()]+)\) == (?P<expected>[0-9]+)",
+        r"len\((?P<subject>[^()]+)\) [=!]= (?P<expected>[0-9]+)",  # a dict's check says what it found
         "the length of {subject} is no longer {expected}",
-        "pad {subject} to one length, or stack it into a tensor",
+        "give {subject} one length in every call, or stack it into a tensor",
+    ),
+    _Kind(
+        "length",
+        rf"not {_SCALAR}",
+        "{subject} is no longer empty",
+        "give {subject} one length in every call, or stack it into a tensor",
+    ),
+    _Kind(
+        "value",
+        r"(?P<subject>[\w\[\]']+) == (?P<expected>-?[0-9]+)",
+        "{subject} is no longer {expected}",
+        "compile with dynamic=True; if the code still fixes {subject}, as range() does, pass it as a tensor",
+    ),
+    _Kind(
+        "value",
+        rf"{_SCALAR} == (?P<expected>-?[0-9]+)",
+        "{subject} is no longer {expected}",
+        "keep {subject} in a tensor, or set torch._dynamo.config.allow_unspec_int_on_nn_module = True",
     ),
     _Kind(
         "value",
@@ -138,6 +183,7 @@ _SMALL = _Kind(
     "sizes 0 and 1 get compilations of their own; torch._dynamo.decorators.mark_unbacked avoids that",
 )
 _OTHER = _Kind("other", "", "this check failed: {subject}", "keep what this checks the same in every call: {subject}")
+_PARAMETER = "{subject} is a parameter: set torch._dynamo.config.force_parameter_static_shapes = False"
 _STAYED = (
     "axis {axis} of {subject} is compiled in: remove dynamic=False, or else what fixes it in the code, which "
     "torch._dynamo.mark_dynamic({subject}, {axis}) names in an error"
@@ -150,6 +196,11 @@ class Failure(NamedTuple):
     place: str | None
     code: str | None
     against: str | None
+    is_of_parameter: bool = False
+
+    @property
+    def detail(self) -> tuple[str, ...]:
+        return self.kind.text, *self.fields.values()
 
     @property
     def topic(self) -> tuple[str, str]:
@@ -161,12 +212,14 @@ def failure_of(text: str, against: str | None) -> Failure:
     check = re.sub(r"""\bL\[(['"])(\w+)\1\]""", r"\2", check)
     check = re.sub(r"""\b(?:kwargs|G)\[(['"])(\w+)\1\]""", r"\2", check)
     check = re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", check)
-    place = place_name(comment.partition(" (HINT")[0])
-    code = comment.rpartition("  # ")[0].strip() if place else None
+    # A range has a comment for each end, and the lower one's may say only that 0 and 1 are special.
+    comment = re.sub(r".* \(user code shown is first use.*?\)\) and ", "", comment.partition(" (HINT")[0])
+    place = place_name(comment)
+    code = comment.partition("  # ")[0].strip() if place and "  # " in comment else None
     for kind in _KINDS:
         if match := re.fullmatch(kind.pattern, check.partition(". Guard failed on")[0]):
             fields = {key: (value or "the log does not say which") for key, value in match.groupdict().items()}
-            return Failure(kind, fields, place, code or None, against)
+            return Failure(kind, fields, place, code or None, against, "failed on a parameter" in check)
     guard = _as_guard(check)
     return Failure(_guard_kind(check, guard, comment), {"subject": guard or check[:300]}, place, code or None, against)
 
@@ -217,23 +270,29 @@ def static_axes(failures: Iterable[Failure]) -> dict[tuple[str, str], str]:
         )
         for topic, seen in axes.items()
         if len({fields["expected"] for fields in seen} - {"0", "1"}) > 1
+        and not any("dynamic" in (fields["expected"], fields["actual"]) for fields in seen)
     }
 
 
-def causes_of(failures: list[Failure], function_place: str, static: Container[tuple[str, str]]) -> list[Cause]:
+def causes_of(
+    failures: list[Failure], function_place: str, static: Container[tuple[str, str]], seen: Container[tuple[str, ...]]
+) -> list[Cause]:
+    """`seen` has the details of the function's earlier failures."""
     alike: dict[tuple[str, str], list[Failure]] = {}
     for failure in failures:
         alike.setdefault(failure.topic, []).append(failure)
     causes = []
     for topic, group in alike.items():
-        kind, fields, place, code, _ = group[0]
+        kind, fields, place, code, _, is_of_parameter = group[0]
         remedy = kind.remedy
         if kind is _KINDS[0]:
             is_small = fields["actual"] in ("0", "1") or all(f.fields["expected"] in ("0", "1") for f in group)
             remedy = _STAYED if topic in static else _SMALL.remedy if is_small else remedy
+            remedy = _PARAMETER if is_of_parameter else remedy
         expected = _listed((failure.fields.get("expected", "") for failure in reversed(group)), "or")
         text = kind.text.format_map(fields | {"expected": expected})
         against = tuple(dict.fromkeys(failure.against for failure in group if failure.against))
         user_place = place.partition(" (")[0] if place else function_place
-        causes.append(Cause(kind.name, text, user_place, code, remedy.format_map(fields), against))
-    return causes
+        is_new = any(failure.detail not in seen for failure in group)
+        causes.append(Cause(kind.name, text, user_place, code, remedy.format_map(fields), against, is_new))
+    return sorted(causes, key=lambda cause: not cause.is_new)

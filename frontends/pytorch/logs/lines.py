@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 from ....guards import InputError
 from ..references import AMBIENT, SOURCE, slot_of
+from .wrapping import with_violations_unwrapped
 
+TENSOR = re.compile(
+    r"check_tensor\((?P<source>.+?), (?P<type>\w+), DispatchKeySet\([^)]*\), (?P<dtype>torch\.\w+), .*?"
+    r"size=\[(?P<sizes>[^]]*)\], stride=\[(?P<strides>[^]]*)\]\)"
+)
 _RANGE = r"\[(?P<low>-?\w+), (?P<high>-?\w+)\]"
 _MESSAGES = {
     kind: re.compile(pattern)
@@ -125,7 +130,7 @@ def compile_id(prefix: str) -> tuple[str | None, int]:
 
 def compilations_in(lines: list[str]) -> list[Compilation]:
     log = _Log(is_flat=not any("TREE_GUARD_MANAGER" in line or "+- " in line for line in lines))
-    for number, whole in enumerate(lines, 1):
+    for number, whole in enumerate(with_violations_unwrapped(lines), 1):
         if "[__recompiles" in whole:
             continue
         # An error that was quoted as a string, or pasted into a paragraph, has lost its line ends.

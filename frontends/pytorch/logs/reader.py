@@ -9,29 +9,24 @@ from ....guards import InputError, Origin
 from ....guards.complaints import Complaint, Recompiles
 from ....guards.slots import Slot
 from ....guards.syntax import values
-from ....guards.syntax.limits import read_integer
 from ....solver import Term, eq, to_python
 from ....solver.terms.term import symbols_of
 from ..builder import STATIC_SIZES, Builder
 from ..dialects import either_term, sympy_term
-from ..references import AMBIENT, SOURCE, input_name, module_holding, place_name, placeholder_name
+from ..references import AMBIENT, SOURCE, input_name, place_name
+from .changes import first_place
 from .data_dependent import branches_in
 from .dead_ends import dead_ends_in
-from .lines import Compilation, Message, Printed, compilations_in, lines_of
+from .declarations import declare_from_print, declare_from_tracking, integer_in, note_modules, origin_of
+from .lines import TENSOR, Compilation, Message, compilations_in, lines_of
 from .recompiles import recompiles_in
 from .violations import read_violations
 
-_TENSOR = re.compile(
-    r"check_tensor\((?P<source>.+?), (?P<type>\w+), DispatchKeySet\([^)]*\), (?P<dtype>torch\.\w+), .*?"
-    r"size=\[(?P<sizes>[^]]*)\], stride=\[(?P<strides>[^]]*)\]\)"
-)
 _CONSTANT = re.compile(rf"(?P<source>{SOURCE}) == (?P<value>-?[0-9][-+.0-9e]*)")
 _FLOAT_INPUT = re.compile(rf"math\.isnan\(({SOURCE})\)|___check_type_id\(({SOURCE}), \d+\), type=<class 'float'>")
 _FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]+|(?:\.[0-9]+)?e[-+][0-9]+)")
 _LONG_FLOAT = re.compile(r"(?<![\w.])[0-9]+\.[0-9]+(?:e[-+]?[0-9]{1,3})?")
-_PLACEHOLDER = re.compile(r'(\w+): "(?:(\w+)\[([^]"]*)\]|Sym\(([^"]*)\))[^"]*"')
 _THE_REST = Origin("the guards after the log's end")
-_SHORT_DTYPES = {"b8": "bool", "c32": "complex32", "c64": "complex64", "c128": "complex128"}
 
 
 def read_log(text: str) -> dict[str, Builder]:
@@ -39,9 +34,7 @@ def read_log(text: str) -> dict[str, Builder]:
     lines = lines_of(text)
     compilations = compilations_in(lines)
     branches = branches_in(lines, compilations)
-    recompiles = (
-        recompiles_in(lines) if re.search("Recompiling f|__recompiles|hit config|' \\w+ mismatch", text) else []
-    )
+    recompiles = recompiles_in(lines, compilations)
     dead_ends = dead_ends_in(lines)
     if not (compilations or branches or recompiles or dead_ends):
         raise InputError(_why_empty(text))
@@ -77,13 +70,8 @@ def _function_of(compilation: Compilation, others: list[Compilation], recompiles
     named = {f.function for f in recompiles for r in f.recompiles if (r.compilation or "").startswith(f"{frame}/")}
     if frame and len(named) == 1:
         return named.pop()
-    alike = [each for each in others if frame and (each.id or "").startswith(f"{frame}/")]
-    for each in alike[:1] or [compilation]:
-        tensors = (m.fields["text"] for m in each.tree or () if m.fields["kind"] == "TENSOR_MATCH")
-        for comment in (*(m.fields.get("place", "") for m in each.messages), *tensors):
-            if frame and (place := place_name(comment)):
-                return place.partition(" (")[0].rpartition(" in ")[2]
-    return None
+    place = frame and first_place(next(each for each in others if (each.id or "").startswith(f"{frame}/")))
+    return place.rpartition(" in ")[2] if place else None
 
 
 def _renaming(compilation: Compilation, local_names: set[str]) -> Callable[[str], str]:
@@ -102,6 +90,8 @@ def _renaming(compilation: Compilation, local_names: set[str]) -> Callable[[str]
 def _why_empty(text: str) -> str:
     if "GuardOnDataDependentSymNode" in text or "data-dependent expression" in text:
         return "this error is about a branch on a tensor's values; give its whole line `Could not guard on ...` too"
+    if "Traceback (most recent call last)" in text and "TORCH_LOGS" not in text:
+        return "this traceback has no error about PyTorch's dynamic shapes; give its last lines too, if it has more"
     return "found no shape guards; run PyTorch with dynamic shapes and TORCH_LOGS=dynamic,guards, and keep its stderr"
 
 
@@ -111,9 +101,9 @@ def _read_compilation(compilation: Compilation, builder: Builder) -> None:
     if compilation.tree is not None:
         _declare_from_tree(compilation.tree, builder)
     elif compilation.printed is not None and not any(message.kind == "tracked" for message in compilation.messages):
-        placeholders = _declare_from_print(compilation, compilation.printed, builder)
+        placeholders = declare_from_print(compilation, compilation.printed, builder)
     else:
-        placeholders = _declare_from_tracking(compilation.messages, builder)
+        placeholders = declare_from_tracking(compilation.messages, builder)
     _read_dynamic(compilation, builder)
     for slot, text, origin in placeholders:
         if (size := builder.read(text, sympy_term, origin)) is not None and size is not builder.term(slot):
@@ -153,16 +143,6 @@ def _ends_whole(flat: list[Message], builder: Builder) -> bool:
     return bool(builder.declared) and all(slot in settled or builder.term(slot).op == "const" for slot in sizes)
 
 
-def _origin(message: Message, comment: str | None = None) -> Origin:
-    comment = message.fields.get("place", "") if comment is None else comment
-    fallback = "duck sizing" if "duck sizing" in comment else f"line {message.line}"
-    return Origin(place_name(comment) or fallback, message.line)
-
-
-def _integer(text: str) -> int | None:
-    return read_integer(text.strip()) if re.fullmatch(r"\s*-?[0-9]+\s*", text) else None
-
-
 def _read_dynamic(compilation: Compilation, builder: Builder) -> None:
     """The tree, if there is one, has the same guards with exact floats. It lacks only what is checked later."""
     alone = compilation.tree is None
@@ -170,16 +150,16 @@ def _read_dynamic(compilation: Compilation, builder: Builder) -> None:
     has_inputs = any("[" in message.fields.get("source", "") for message in compilation.symbols.values())
     examples: dict[str, int | None] = {}
     for message in compilation.messages:
-        fields, origin = message.fields, _origin(message)
+        fields, origin = message.fields, origin_of(message)
         name = fields.get("name", "")
-        low, high = _integer(fields.get("low", "")), _integer(fields.get("high", ""))
+        low, high = integer_in(fields.get("low", "")), integer_in(fields.get("high", ""))
         if message.kind == "symbol" and name.startswith("zf"):
             value = float(fields["value"]) if _FLOAT.fullmatch(fields["value"]) else None
             builder.floats[name] = builder.floats[fields["source"]] = value
         elif message.kind in ("symbol", "duck") and not name.startswith("zf"):
             is_root_dim = has_inputs and fields["source"].isidentifier()
             term = builder.hidden(fields["source"]) if is_root_dim else builder.term(builder.slot(fields["source"]))
-            builder.set_example(term, examples.setdefault(name, _integer(fields.get("value", ""))))
+            builder.set_example(term, examples.setdefault(name, integer_in(fields.get("value", ""))))
             if alone:
                 builder.bind(name, term, Origin("duck sizing", message.line))
                 builder.require_range(term, low, high, origin)
@@ -192,7 +172,7 @@ def _read_dynamic(compilation: Compilation, builder: Builder) -> None:
                 builder.bound[name] = builder.bound[aliases[name]]
             builder.require_range(builder.data_symbol(name, origin), low, high, origin)
         elif message.kind == "range" and name in builder.bound:
-            created = Origin(_origin(compilation.symbols.get(name, message)).name, message.line)
+            created = Origin(origin_of(compilation.symbols.get(name, message)).name, message.line)
             builder.require_range(builder.bound[name], low, high, created)
         elif message.kind == "guard" and (alone or fields["when"] == "runtime_assert"):
             _bind_strangers(fields["text"], builder, origin)
@@ -233,30 +213,24 @@ def _with_exact_floats(text: str, builder: Builder) -> str:
 def _declare_from_tree(tree: list[Message], builder: Builder) -> None:
     for message in tree:
         code = message.fields["text"].partition("  #")[0]
-        _note_modules(code, builder)
+        note_modules(code, builder)
         for sources in _FLOAT_INPUT.findall(code):
             builder.floats.setdefault(max(sources), None)
         if (constant := _CONSTANT.fullmatch(code.strip())) and _FLOAT.fullmatch(constant["value"]):
             builder.floats[constant["source"]] = float(constant["value"])
         if message.fields["kind"] == "TENSOR_MATCH":
-            tensor = _TENSOR.match(code)
+            tensor = TENSOR.match(code)
             if tensor is None:
                 raise InputError(
                     "this TENSOR_MATCH is cut off or wrapped; give the log as PyTorch wrote it", message.line
                 )
             sizes, strides = (
-                [_integer(n) for n in tensor[key].split(",") if n.strip()] for key in ("sizes", "strides")
+                [integer_in(n) for n in tensor[key].split(",") if n.strip()] for key in ("sizes", "strides")
             )
             name = builder.renamed(input_name(tensor["source"]))
             if tensor["type"] == "Parameter" and re.search(r"\]\.\w+$", tensor["source"]):
                 builder.modules.add(name.rpartition(".")[0])
             builder.declare(name, sizes, tensor["dtype"], strides if len(strides) == len(sizes) else None)
-
-
-def _note_modules(code: str, builder: Builder) -> None:
-    if "._" in code:
-        holders = map(module_holding, re.findall(SOURCE, code))
-        builder.modules.update(builder.renamed(holder) for holder in holders if holder)
 
 
 def _read_tree(compilation: Compilation, builder: Builder) -> None:
@@ -265,9 +239,9 @@ def _read_tree(compilation: Compilation, builder: Builder) -> None:
     for message in compilation.tree or ():
         kind = message.fields["kind"]
         code, mark, comment = (part.strip() for part in message.fields["text"].partition(" # "))
-        origin = _origin(message, comment)
+        origin = origin_of(message, comment)
         if kind == "EQUALS_MATCH" and (constant := _CONSTANT.fullmatch(code)):
-            value, slot = _integer(constant["value"]), builder.slot(constant["source"])
+            value, slot = integer_in(constant["value"]), builder.slot(constant["source"])
             if value is not None and slot.kind == "integer" and not builder.is_state(slot.input):
                 builder.specialize(slot, value, origin, is_argument="]." not in code)
         elif same := re.fullmatch(rf"({SOURCE}) is ({SOURCE})", code):
@@ -311,67 +285,3 @@ def _is_shape_guard(message: Message, code: str, comment: str) -> bool:
     # An exclusion guard hands an input to an older compilation; this one would run it as well.
     is_other = comment.startswith("exclusion guard") or re.match(r"___(?!from_numpy)|check_", code)
     return "nested" not in message.fields and not is_other
-
-
-_Placeholder = tuple[Slot, str, Origin]
-
-
-def _declare_from_tracking(messages: list[Message], builder: Builder) -> list[_Placeholder]:
-    """TORCH_LOGS=+dynamic lists every size. An export checks no layout, so strides are left alone."""
-    shapes: dict[str, dict[int, Message]] = {}
-    for message in messages:
-        if message.kind == "tracked":
-            _note_modules(message.fields["source"], builder)
-            slot = builder.slot(message.fields["source"])
-            if slot.kind != "integer":
-                shape = shapes.setdefault(slot.input, {})
-                if slot.kind == "size":
-                    shape[slot.axis or 0] = message
-    placeholders = []
-    for name, shape in shapes.items():
-        texts = [shape[axis].fields["text"] if axis in shape else "" for axis in range(max(shape, default=-1) + 1)]
-        builder.declare(name, [_integer(text) for text in texts], None)
-        placeholders += [(Slot(name, "size", axis), m.fields["text"], _origin(m)) for axis, m in shape.items()]
-    return placeholders
-
-
-def _declare_from_print(compilation: Compilation, printed: Printed, builder: Builder) -> list[_Placeholder]:
-    """`print(program)` shows ranks, static sizes and dtypes. It is used only if it agrees with the log."""
-    if printed.placeholders is None:
-        return []
-    created = {name: builder.slot(m.fields["source"]) for name, m in compilation.symbols.items() if m.kind == "symbol"}
-    names = {placeholder_name(slot.input): slot.input for slot in created.values()}
-    flat = {f"flat_args.{position}": name for position, name in enumerate(printed.user_inputs)}
-    tensors: dict[str, tuple[str, list[str]]] = {
-        names.get(name) or name: (_SHORT_DTYPES.get(dtype) or dtype, _split(sizes))
-        for name, dtype, sizes, _ in _PLACEHOLDER.findall(printed.placeholders.fields["text"])
-        if dtype and name in printed.user_inputs
-    }
-    shown = set(re.findall(r"\bs[0-9]+\b", printed.placeholders.fields["text"]))
-    for name, slot in created.items():
-        if slot.kind == "size":
-            sizes = tensors.get(flat.get(slot.input, slot.input), ("", []))[1]
-            size = sizes[slot.axis or 0] if (slot.axis or 0) < len(sizes) else None
-            if size is None or _integer(size) not in (None, _integer(compilation.symbols[name].fields["value"])):
-                return []
-    if not shown <= created.keys():
-        return []
-    renamed = builder.renamed
-    builder.renamed = lambda name: flat.get(name) or renamed(name)
-    placeholders = []
-    for name, (dtype, sizes) in tensors.items():
-        builder.declare(name, [_integer(size) for size in sizes], dtype)
-        placeholders += [
-            (Slot(name, "size", axis), size, _origin(printed.placeholders)) for axis, size in enumerate(sizes)
-        ]
-    return placeholders
-
-
-def _split(sizes: str) -> list[str]:
-    """At the commas outside parentheses."""
-    parts: list[str] = []
-    depth = 0
-    for piece in sizes.split(", ") if sizes else ():
-        parts.append(f"{parts.pop()}, {piece}" if depth else piece)
-        depth += piece.count("(") - piece.count(")")
-    return parts

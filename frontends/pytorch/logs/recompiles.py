@@ -4,15 +4,18 @@ import re
 from dataclasses import dataclass, field
 
 from ....guards.complaints import Recompile, Recompiles
+from .changes import changed_guards, first_place
 from .failures import Failure, causes_of, failure_of, static_axes
-from .lines import compile_id, process_of
+from .lines import Compilation, compile_id, process_of
 
+_SIGN = re.compile(r"Recompiling f|__recompiles|hit config|' \w+ mismatch")
 _HEADING = re.compile(r"Recompiling function (?P<name>\S+) in (?P<place>.+?:[0-9]+)")
 _LIMIT = re.compile(r"hit config\.(?P<limit>\w+_limit \([0-9]+\))")
 _LIMITED = re.compile(r"function: '(?P<name>[^']*)' \((?P<place>.+:[0-9]+)\)")
 _ITEM = re.compile(r"(?:(?:^|\s)- |last reason: )(?:(?P<id>[0-9]+/[0-9]+(?:_[0-9]+)?): )?(?P<text>.*)")
 _TAG = re.compile(r"\[__recompiles(?:_verbose)?\]")
 _STACK = re.compile(r"User stack trace:|\s")
+_FRAME = re.compile(r'File "(.*)", line ([0-9]+), in (\S+)')
 _RUN_TOGETHER = re.compile(r"\\n|\s(?=- (?:[0-9]+/[0-9]+: |tensor '))")
 _UNNAMED = ("a function", "its heading is not in the paste")
 
@@ -36,6 +39,7 @@ class _Process:
     functions: dict[tuple[str, str], _Function] = field(default_factory=dict)
     current: _Attempt | None = None  # whose failures are being listed
     is_verbose: bool = False
+    is_in_own_frame: bool = False  # of a failure's stack, so that the next line is its code
     limit: str | None = None  # one that awaits its function
 
     def start(self, function: tuple[str, str], line: str, number: int) -> None:
@@ -63,6 +67,7 @@ class _Process:
     def _read_item(self, item: re.Match[str], line: str, number: int, is_tagged: bool) -> None:
         text, prefix = item["text"], line[: item.start()]
         if not text or _STACK.match(text):
+            self._read_stack(text)
             return
         is_sure = is_tagged or item["id"] or text.startswith("tensor '") or "last reason" in item[0]
         if self.current is None or compile_id(prefix)[0] not in (None, self.current.id):
@@ -74,23 +79,56 @@ class _Process:
             parts = re.split(r"; (?![^(]*\))", text) if self.is_verbose else [text]
             self.current.failures += [failure_of(part, item["id"]) for part in parts]
 
+    def _read_stack(self, text: str) -> None:
+        """The last frame outside PyTorch, with its code, says more than the guard's comment."""
+        if self.current is None or not self.current.failures:
+            return
+        failures = self.current.failures
+        if frame := _FRAME.search(text):
+            self.is_in_own_frame = not re.search(r"(?:^|[/\\])torch[/\\]", frame[1])
+            if self.is_in_own_frame:
+                failures[-1] = failures[-1]._replace(place="{}:{} in {}".format(*frame.groups()), code=None)
+        elif self.is_in_own_frame:
+            failures[-1], self.is_in_own_frame = failures[-1]._replace(code=text.strip() or None), False
 
-def recompiles_in(lines: list[str]) -> list[Recompiles]:
+
+def recompiles_in(lines: list[str], compilations: list[Compilation]) -> list[Recompiles]:
     process = _Process(None)
     processes: dict[str | None, _Process] = {None: process}
-    for number, whole in enumerate(lines, 1):
+    for number, whole in enumerate(lines if any(map(_SIGN.search, lines)) else (), 1):
         if "[__guards]" in whole:
             continue
         if key := process_of(whole[:200]):
             process = processes.setdefault(key, _Process(key))
         for line in _RUN_TOGETHER.split(whole) if "Recompiling function" in whole else (whole,):
             process.read(line[:4000].rstrip(), number)
+    _add_unexplained(compilations, processes)
     active = [process for process in processes.values() if process.functions]
     return [
         _summary(name + f" in {_label(process.rank)}" * (len(active) > 1), place, function)
         for process in active
         for (name, place), function in process.functions.items()
     ]
+
+
+def _add_unexplained(compilations: list[Compilation], processes: dict[str | None, _Process]) -> None:
+    """Without TORCH_LOGS=recompiles, a recompile's causes are where its guards differ from the one's before."""
+    attempts = [(p, key, a) for p in processes.values() for key, each in p.functions.items() for a in each.attempts]
+    explained = {attempt.id for _, _, attempt in attempts}
+    frames = {(attempt.id or "").rpartition("/")[0]: (process, key) for process, key, attempt in attempts}
+    latest: dict[str, Compilation] = {}
+    for each in compilations:
+        if each.id is None or not each.tree or each.rank != compilations[0].rank:
+            continue
+        frame, _, count = each.id.rpartition("/")
+        earlier, latest[frame] = latest.get(frame), each
+        if earlier is not None and count != "0" and each.id not in explained:
+            place, _, name = (first_place(earlier) or "").rpartition(" in ")
+            process, key = frames.setdefault(frame, (processes[None], (name, place) if name else _UNNAMED))
+            failures = [failure_of(text, earlier.id) for text in changed_guards(earlier, each)]
+            attempts_of_function = process.functions.setdefault(key, _Function()).attempts
+            attempts_of_function.append(_Attempt(each.id, each.tree[0].line, failures))
+            attempts_of_function.sort(key=lambda attempt: attempt.line)
 
 
 def _label(process: str | None) -> str:
@@ -100,10 +138,9 @@ def _label(process: str | None) -> str:
 def _summary(name: str, place: str, function: _Function) -> Recompiles:
     everything = [failure for attempt in function.attempts for failure in attempt.failures]
     static = static_axes(everything)
-    seen: set[tuple[str, str]] = set()
+    seen: set[tuple[str, ...]] = set()
     recompiles = []
     for attempt in function.attempts:
-        failures = sorted(attempt.failures, key=lambda failure: failure.topic in seen)
-        seen.update(failure.topic for failure in failures)
-        recompiles.append(Recompile(attempt.id, attempt.line, causes_of(failures, place, static)))
+        recompiles.append(Recompile(attempt.id, attempt.line, causes_of(attempt.failures, place, static, seen)))
+        seen.update(failure.detail for failure in attempt.failures)
     return Recompiles(name, place, recompiles, list(static.values()), function.limit)

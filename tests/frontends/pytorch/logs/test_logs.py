@@ -7,59 +7,16 @@ import sys
 
 import pytest
 from needs import need_shared
+from torch_texts import DYNAMIC, ERROR, dynamic, meaning, tree
 
 from shapegate.frontends import ModelOptions, parse, parse_all, read, read_all
 from shapegate.guards import InputError, minimize
 from shapegate.guards.contracts import make_contract, sample
 from shapegate.solver import holds
 
-DYNAMIC = "I0102 03:04:05.678000 91 torch/fx/experimental/symbolic_shapes.py:100] "
-SIZE = "L['x'].size()[0]"
-GUARDS = "V0102 03:04:05.678000 91 torch/_dynamo/guards.py:200] "
-
-
-def dynamic(*guards, id_="", sizes=(("s7", 16, "L['x'].size()[0]"),)):
-    lines = [
-        "create_env",
-        *(f"create_symbol {name} = {value} for {source} [2, int_oo] (a.py:1 in make)" for name, value, source in sizes),
-        *(
-            f"eval {guard} [guard added] y = f(x)  # net.py:{n} in run (b.py:9 in view)"
-            for n, guard in enumerate(guards)
-        ),
-        "produce_guards",
-    ]
-    return "".join(f"{DYNAMIC}{f'[{id_}] ' * bool(id_)}{line}\n" for line in lines)
-
-
-def tree(id_, size, *guards, dtype="float32"):
-    lines = [
-        "TREE_GUARD_MANAGER:",
-        "| +- LAMBDA_GUARD: hooks ids == None  # c.py:1 in init",
-        f"| | +- TENSOR_MATCH: check_tensor(L['x'], Tensor, DispatchKeySet(CPU), torch.{dtype}, device=None, "
-        f"requires_grad=False, size=[{size}], stride=[1])  # y = f(x)  # net.py:1 in run",
-        *(f"+- LAMBDA_GUARD: {guard.replace('N', SIZE)}  # net.py:2 in run" for guard in guards),
-        "",
-    ]
-    return "".join(f"{GUARDS}[{id_}] [__guards] {line}\n" for line in lines)
-
-
-ERROR = """UserError: Constraints violated (n)! For more information, run with TORCH_LOGS="+dynamic".
-  - Not all values of n = L['x'].size()[1] in the specified range 8 <= n <= 64 satisfy the generated guard \
-(L['x'].size()[1] // 4) != 1.
-  - Not all values of n = L['x'].size()[1] in the specified range 8 <= n <= 64 satisfy the generated guard \
-(L['x'].size()[1] % 2) == 0.
-Suggested fixes:
-  _n = Dim('_n', min=2, max=16)
-  n = 4*_n
-"""
 LOG = dynamic("Eq(Mod(s7, 4), 0)", "[guard suppressed] s7 > 9", id_="0/0") + tree(
     "0/1", None, "N % 4 != 0", "5 <= N <= 9"
 )
-
-
-def meaning(text, **options):
-    results = [minimize(trace) for trace in parse_all(text, options=ModelOptions(**options))]
-    return [([g.expr for g in r.guards], r.diagnosis and [e and e[2:] for _, e in r.diagnosis.dims]) for r in results]
 
 
 def admitted(text, **options):
@@ -159,7 +116,8 @@ def test_choosing_and_uniting():
         (tree("0/0", 3) + tree("1/0", 4).replace("'x'", "'y'"), "all", "different inputs"),
         (dynamic("s7 > 2").replace(" [guard added]", "\n[guard added]"), None, "line 3: .* wrapped"),
         (tree("0/0", None, "(N % 4"), None, "line 4: .* cut off"),
-        (ERROR.replace(" satisfy", "\nsatisfy"), None, "line 2: .* wrapped"),
+        (ERROR.replace(" satisfy", "\n\nsatisfy"), None, "line 2: .* wrapped"),
+        ("Traceback (most recent call last):\nKeyError: 3", None, "no error about PyTorch's dynamic shapes"),
         (DYNAMIC + "create_env", None, "found no shape guards"),
         ("GuardOnDataDependentSymNode: Could not guard on u0 > 0", None, "a tensor's values"),
     ],
