@@ -158,6 +158,7 @@ class Tensor:
     default_shape: tuple[int, ...] | None = None  # makes an input optional: its shape when a request leaves it out
     presumed: frozenset[Trait] = frozenset()
     container: Container | None = None
+    declared_shape: tuple[int | None, ...] | None = None  # of an output: what the runtime reports before it runs
 
     @property
     def dtype(self) -> str | None:

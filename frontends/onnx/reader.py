@@ -18,6 +18,7 @@ from .interpreter import run_graph
 from .model_file import check_model, parse_model
 from .other_inputs import add_containers, can_feed_initializers, replaceable
 from .registry import standard_domain
+from .session.reported import with_declarations
 from .session.safeguards import Safeguards
 from .symbolic.scope import NAMED_DIMS, NON_EMPTY, Findings, Scope
 from .symbolic.signals import DeadPathError
@@ -53,6 +54,7 @@ def read_onnx(
         results = [unknown_value()] * len(proto.graph.output)
         trace.warnings.append(f"The model runs on no input. {scope.failure}")
     trace.outputs = {info.name: _output(item, scope) for info, item in zip(proto.graph.output, results, strict=True)}
+    trace.outputs = with_declarations(proto, trace.outputs, not scope.findings.gaps)
     trace.initializers = dict(replaceable(proto, inputs.tensors, inputs.values))
     trace.premises += of_containers
     trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs, inputs.names.sizes)

@@ -1,17 +1,15 @@
 """A contract in other tools' languages. Where one cannot state a rule, the export says so."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, get_args
 
 from ..contracts import Contract
 from ..errors import InputError
-from ..slots import listing, shown_name
-from ..syntax.writer import write_one
 from .axis_ranges import Outline
 from .c_header import c_header
-from .export import Export
+from .export import Export, unusual_inputs, value_rules
 from .python_module import python_module
 from .smtlib import smtlib_script
 from .torch_shapes import torch_shapes
@@ -21,7 +19,6 @@ from .trtexec_flags import trtexec_flags
 __all__ = ["Export", "Target", "emit"]
 
 Target = Literal["python", "c", "smtlib", "torch", "triton", "trtexec"]
-_EXACT = ("python", "c", "smtlib")
 
 
 def emit(
@@ -44,22 +41,9 @@ def emit(
     if opt and to != "trtexec":
         raise InputError("opt is for trtexec, the only target that tunes for one request")
     export = _export(contract, to, ranges or {}, opt or {}, prefix, z3)
-    deferred = [f"{write_one(check.term, contract.labels)}, which needs values" for check in contract.deferred]
-    export.lost.extend(_unusual_inputs(contract, to))
+    lost = [*export.lost, *unusual_inputs(contract, to), *value_rules(contract)]
     doubts = [f"what it admits may fail: {doubt}" for doubt in contract.certainty.admission_doubts(decided=True)]
-    return export._replace(lost=[*export.lost, *deferred], notes=[*export.notes, *doubts])
-
-
-def _unusual_inputs(contract: Contract, to: Target) -> Iterator[str]:
-    for name, tensor in contract.space.containers.items():
-        if tensor.container == "sequence":
-            yield f"the shapes of the tensors of {shown_name(name)}" + ", but for the first" * (to in _EXACT)
-        if to != "python":
-            how = "stands as the shape that the contract's file gives it" if to in _EXACT else "is left out"
-            yield f"the form of {shown_name(name)}, which is no plain tensor and {how}"
-    unchecked = [name for name, each in contract.initializers.items() if each.relied_on or to != "python"]
-    if unchecked:
-        yield f"requests that replace an initializer; {listing(unchecked, 'names')}"
+    return export._replace(lost=lost, notes=[*export.notes, *doubts])
 
 
 def _export(

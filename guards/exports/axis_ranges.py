@@ -59,10 +59,11 @@ class Outline:
         return {name: axes[name] for name, slot in self.space.slots.items() if slot.kind == "size"}
 
     def lost(self, kept: Iterable[Term]) -> list[str]:
-        """The rules that are not proved to follow from what a target states."""
+        """The rules and ranges that are not proved to follow from what a target states."""
         solver = self._solver([*within(self.space.domains), *kept])
         rules = [term for rule in self.space.rules for term in conjuncts(rule.term, keep_ranges=True)]
-        return [self.space.text(term) for term in rules if not self.follows(term, solver)]
+        rules += within(self.scope.limits)
+        return list(dict.fromkeys(self.space.text(term) for term in rules if not self.follows(term, solver)))
 
     def follows(self, claim: Term, solver: Solver | None = None) -> bool:
         """From a solver's assumptions, or else from the contract."""

@@ -1,10 +1,14 @@
 """What every target returns, and the ways of keeping users' text inert in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..certainty import basis_line
 from ..contracts import Contract
+from ..slots import listing, shown_name
+from ..syntax.writer import write_one
+
+_EXACT = ("python", "c", "smtlib")
 
 
 class Export(NamedTuple):
@@ -19,8 +23,25 @@ class Export(NamedTuple):
 
 def heading(contract: Contract, lost: Iterable[str], notes: Iterable[str], marker: str) -> list[str]:
     lines = ["Written by `shapegate emit`.", basis_line(contract)]
-    lines += [*(f"Lost: {rule}" for rule in lost), *(f"Note: {note}" for note in notes)]
+    lines += [*(f"Lost: {rule}" for rule in (*lost, *value_rules(contract))), *(f"Note: {note}" for note in notes)]
     return [comment(line, marker) for line in lines]
+
+
+def value_rules(contract: Contract) -> list[str]:
+    """No target reads a tensor's values."""
+    return [f"{write_one(check.term, contract.labels)}, which needs values" for check in contract.deferred]
+
+
+def unusual_inputs(contract: Contract, to: str) -> Iterator[str]:
+    for name, tensor in contract.space.containers.items():
+        if tensor.container == "sequence":
+            yield f"the shapes of the tensors of {shown_name(name)}" + ", but for the first" * (to in _EXACT)
+        if to != "python":
+            how = "stands as the shape that the contract's file gives it" if to in _EXACT else "is left out"
+            yield f"the form of {shown_name(name)}, which is no plain tensor and {how}"
+    unchecked = [name for name, each in contract.initializers.items() if each.relied_on or to != "python"]
+    if unchecked:
+        yield f"requests that replace an initializer; {listing(unchecked, 'names')}"
 
 
 def comment(text: str, marker: str) -> str:

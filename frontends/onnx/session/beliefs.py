@@ -63,7 +63,7 @@ class Beliefs:
 
     @cached_property
     def _believed(self) -> dict[object, Labels]:
-        inferred = _inferred(self._model)
+        inferred = inferred_model(self._model)
         graphs = dict(self._shapes(self._model.graph, inferred.graph))
         main = graphs[id(self._kept[0])]
         found = {x.formula: main[name] for name, x in self._inputs.items() if isinstance(x, Value) and name in main}
@@ -95,7 +95,7 @@ class Beliefs:
                 yield from self._shapes(*pair)
 
 
-def _inferred(model: onnx.ModelProto) -> onnx.ModelProto:
+def inferred_model(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model without its weights, and with the shapes that ONNX infers. A session starts from the same."""
     graph = model.graph
     constants = [

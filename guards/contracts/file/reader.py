@@ -129,6 +129,7 @@ class _Reader:
             dtypes=parse_dtypes(entry.dtype, f"{path}.dtype"),
             dtype_of=self._dtype_source(entry.dtype_of, path),
             ranked=entry.shape is not None,
+            declared_shape=None if entry.declared_shape is None else tuple(entry.declared_shape),
         )
 
     def _dtype_source(self, name: str | None, path: str) -> str | None:

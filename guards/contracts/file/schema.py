@@ -73,6 +73,9 @@ class OutputEntry(_Strict):
     dtype: DTypeList = None
     dtype_of: str | None = Field(default=None, description="An input whose dtype it has.")
     shape: list[int | Expression] | None = Field(description="null is an unknown rank.")
+    declared_shape: Annotated[list[Size | None], Field(max_length=MAX_RANK)] | None = Field(
+        default=None, description="What the runtime reports before it runs, right or not. null is any size."
+    )
 
 
 class SymbolEntry(_Strict):

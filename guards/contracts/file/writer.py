@@ -89,6 +89,7 @@ def _tensor(tensor: Tensor, shape: list[Any]) -> dict[str, Any]:
         "dtype": None if tensor.dtypes is None else in_order(tensor.dtypes),
         **({} if tensor.dtype_of is None else {"dtype_of": tensor.dtype_of}),
         "shape": shape if tensor.ranked else None,
+        **({} if tensor.declared_shape is None else {"declared_shape": list(tensor.declared_shape)}),
     }
 
 

@@ -118,8 +118,8 @@ class Sizer:
 
     def _batches(self, aims: Point) -> Box:
         """The batches held at their aims. The least change would give one up for a few pixels."""
-        batches = [name for name in aims if self.roles.get(name) is BATCH]
-        return {name: (aims[name],) * 2 for name in batches if self._box[name][0] <= aims[name] <= self._box[name][1]}
+        batches = [name for name in aims if self.roles.get(name) is BATCH and self._box[name][0] <= aims[name]]
+        return {name: (aims[name], aims[name]) for name in batches}
 
     def _usual_part(self, part: Part, aims: Point, known: Point, start: Point) -> Point:
         wanted = {name: aims.get(name, start[name]) for name in part.names}
