@@ -64,6 +64,8 @@ def _entry(name: str, tensor: Tensor, fixed: Point, is_batched: bool, notes: lis
     shape = list(_dims(tensor, fixed))
     if tensor.ranked and len(shape) != len(tensor.shape):
         notes.append(f"{shown} has rank {len(tensor.shape)}, but Triton demands the rank that the model declares")
+    if any(size.op == "const" and size.value == 0 for size in tensor.shape):
+        notes.append(f"Triton cannot state the size 0 of {shown}, and its onnxruntime backend takes no other")
     dims = shape[1:] if is_batched else shape
     fields = [f"name: {string_literal(name)}", f"data_type: TYPE_{_TRITON_TYPES[dtype]}", f"dims: {dims or [1]}"]
     if not dims:

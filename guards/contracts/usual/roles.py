@@ -141,6 +141,8 @@ def _placed(shape: list[int | None], axis: int) -> Role:
     channels = rank - 1 if is_channels(-1) and not is_channels(1) else 1
     if axis == channels:
         return CHANNELS if shape.count(None) >= rank - 1 else SEQUENCE
+    if rank == 4 and axis == 2 and shape.count(None) < 3 and (shape[3] or 0) > _FEW_CHANNELS:
+        return FRAMES
     return SIDE if rank == 4 else VOLUME
 
 

@@ -46,7 +46,12 @@ class Sizer:
         self._has_images = not {SIDE, VOLUME}.isdisjoint(self.roles.values())
         sums = totals(space, self.leader, [*terms, *(check.term for check in contract.deferred)])
         lengths = {name for name, role in self.roles.items() if role not in (BATCH, SIDE, VOLUME)}
+        lengths -= {name for name in lengths if space.slots[name].kind != "size"}
         self.totals = {total: pair for total, pair in sums.items() if lengths.issuperset([total, *pair])}
+        for pair in self.totals.values():  # what comes before the new tokens is a cache, whatever it is called
+            ranks = {name: len(space.inputs[space.slots[name].input].shape) for name in pair}
+            if min(ranks.values()) < 3 < max(ranks.values()):
+                self.roles[max(ranks, key=ranks.__getitem__)] = CACHE
         ties = [eq(symbol(total), symbol(a) + symbol(b)) for total, (a, b) in self.totals.items()]
         self._tied = Problem(space, [*self._terms, *ties]) if ties else self._problem
 
@@ -142,8 +147,11 @@ class Sizer:
         aims = {name: aim for name, aim in wanted.items() if name in self.roles}
         found = []
         for halved in _halvings(aims):
-            if (point := self._closest(part, box, wanted | halved)) is None:
-                break
+            try:
+                if (point := self._search(part, box, wanted | halved)) is None:
+                    break
+            except OutOfBudgetError:
+                continue  # smaller sizes are a shorter way from valid ones
             found.append(point)
             if len(aims) < 2 or all(4 * point[name] >= 3 * aim for name, aim in halved.items()):
                 break
@@ -151,9 +159,12 @@ class Sizer:
 
     def _closest(self, part: Part, box: Box, wanted: Point) -> Point | None:
         try:
-            return Closest(wanted, box, Budget(_SEARCH_BUDGET + 20 * part.size), self._problem.weighs).point(part)
+            return self._search(part, box, wanted)
         except OutOfBudgetError:
             return None
+
+    def _search(self, part: Part, box: Box, wanted: Point) -> Point | None:
+        return Closest(wanted, box, Budget(_SEARCH_BUDGET + 20 * part.size), self._problem.weighs).point(part)
 
     def _spread(self, point: Point) -> Point:
         return {name: point[first] for name, first in self.leader.items()}

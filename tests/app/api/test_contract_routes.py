@@ -34,6 +34,11 @@ def test_the_schema_is_served(client):
         ("sizes", {"axis": "x:2", "ranges": {"x:2": [None, 99]}}, "sample --sizes x:2 --range x:2=..99"),
         ("solve", {"outputs": {"y": [None, 2, 2]}, "count": 3, "seed": 4}, "solve y=?x2x2 -n 3 --seed 4"),
         ("emit", {"to": "triton"}, "emit --to triton"),
+        (
+            "emit",
+            {"to": "trtexec", "opt": {"x": [2, 3, None, 64]}, "ranges": {"h": [None, 99]}},
+            "emit --to trtexec --opt x=2x3x?x64 --range h=..99",
+        ),
     ],
 )
 def test_answers_are_those_of_the_commands(client, shapegate, tmp_path, route, question, arguments):

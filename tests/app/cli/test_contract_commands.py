@@ -156,6 +156,7 @@ def test_compose(shapegate):
 def test_emit_says_what_is_lost(shapegate, folder):
     status, out, err = shapegate("emit", "C.json", "--to", "trtexec", "--range", "x:2,3=..512")
     assert status == 0 and "--maxShapes=x:32x3x512x512" in out and "lost: x.shape[2] % 16 == 0" in err
+    assert "--optShapes=x:1x3x640x640 " in shapegate("emit", "C.json", "--to", "trtexec", "--opt", "x:2,3=640").out
     assert shapegate("emit", "C.json", "--to", "c", "--prefix", "unet", "-o", "unet.h") == (0, "", "")
     assert "unet_admits" in (folder / "unet.h").read_text()
 

@@ -2,10 +2,10 @@
 
 import itertools
 import random
-import subprocess
 
 import pytest
 from contract_cases import AWKWARD_NAMES, boxed, from_trace, random_rules, valid_shapes, written
+from exported import as_rules, profile, triton_config
 from needs import need_module
 
 from shapegate.guards import InputError
@@ -29,10 +29,6 @@ def admitted_by(dims):
         at = dict(zip(roots, values, strict=True))
         shapes.add(tuple(d if isinstance(d, int) else at[d] if d in at else int(d.fn(at[d.root])) for d in dims))
     return shapes
-
-
-def as_rules(lost):
-    return [text.replace("x.shape[0]", "a").replace("x.shape[1]", "b") for text in lost] or ["True"]
 
 
 def test_torch_dims_and_their_lost_rules_are_together_the_contract():
@@ -63,57 +59,6 @@ def test_torch_exports_with_them():
     example = torch.zeros(2, 3, 64), torch.zeros(2, 65)
     program = torch.export.export(Patches(), example, dynamic_shapes=executed(export))
     assert program.module()(torch.zeros(5, 3, 160), torch.zeros(5, 161))[0].shape == (5, 3, 10)
-
-
-def triton_config(export):
-    message = need_module("tritonclient.grpc.model_config_pb2").ModelConfig()
-    return need_module("google.protobuf.text_format").Parse(export.text, message)
-
-
-def test_triton_batches_a_bounded_first_axis():
-    export = emit(from_trace(), "triton")
-    config = triton_config(export)
-    assert (config.max_batch_size, config.input[0].dims, config.output[0].dims) == (32, [3, -1, -1], [-1, -1])
-    assert "TYPE_FP32" in str(config.input[0])
-    assert set(export.lost) == {f"x.shape[{axis}] {rule}" for axis in (2, 3) for rule in (">= 32", "% 16 == 0")}
-
-
-def test_triton_without_batching():
-    inputs = {"x": ["b", "n"], "t": {"shape": [], "default_shape": []}}
-    export = emit(written(inputs, ["b <= 4", "n == 8"], {"y": ["n // 2", "b"]}), "triton")
-    config = triton_config(export)
-    assert (config.max_batch_size, config.input[0].dims, config.output[0].dims) == (0, [-1, 8], [4, -1])
-    assert config.input[1].optional and config.input[1].HasField("reshape")
-    assert export.lost == ["x.shape[0] <= 4"] and "add a data_type for x" in export.notes[0]
-
-
-def profile(export, folder=None):
-    """The flags as a shell passes them on."""
-    words = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {export.text}"], text=True, cwd=folder).splitlines()
-    assert [word.partition("=")[0] for word in words] == ["--minShapes", "--optShapes", "--maxShapes"]
-    entries = [[entry.rpartition(":") for entry in word.partition("=")[2].split(",")] for word in words]
-    return [{name.strip("'"): [*map(int, shape.split("x"))] for name, _, shape in flag} for flag in entries]
-
-
-def test_trtexec_profiles_are_ordered_valid_requests():
-    rng = random.Random(15)
-    for _ in range(40):
-        rules = random_rules(rng)
-        if valid := valid_shapes(rules, LIMIT):
-            export = emit(boxed(rules, LIMIT), "trtexec")
-            least, usual, most = (tuple(request["x"]) for request in profile(export))
-            assert {least, usual, most} <= valid and all(least[i] <= usual[i] <= most[i] for i in (0, 1)), rules
-            box = set(itertools.product(*(range(least[i], most[i] + 1) for i in (0, 1))))
-            assert box & valid_shapes(as_rules(export.lost), LIMIT) <= valid, rules
-            assert export.notes or all(shape in box or 0 in shape for shape in valid), rules
-
-
-def test_trtexec_keeps_to_ranges_and_says_where_it_chose_a_limit():
-    export = emit(from_trace(), "trtexec", ranges={"x:2": (100, 1000)})
-    least, _, most = profile(export)
-    assert (least["x"], most["x"][:3]) == ([1, 3, 112, 32], [32, 3, 992])
-    assert [note.split()[0] for note in export.notes] == ["x.shape[3]"]
-    assert export.lost == ["x.shape[2] % 16 == 0", "x.shape[3] % 16 == 0"]
 
 
 def test_names_stay_text(tmp_path):
