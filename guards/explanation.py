@@ -49,7 +49,8 @@ def explain(
     """For a guard of the result, the assertions behind it. For an assertion of the trace, guards that imply it."""
     if isinstance(subject, Guard):
         origins = set(subject.origins)
-        return GuardExplanation(subject, [each for each in trace.assertions if each.origin in origins])
+        behind = subject.assertions or (each for each in trace.assertions if each.origin in origins)
+        return GuardExplanation(subject, list(behind))
 
     related = _connected(result.guards, symbols_of(subject.term))
 

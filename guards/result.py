@@ -17,6 +17,8 @@ class Guard:
     origins: tuple[Origin, ...]
     # An input that fails this guard alone: the symbols that differ from the result's example, or all without one.
     witness: Point | None
+    # The very assertions that gave it, since many can share an origin. Empty in a result that was read from a file.
+    assertions: tuple[Assertion, ...] = field(default=(), compare=False, repr=False)
 
     @cached_property
     def expr(self) -> str:
@@ -43,7 +45,7 @@ class Result:
     symbols: dict[str, Symbol]
     basis: Basis
     stats: Stats
-    example: Point | None = None  # the trace's own, if it is complete and valid
+    example: Point | None = None  # the trace's own, if it is complete and valid; or ours, if witnesses would be huge
     valid_point: Point | None = None  # the example, or else an input that was found to pass
     conflict: tuple[Origin, ...] | None = None  # assertions that contradict each other; the only guard is `False`
     warnings: list[str] = field(default_factory=list)
@@ -69,7 +71,9 @@ class Result:
             "basis": self.basis,
             "stats": vars(self.stats).copy(),
         }
+        is_own = self.example is None or all(self.symbols[name].example == n for name, n in self.example.items())
         optional = {
+            "example": None if is_own else self.example,
             "compilation": self.compilation,
             "function": self.function,
             "inputs": {name: _input(tensor) for name, tensor in self.inputs.items()},

@@ -44,6 +44,7 @@ class TraceResultBody(BaseModel):
     minimal: bool = Field(description="Whether every guard has a witness")
     basis: Basis
     stats: StatsBody
+    example: dict[str, int] | None = Field(default=None, description="Ours, if whole witnesses would be huge")
     conflict: list[OriginBody] | None = Field(default=None, description="Assertions that contradict each other")
     assumptions: list[str] | None = None
     not_understood: list[OriginBody] | None = Field(default=None, description="What the trace lacks")

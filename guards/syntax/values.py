@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ...solver import FALSE, TRUE, Term, and_, apply, const, eq, ite, ne, not_, or_
-from ..errors import InputError
+from ..errors import InputError, LimitError
 from .descent import UNDEFINED, iff, strict_and, strict_or, xor
-from .limits import check_exponent, check_power
+from .limits import MAX_EXPONENT, check_power
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +218,8 @@ def round_(value: Value, digits: Value | None = None) -> Value:
     places = to_index(digits)
     if places.op != "const":
         raise InputError("the second argument of round must be a constant")
-    check_exponent(places.value)
+    if abs(places.value) > MAX_EXPONENT:
+        raise LimitError(f"the number of digits in round is past the limit of {MAX_EXPONENT}")
     return _by_case(value, lambda x: (_round_integer if x.sort == "int" else _round_float)(x, places.value))
 
 

@@ -7,7 +7,7 @@ class Budget:
     """It limits how much is found out, never whether that is right. A million units take about a second."""
 
     def __init__(self, algebra: Algebra, units: int) -> None:
-        self._algebra, self._end = algebra, algebra.work + units
+        self._algebra, self._end = algebra, int(min(algebra.work + units, algebra.work_limit))
 
     @property
     def left(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..terms.term import postorder, symbols_of
 from .intset import EVERYTHING, IntSet
 from .polynomial import Atom, Poly
 
@@ -122,3 +123,15 @@ def atoms_within(roots: Iterable[Poly | Formula]) -> list[Atom]:
                 seen.add(atom)
                 stack += atom.args
     return sorted(seen)
+
+
+def exponents(formula: Formula) -> list[Poly]:
+    """Those that are not constant, and can make evaluating it take for ever. Of a term kept as written: its symbols."""
+    found = []
+    for atom in atoms_within([formula]) if formula.depth else ():
+        if atom.kind == "pow" and atom.args[1].terms:
+            found.append(atom.args[1])
+        elif atom.kind == "verbatim":
+            powers = [term.args[1] for term in postorder((atom.payload.term,)) if term.op == "pow"]
+            found += [atom.args[atom.payload.names.index(name)] for name in symbols_of(*powers)]
+    return found

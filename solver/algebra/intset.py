@@ -12,13 +12,16 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeVar, cast
 
-_Function = TypeVar("_Function")
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 MAX_PERIOD = 1 << 16
 _MANY_SEGMENTS = 16
-# Thousands of symbols have the same few sets. These are immutable and hash by identity, so results can be shared.
-remembered = cast(Callable[[_Function], _Function], lru_cache(maxsize=512))
 _LO, _HI, _MODULUS = map(operator.itemgetter, range(3))
+
+
+def remembered(function: _Function) -> _Function:
+    """Thousands of symbols have the same few sets. These are immutable and hash by identity, so results are shared."""
+    return cast(_Function, lru_cache(maxsize=2048)(function))
 
 
 class _Infinity(float):

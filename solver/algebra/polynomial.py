@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..terms.operations import Sort, multiply
+from ..terms.term import Term
 
 # Past these, an operand stays in parentheses as a "group" atom, so that no input makes the normal form explode.
 MAX_PRODUCT_TERMS = 64
@@ -18,15 +19,23 @@ MAX_DEGREE = 24
 _COEFFICIENT = operator.itemgetter(1)
 
 
+class Verbatim:
+    """A term that is kept as written. The atom's arguments take the places of its symbols."""
+
+    def __init__(self, term: Term, total: Term, names: tuple[str, ...], size: int) -> None:
+        self.term, self.names, self.size = term, names, size
+        self.total = total  # a number that is defined everywhere; 1 or 0 for a condition
+
+
 class Atom(int):
     """Its integer value is its serial number, which makes monomials quick to sort and to hash.
 
-    `kind` is "symbol", "const" (a float), "group", "verbatim" (a term too deep to normalise) or an operation.
+    `kind` is "symbol", "const" (a float), "group", "verbatim" (a term kept as written) or an operation.
     """
 
     kind: str
     args: tuple[Any, ...]  # polynomials; an "ite" has a formula first
-    payload: Any  # the name, float or term of a "symbol", "const" or "verbatim"
+    payload: Any  # the name, float or `Verbatim` of a "symbol", "const" or "verbatim"
     sort: Sort
     symbols: frozenset["Atom"]
     depth: int
@@ -203,6 +212,7 @@ class Algebra:
         self.factorings: dict[Poly, Any] = {}
         self.symbols: dict[str, Atom] = {}
         self.work = 0  # see `budget.py`
+        self.work_limit: float = math.inf  # no budget reaches past it
 
     def intern(self, terms: Terms, const: int) -> Poly:
         self.work += 4 + len(terms)

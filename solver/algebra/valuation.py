@@ -8,6 +8,7 @@ from ..terms.operations import OPERATIONS, TooLargeError
 from .formula import Formula, Junction, Member
 from .polynomial import Atom, Poly
 
+_STEP_COST = 3
 _MAX_GROUP_BITS = 4096  # groups nest, and each is raised to a power
 
 
@@ -35,9 +36,10 @@ class Valuation(dict[Atom, Any]):
         elif kind == "ite":
             value = self.of(args[1] if self.holds(args[0]) else args[2])
         elif kind == "verbatim":
-            term, names = atom.payload
-            value = evaluate(term, dict(zip(names, map(self.of, args), strict=True)))
+            atom.poly.algebra.work += _STEP_COST * atom.payload.size
+            value = evaluate(atom.payload.total, dict(zip(atom.payload.names, map(self.of, args), strict=True)))
         else:
+            atom.poly.algebra.work += _STEP_COST
             value = total_value(kind, [self.of(arg) for arg in args])
         self[atom] = value
         return value

@@ -4,10 +4,9 @@ Broadcasting and unions of paths leave many. Finding them takes a search each, s
 """
 
 import math
-from collections.abc import Iterable
 
 from ..algebra.budget import Budget
-from ..algebra.formula import Formula, Junction, Member, all_of, any_of, atoms_within, conjuncts, member, negate
+from ..algebra.formula import Formula, Junction, Member, any_of, atoms_within, exponents, junction, member, negate
 from ..algebra.intset import INF, NEG_INF, IntSet, Segment, between
 from ..algebra.polynomial import Atom, Poly
 from ..knowledge.facts import Facts, Origins
@@ -15,19 +14,22 @@ from ..knowledge.signs import Proof
 from ..rewrite.comparisons import compare
 from ..rewrite.new_facts import assume, settle
 from ..rewrite.simplifier import simplify, simplify_formula
-from ..search.case_split import EFFORT, Decision, components, symbols_in
+from ..search.case_split import EFFORT, Decision, symbols_in
 from ..search.repair import Assignment
 from ..terms.operations import TooLargeError
 
 _ROUNDS = 4
 _MAX_MODULUS = 64
+_MAX_AROUND = 64
+_MANY_CLAUSES = 500
 
 
 class Tidier:
     """It changes how the facts are stated, never where they hold."""
 
     def __init__(self, facts: Facts, start: Assignment) -> None:
-        self._facts, self._start, self._budget = facts, start, Budget(facts.algebra, 3 * EFFORT)
+        effort = 3 * EFFORT if len(facts.clauses) <= _MANY_CLAUSES else EFFORT // 2  # it could not finish anyway
+        self._facts, self._start, self._budget = facts, start, Budget(facts.algebra, effort)
         self._open: set[Formula] = set()  # conditions that were not shown to hold
 
     def tidy(self) -> None:
@@ -40,8 +42,10 @@ class Tidier:
             for body, known in list(facts.relations.items()):
                 if known.values.lo == known.values.hi:
                     self._separate_residues(body - known.values.lo, known.origins_of(known.values))
-            for clause in list(facts.clauses):
-                if clause in facts.clauses and isinstance(clause, Junction) and not self._budget.is_spent:
+            for clause in sorted(facts.clauses, key=_is_flat):  # nested ones hide the most
+                # A part that decides nothing may still keep a power small.
+                is_open = clause in facts.clauses and not self._budget.is_spent and not exponents(clause)
+                if is_open and isinstance(clause, Junction):
                     self._shorten(clause)
             settle(facts)
             if before == (facts.constraints(), len(facts.definitions)):
@@ -86,28 +90,34 @@ class Tidier:
 
     def _shorten(self, clause: Junction) -> None:
         facts = self._facts
-        origins, parts = facts.clauses.pop(clause), list(clause.parts)
+        origins = facts.clauses.pop(clause)
         facts.forget()
-        for part in sorted(parts, key=lambda part: (-part.depth, -len(part.symbols))):
-            place = parts.index(part)
-            elsewhere = [negate(other) for other in parts if other is not part]
-            if self._is_impossible([part, *elsewhere]):
+        assume(facts, any_of(self._widened(self._needed_parts(clause, []))), origins)
+
+    def _needed_parts(self, whole: Junction, context: list[Formula]) -> list[Formula]:
+        """Without the parts, at any depth, that never decide it where the context holds."""
+        parts = dict(enumerate(whole.parts))
+        order = sorted(
+            parts, key=lambda place: -place if whole.every else (-parts[place].depth, -len(parts[place].symbols))
+        )
+        for place in order:
+            part = parts[place]
+            others = [other if whole.every else negate(other) for at, other in parts.items() if at != place]
+            if self._budget.is_spent:
+                break
+            if (others or not whole.every) and self._is_impossible(
+                [*others, *context, negate(part)] if whole.every else [part, *others, *context]
+            ):
                 del parts[place]
-                continue
-            needed = list(conjuncts(part))
-            for test in reversed(conjuncts(part)):
-                others = [other for other in needed if other is not test]
-                if others and self._is_impossible([*others, *elsewhere, negate(test)]):
-                    needed = others
-            parts[place] = all_of(needed)
-        assume(facts, any_of(self._widened(parts)), origins)
+            elif isinstance(part, Junction):
+                parts[place] = junction(part.every, self._needed_parts(part, [*others, *context]))
+        return list(parts.values())
 
     def _is_impossible(self, formulas: list[Formula]) -> bool:
         if self._budget.is_spent:
             return False
-        constraints = self._facts.constraints()
-        self._budget.spend(20 * len(constraints) + 200 * len(formulas))
-        group = _connected(constraints, formulas)
+        group = self._around(formulas)
+        self._budget.spend(100 * len(group) + 200 * len(formulas))
         case = self._facts.restricted(group, symbols_in([*group, *formulas]))
         try:
             for formula in formulas:
@@ -116,10 +126,22 @@ class Tidier:
             return False
         return Decision(self._start, self._budget.part(EFFORT // 8)).decide(case, ()) == "none"
 
+    def _around(self, formulas: list[Formula]) -> list[Formula]:
+        """The constraints that are linked to the formulas, as far as they are few."""
+        constraints, symbols, group = self._facts.constraints(), set(symbols_in(formulas)), []
+        while True:
+            self._budget.spend(len(constraints) // 2)
+            wider = [each for each in constraints if not symbols.isdisjoint(each.symbols)]
+            if len(wider) > _MAX_AROUND:
+                return group or [each for each in wider if each.symbols <= symbols][:_MAX_AROUND]
+            if len(wider) == len(group):
+                return group
+            group = wider
+            symbols.update(symbols_in(group))
 
-def _connected(constraints: list[Formula], formulas: Iterable[Formula]) -> list[Formula]:
-    symbols = set(symbols_in(formulas))
-    return [each for group in components(constraints) if not symbols.isdisjoint(symbols_in(group)) for each in group]
+
+def _is_flat(clause: Formula) -> bool:
+    return not isinstance(clause, Junction) or all(isinstance(part, Member) for part in clause.parts)
 
 
 def _reasons(facts: Facts, atom: Atom) -> list[Formula]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..algebra.budget import Budget
-from ..algebra.formula import ALWAYS, Member, negate
+from ..algebra.formula import ALWAYS, Formula, Member, exponents, negate
 from ..algebra.intset import INF, NEG_INF, between
-from ..algebra.polynomial import Algebra, Atom, Poly
+from ..algebra.polynomial import Algebra, Poly
 from ..algebra.valuation import Valuation
 from ..incremental import simplified
 from ..knowledge.facts import Facts, Origins
@@ -21,8 +21,12 @@ from ..terms.evaluation import Evaluator, Point
 from ..terms.operations import POWERS, TooLargeError
 from ..terms.term import Term, and_, const, postorder
 from .candidates import Candidate, candidates_of
+from .conjunction import Conjunction
 from .dead_cases import Tidier
 from .witnesses import Pruner
+
+_FLOAT_OVERFLOW = 1 << 900  # a bound past this is no rule of a model, and stands apart
+_EVALUATIONS, _EVALUATIONS_PER_GUARD = 100_000, 20
 
 
 class Needed(NamedTuple):
@@ -38,10 +42,11 @@ class Reduced(NamedTuple):
 
 
 class Reducer:
-    def __init__(self, domains: Mapping[str, tuple[int | None, int | None]], *, z3: bool) -> None:
-        """Equations are solved for the latest symbol of `domains` that allows it."""
+    def __init__(self, domains: Mapping[str, tuple[int | None, int | None]], effort: int, *, z3: bool) -> None:
+        """Equations are solved for the latest symbol of `domains` that allows it. `effort` covers every phase."""
         self._z3 = z3
         self._facts, self._expresser = Facts(Algebra()), Expresser()
+        self._facts.algebra.work_limit = effort
         self._symbols = [self._facts.algebra.symbol(name) for name in domains]
         for symbol, (lo, hi) in zip(self._symbols, domains.values(), strict=True):
             self._facts.grant(symbol, between(NEG_INF if lo is None else lo, INF if hi is None else hi))
@@ -49,6 +54,13 @@ class Reducer:
         self._translator = Translator(self._facts)
         self._restorer = Restorer(self._facts)
         self._tidier: Tidier | None = None
+
+    @property
+    def work(self) -> int:
+        return self._facts.algebra.work
+
+    def add_as_written(self, number: int, condition: Term) -> None:
+        self._translator.assume_as_written(condition, (number,))
 
     def add(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each condition comes with the number by which guards name it as an origin."""
@@ -80,7 +92,7 @@ class Reducer:
         for candidate in candidates:
             if candidate.term.partial:
                 candidate.defined = context_free.translate(context_free.definedness(candidate.term))
-        pruner = Pruner(self._domains, start_point, z3=self._z3)
+        pruner = Pruner(self._domains, start_point, z3=self._z3, is_valid=point != "unknown")
         guards = self._in_safe_order(pruner.prune(candidates))
         witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
         needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]
@@ -111,10 +123,15 @@ class Reducer:
         return {symbol: whole[symbol] for symbol in self._symbols} if passes else "unknown", asker.z3_calls
 
     def _in_safe_order(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Each guard after those that make it defined. One that nothing protects is made total."""
+        """Each guard after those that make it defined, and powers after all that may keep them small.
+
+        A guard that nothing protects is made total.
+        """
         candidates = sorted(candidates, key=_reading_order)
-        ordered = [guard for guard in candidates if guard.defined is ALWAYS]
-        waiting = [guard for guard in candidates if guard.defined is not ALWAYS]
+        powers = dict.fromkeys(guard for guard in candidates if guard.term.partial and exponents(guard.formula))
+        ordered = [guard for guard in candidates if guard.defined is ALWAYS and guard not in powers]
+        waiting = [guard for guard in candidates if guard.defined is not ALWAYS and guard not in powers]
+        waiting += sorted(powers, key=lambda guard: max(guard.origins, default=0))
         if not waiting:
             return ordered
         facts = self._domains.copy()
@@ -149,14 +166,21 @@ def _reading_order(guard: Candidate) -> tuple[int, ...]:
 
 def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Facts) -> list[Point | None]:
     """Extends each witness to the solved symbols, and keeps it only if the guards as printed confirm it."""
-    mentions: dict[Atom, list[Candidate]] = {}
+    by_formula: dict[Formula, list[Candidate]] = {}
     for guard in guards:
-        for symbol in guard.formula.symbols:
-            mentions.setdefault(symbol, []).append(guard)
+        by_formula.setdefault(guard.formula, []).append(guard)
+    together = Conjunction(by_formula, valid)
     point = {symbol.payload: value for symbol, value in valid.items()}
 
+    evaluations_left = _EVALUATIONS + _EVALUATIONS_PER_GUARD * len(guards)
+
     def checked(guard: Candidate, changes: Assignment) -> Point | None:
-        affected = dict.fromkeys([guard, *(other for symbol in changes for other in mentions.get(symbol, ()))])
+        nonlocal evaluations_left
+        formulas = (*together.ranges_of(changes), *together.touched(changes))
+        affected = dict.fromkeys([guard, *(other for formula in formulas for other in by_formula[formula])])
+        if len(affected) > evaluations_left:
+            return None
+        evaluations_left -= len(affected)
         for other in affected:
             if other.solves is not None and other is not guard:
                 symbol, poly = other.solves
@@ -210,6 +234,8 @@ def _with_ranges_joined(guards: list[Candidate], needed: list[Needed]) -> list[N
 
 def _are_bounds_of_one_body(lower: Candidate, upper: Candidate) -> bool:
     if (lower.term.op, upper.term.op) != ("ge", "le") or not lower.term.args[1].op == upper.term.args[1].op == "const":
+        return False
+    if max(abs(lower.term.args[1].value), abs(upper.term.args[1].value)) >= _FLOAT_OVERFLOW:
         return False
     return (
         isinstance(lower.formula, Member)

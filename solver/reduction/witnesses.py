@@ -5,13 +5,15 @@ A candidate that is undefined at a point does not refuse it: an earlier guard mu
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import chain
 
 from ..algebra.budget import Budget
-from ..algebra.formula import ALWAYS, Formula, Member, any_of, member, negate
-from ..algebra.intset import IntSet
+from ..algebra.formula import ALWAYS, Formula, Member, any_of, conjuncts, exponents, member, negate
+from ..algebra.intset import INF, IntSet, between
 from ..algebra.polynomial import Atom, Poly
 from ..algebra.valuation import Valuation
 from ..knowledge.facts import Facts
+from ..rewrite.comparisons import lies_in
 from ..rewrite.new_facts import assume
 from ..rewrite.simplifier import simplify_formula
 from ..rewrite.to_terms import Expresser
@@ -20,16 +22,20 @@ from ..search.refutation import follows, inequalities
 from ..search.repair import Assignment, repair
 from ..terms.operations import TooLargeError
 from .candidates import Candidate, domain_premise
+from .conjunction import Conjunction
 
 MAX_Z3_CALLS = 24
 _QUICK_EFFORT = EFFORT // 10
-_SMALL_GROUP = 8
+_SMALL_GROUP = 16
+_MAX_ROUNDS = 12
+_HUGE_EXPONENT = 1 << 20
+_Z3_COST = 60_000  # of an answer; giving up takes it many times as long
 
 
 class Pruner:
-    def __init__(self, domains: Facts, start: Assignment, *, z3: bool) -> None:
-        """`start` is a point of all the candidates, if one is known. Witnesses are changes to it."""
-        self._domains, self._start, self._z3 = domains, start, z3
+    def __init__(self, domains: Facts, start: Assignment, *, z3: bool, is_valid: bool = False) -> None:
+        """Witnesses are changes to `start`, which with `is_valid` is a point of all the candidates."""
+        self._domains, self._start, self._z3, self._is_valid = domains, start, z3, is_valid
         self._budget = Budget(domains.algebra, 0)
         self.z3_calls = 0
 
@@ -69,18 +75,36 @@ class Pruner:
         others.sort(key=lambda guard: (guard.formula.depth, len(guard.formula.symbols)))
         ranges.sort(key=lambda guard: isinstance(guard.formula, Member) and guard.formula.values.period)
         # A guard does not refuse a point at which it is undefined.
-        kept = {
+        accepts = {
             guard: guard.formula if guard.defined is ALWAYS else any_of([negate(guard.defined), guard.formula])
             for guard in ranges + others
         }
+        rest = Conjunction([*accepts.values(), *premises], self._start)
+        powers = [exponent for guard in others for exponent in exponents(guard.formula)]
         for guard in reversed(ranges + others):
-            rest = [formula for other, formula in kept.items() if other is not guard]
-            outcome = self._counterexample([*rest, *premises], guard.formula)
-            if outcome == "none":
-                del kept[guard]
-            elif outcome != "unknown":
+            rest.remove(accepts[guard])
+            outcome = self._counterexample(rest, guard.formula)
+            if outcome == "none" and not (powers and self._keeps_small(guard.formula, rest, powers)):
+                del accepts[guard]
+                continue
+            rest.restore(accepts[guard])
+            if not isinstance(outcome, str):
                 guard.witness = {s: value for s, value in outcome.items() if self._start.get(s) != value}
-        return list(kept)
+        return list(accepts)
+
+    def _keeps_small(self, guard: Formula, rest: Conjunction, powers: list[Poly]) -> bool:
+        """Whether a guard, though implied, is what stops an evaluator before a power too large to compute."""
+        if exponents(guard):
+            return False
+        plain = [formula for formula in rest.formulas() if not exponents(formula)]
+        for exponent in powers:
+            huge = lies_in(self._domains, exponent, between(_HUGE_EXPONENT, INF))
+            if self._search([*plain, huge], _QUICK_EFFORT) != "none":
+                # With the guard, the exponent has a bound; or else the guard is about it, and may be one.
+                is_upper = isinstance(guard, Member) and guard.values.hi is not INF and guard.body is exponent
+                if is_upper or self._search([*plain, guard, huge], _QUICK_EFFORT) == "none":
+                    return True
+        return False
 
     def _facts(self, formulas: Sequence[Formula], symbols: Sequence[Atom]) -> Facts:
         facts = self._domains.restricted((), symbols)
@@ -113,34 +137,44 @@ class Pruner:
                 lemmas.append(bounds[guard])
         return [guard for guard in guards if guard not in dominated]
 
-    def _counterexample(self, rest: list[Formula], guard: Formula) -> Outcome:
+    def _counterexample(self, rest: Conjunction, guard: Formula) -> Outcome:
         """A point that the guard refuses and the rest do not."""
+        if self._is_valid and rest.size > _SMALL_GROUP:
+            outcome = self._among_few(rest, guard)
+            if outcome != "unknown":
+                return outcome
         if self._budget.is_spent:
             return "unknown"
-        formulas = [*rest, negate(guard)]
+        formulas = [*rest.formulas(), negate(guard)]
+        outcome = self._search(formulas, EFFORT)
+        return self.ask_z3(formulas, symbols_in(formulas)) if outcome == "unknown" else outcome
+
+    def _among_few(self, rest: Conjunction, guard: Formula) -> Outcome:
+        """Starts from the guard alone, and takes in only those of the rest that refuse the points found so far."""
+        chosen: list[Formula] = []
+        for _ in range(_MAX_ROUNDS):
+            formulas = [*chosen, negate(guard)]
+            outcome = self._search([*rest.ranges_of(symbols_in(formulas)), *formulas], _QUICK_EFFORT)
+            if isinstance(outcome, str):
+                if outcome == "none":
+                    rest.prefer(chosen)
+                return outcome
+            changes = {symbol: value for symbol, value in outcome.items() if self._start[symbol] != value}
+            refusing = rest.refusing(changes)
+            if not refusing:
+                return changes
+            chosen += refusing
+        return "unknown"
+
+    def _search(self, formulas: list[Formula], effort: int) -> Outcome:
+        if self._budget.is_spent:
+            return "unknown"
         self._budget.spend(5 * len(formulas))
-        symbols = symbols_in(formulas)
-        domains, constraints = self._separate(formulas, symbols)
+        domains, constraints = self._separate(formulas, symbols_in(formulas))
         if not all(domains.values()):
             return "none"
-
-        def repaired(start: Assignment) -> Assignment | None:
-            return repair(constraints[::-1], domains, start, 2, self._budget.part(_QUICK_EFFORT))
-
-        if (point := repaired(self._start)) is not None:
-            return point
-        # In a large group, the guards nearest to this one mostly settle it, or show where to look.
-        inside = [formula for formula in constraints if formula.symbols <= guard.symbols]
-        touching = [formula for formula in constraints if not guard.symbols.isdisjoint(formula.symbols)]
-        for part in (inside, touching):
-            if part and 4 * len(part) < len(constraints) - _SMALL_GROUP:
-                outcome = self._decide(part, {x: domains[x] for x in symbols_in(part)}, _QUICK_EFFORT)
-                if outcome == "none":
-                    return outcome
-                if outcome != "unknown" and (point := repaired(self._start | outcome)) is not None:
-                    return point
-        outcome = self._decide(constraints, domains, EFFORT)
-        return self.ask_z3(formulas, symbols) if outcome == "unknown" else outcome
+        point = repair(constraints[::-1], domains, self._start, 2, self._budget.part(_QUICK_EFFORT))
+        return self._decide(constraints, domains, effort) if point is None else point
 
     def _decide(self, constraints: list[Formula], domains: dict[Atom, IntSet], effort: int) -> Outcome:
         self._budget.spend(200 * len(constraints))
@@ -154,7 +188,7 @@ class Pruner:
         """What the formulas say about single symbols, and the rest."""
         domains = {symbol: self._domains.values(symbol) for symbol in symbols}
         constraints = []
-        for formula in formulas:
+        for formula in chain.from_iterable(map(conjuncts, formulas)):
             if isinstance(formula, Member) and (x := formula.body.symbol) and formula.values.combines_with(domains[x]):
                 domains[x] &= formula.values
             else:
@@ -162,7 +196,8 @@ class Pruner:
         return domains, constraints
 
     def ask_z3(self, formulas: list[Formula], symbols: list[Atom]) -> Outcome:
-        if not self._z3 or self.z3_calls >= MAX_Z3_CALLS:
+        budget = Budget(self._domains.algebra, _Z3_COST)
+        if not self._z3 or self.z3_calls >= MAX_Z3_CALLS or budget.is_spent:
             return "unknown"
         from ..search.z3_backend import find_point
 
@@ -170,6 +205,7 @@ class Pruner:
         expresser = Expresser(total=True)
         granted = [member(symbol.poly, self._domains.values(symbol)) for symbol in symbols]
         search = find_point([expresser.term(formula) for formula in (*granted, *formulas)])
+        budget.spend(_Z3_COST * (8 if search.status == "unknown" else 1))
         if search.point is None:
             return "none" if search.status == "none" else "unknown"
         return {symbol: search.point.get(symbol.payload, 0) for symbol in symbols}

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, negate
-from ..algebra.polynomial import Poly
+from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, negate
+from ..algebra.polynomial import Poly, Verbatim
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
+from ..terms.chains import unchained
 from ..terms.definedness import definedness, totalised
 from ..terms.operations import PARTIAL, TooLargeError
-from ..terms.term import Term, and_, ite, symbols_of
+from ..terms.term import Term, and_, ite, postorder, symbols_of
 from .choices import extreme
 from .comparisons import POSITIVE, compare, lies_in
 from .division import remainder
@@ -18,6 +19,8 @@ from .new_facts import assume
 from .simplifier import COMPARISONS, MAX_DEPTH, build, simplify, simplify_formula
 
 _TOO_DEEP: Any = "too deep"
+_MAX_PARTED = 4
+_CHAIN_COST = 5000
 
 
 class Translator:
@@ -29,6 +32,7 @@ class Translator:
         self._done: dict[Term, Any] = {}  # those that may not be
         self._applied: dict[tuple[Any, ...], Any] = {}  # traces compute the same few sizes over and over
         self._defined: dict[Term, Term] = {}
+        self._written: dict[Term, Verbatim] = {}
 
     def copy(self) -> "Translator":
         other = Translator(self.facts.copy())
@@ -47,12 +51,17 @@ class Translator:
         """Adds a condition to the facts, and says whether it may have told them anything."""
         formula = self._walk(term, self._sure)
         if formula is not None:
-            return self._add(self._verbatim(term) if formula is _TOO_DEEP else formula, origins)
+            return self._add(self._in_parts(term) if formula is _TOO_DEEP else formula, origins)
         # First that it is defined, so that its divisions simplify.
         news = self._add(self.translate(self.definedness(term)), origins)
         news |= self._add(self.translate(term), origins)
         self._mark_defined(term)
         return news
+
+    def assume_as_written(self, term: Term, origins: Origins) -> None:
+        """For a condition whose normal form reads worse than it does."""
+        self._add(self.translate(self.definedness(term)), origins)
+        self._add(self._verbatim(term), origins)
 
     def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each comes with its origin. Most repeat a comparison that is settled, which is found without a walk."""
@@ -93,10 +102,10 @@ class Translator:
                 self._sure[term] = self._done[term]
                 stack += term.args[:1] if term.op in ("and", "or", "ite") else term.args
 
-    def translate(self, root: Term) -> Any:
+    def translate(self, root: Term, nesting: int = 0) -> Any:
         """A formula for a condition, else a polynomial."""
         result = self._walk(root, self._done if root.partial else self._sure)
-        return self._verbatim(root) if result is _TOO_DEEP else result
+        return self._in_parts(root, nesting) if result is _TOO_DEEP else result
 
     def _walk(self, term: Term, done: dict[Term, Any]) -> Any:
         """Translates into `_done`, or into `_sure`: then the result is None at a step that may be undefined."""
@@ -163,11 +172,27 @@ class Translator:
             return _TOO_DEEP
         return _TOO_DEEP if result.depth > MAX_DEPTH else result
 
+    def _in_parts(self, root: Term, nesting: int = 0) -> Any:
+        """For a term that is too deep: as little of it as possible is left as written."""
+        if root.op in ("not", "and", "or") and nesting < _MAX_PARTED:
+            parts = [self.translate(arg, nesting + 1) for arg in root.args]
+            whole = negate(parts[0]) if root.op == "not" else junction(root.op == "and", parts)
+            if whole.depth <= MAX_DEPTH:
+                return whole
+        elif nesting < _MAX_PARTED and (plain := unchained(root)) is not None:
+            self.facts.algebra.work += _CHAIN_COST
+            return self.translate(plain, _MAX_PARTED)
+        return self._verbatim(root)
+
     def _verbatim(self, root: Term) -> Any:
         """An atom that is evaluated as written."""
-        algebra, names = self.facts.algebra, tuple(symbols_of(root))
-        term = totalised(ite(root, 1, 0) if root.sort == "bool" else root)
-        atom = algebra.atom("verbatim", tuple(algebra.symbol(name).poly for name in names), term.sort, (term, names))
+        algebra = self.facts.algebra
+        if root not in self._written:
+            total = totalised(ite(root, 1, 0) if root.sort == "bool" else root)
+            self._written[root] = Verbatim(root, total, tuple(symbols_of(root)), sum(1 for _ in postorder((total,))))
+        written = self._written[root]
+        args = tuple(algebra.symbol(name).poly for name in written.names)
+        atom = algebra.atom("verbatim", args, written.total.sort, written)
         return lies_in(self.facts, atom.poly, POSITIVE) if root.sort == "bool" else atom.poly
 
 

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import Any
 
 from ..algebra.factors import divide_exactly, factor
-from ..algebra.formula import Formula, Junction, Member
+from ..algebra.formula import Formula, Junction, Member, exponents
 from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments, remembered
 from ..algebra.polynomial import Atom, Poly
 from ..terms.definedness import totalised
@@ -86,7 +86,8 @@ class Expresser:
             else:
                 assert isinstance(item, Junction)
                 # Parts that cannot be undefined go first, since they are what protects the others.
-                parts = sorted(map(self._express, item.parts), key=lambda part: part.partial)
+                ordered = sorted(item.parts, key=lambda part: (self._express(part).partial, bool(exponents(part))))
+                parts = map(self._express, ordered)
                 term = and_(*parts) if item.every else or_(*parts)
             self._terms[item] = term
         return self._terms[item]
@@ -98,14 +99,19 @@ class Expresser:
         if atom.kind == "group":
             return args[0]
         if atom.kind == "verbatim":
-            term, names = atom.payload
-            return substitute([term], dict(zip(names, args, strict=True)))[0]
+            term = self._as_written(atom)
+            return ite(term, 1, 0) if term.sort == "bool" else term
         if atom.kind == "max" and atom.sort == "int" and atom.args[0] is -atom.args[1]:
             return apply("abs", args[1])
         if atom.kind in ("min", "max") and atom.sort == "int" and args[0].op == "const":
             args.reverse()
         term = apply(atom.kind, *args)
         return ite(term, 1, 0) if OPERATIONS[atom.kind].sort == "bool" else term
+
+    def _as_written(self, atom: Atom) -> Term:
+        written = atom.payload
+        args = dict(zip(written.names, map(self._express, atom.args), strict=True))
+        return substitute([written.total if self._total else written.term], args)[0]
 
     def _with_remainders(self, poly: Poly) -> Poly:
         """`n - d*(n // d)` becomes an atom `n % d` wherever that shortens the polynomial."""
@@ -146,8 +152,7 @@ class Expresser:
 
     def _statement(self, body: Poly, values: IntSet) -> Term:
         atom = body.atom
-        if atom is not None and atom.kind in OPERATIONS and OPERATIONS[atom.kind].sort == "bool":
-            test = apply(atom.kind, *map(self._express, atom.args))
+        if atom is not None and (test := self._test(atom)) is not None:
             return or_(test if 1 in values else False, not_(test) if 0 in values else False)
         if values.period > 1:
             return _in_set(self._express(body), values)
@@ -166,6 +171,13 @@ class Expresser:
         if never_negative and values.segments == between(1, INF).segments:
             return apply("ne", term, 0)
         return _in_set(term, values)
+
+    def _test(self, atom: Atom) -> Term | None:
+        """The condition whose truth an atom is, as 1 or 0."""
+        if atom.kind == "verbatim" and atom.payload.term.sort == "bool" and not self._total:
+            return self._as_written(atom)
+        is_test = atom.kind in OPERATIONS and OPERATIONS[atom.kind].sort == "bool"
+        return apply(atom.kind, *map(self._express, atom.args)) if is_test else None
 
     def _relation(self, left: Poly, right: Poly, values: IntSet) -> list[Term]:
         """`left - right in values` as one comparison between the two, if it is one."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from itertools import pairwise
 
+from ..algebra.budget import Budget
 from ..algebra.formula import atoms_within
 from ..algebra.intset import INF, MAX_PERIOD, NEG_INF, IntSet, Segment, between, from_segments, from_values
 from ..algebra.polynomial import Atom, Poly
@@ -14,6 +15,7 @@ from ..knowledge.rule_set import RuleSet
 from ..terms.operations import TooLargeError
 
 MAX_ENUMERATED = 4096
+_EFFORT = 400_000
 MAX_SEGMENTS = 12  # a set with more reads worse than the statement that it came from
 
 UNIVARIATE: RuleSet[IntSet] = RuleSet("one symbol")
@@ -31,7 +33,14 @@ def solve_for(facts: Facts, x: Atom, body: Poly, values: IntSet) -> IntSet | Non
 
 
 def _as_function(x: Atom, body: Poly) -> Callable[[int], int]:
-    return lambda n: Valuation({x: n}).of(body)
+    budget = Budget(body.algebra, _EFFORT)
+
+    def function(n: int) -> int:
+        if budget.is_spent:
+            raise TooLargeError("too many values to try")
+        return Valuation({x: n}).of(body)
+
+    return function
 
 
 @UNIVARIATE.add

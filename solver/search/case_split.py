@@ -120,7 +120,7 @@ class Decision:
                 if not searching.is_spent and not failing(group, point := nearest_point(domains, start)):
                     return drawn_towards(group, domains, point, near)
         if is_small_box(domains) and not budget.is_spent:
-            return try_every_point(group, domains) or "none"
+            return try_every_point(group, domains, Budget(facts.algebra, EFFORT)) or "none"
         return self._split(facts, symbols, nesting)
 
     def _split(self, facts: Facts, symbols: list[Atom], nesting: int) -> Outcome:

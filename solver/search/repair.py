@@ -169,9 +169,13 @@ def is_small_box(domains: Mapping[Atom, IntSet]) -> bool:
     return math.prod(min(values.size, MAX_BOX + 1) for values in domains.values()) <= MAX_BOX
 
 
-def try_every_point(constraints: Sequence[Formula], domains: Mapping[Atom, IntSet]) -> Assignment | None:
+def try_every_point(
+    constraints: Sequence[Formula], domains: Mapping[Atom, IntSet], budget: Budget
+) -> Assignment | None:
     """None means that there is no such point. Raises `TooLargeError` if it cannot tell."""
     for values in product(*domains.values()):
+        if budget.is_spent:
+            raise TooLargeError("too many points to try")
         point = dict(zip(domains, values, strict=True))
         if all(map(Valuation(point).holds, constraints)):
             return point

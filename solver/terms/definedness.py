@@ -11,12 +11,15 @@ from .operations import DIVISIONS, PARTIAL, Value
 from .term import TRUE, Term, and_, apply, const, ite, ne, not_, or_, postorder, rebuild
 
 FLOAT_LIMIT = 2**1024 - 2**970  # the first integer that rounds to infinity
+_MAX_HARMLESS_STEPS = 8
 
 
 def _domain(op: str, args: tuple[Term, ...]) -> Term:
     """Where one operation is defined, given that its arguments are."""
     first, last = args[0], args[-1]
     if op == "truediv" and first.sort == "int":
+        if _is_moderate(first):
+            return ne(last, 0)
         limit = FLOAT_LIMIT * apply("abs", last)
         return and_(ne(last, 0), first < limit, first > -limit)
     if op in DIVISIONS:
@@ -31,11 +34,34 @@ def _domain(op: str, args: tuple[Term, ...]) -> Term:
         return not_(first < 0)
     if op == "float_pow":
         return or_(not_(apply("isfinite", last if first.op == "const" else first)), _power_domain(first, last))
-    return apply("isfinite", first)
+    return TRUE if _is_moderate(first) else apply("isfinite", first)
 
 
 def _fits_float(integer: Term) -> Term:
-    return and_(integer < FLOAT_LIMIT, integer > -FLOAT_LIMIT)
+    return TRUE if _is_moderate(integer) else and_(integer < FLOAT_LIMIT, integer > -FLOAT_LIMIT)
+
+
+def _is_moderate(term: Term) -> bool:
+    """Whether its form shows that it is within the finite floats' reach wherever it is defined.
+
+    Only the first float step of a chain can then overflow. The greatest float is 2**970 short of `FLOAT_LIMIT`,
+    so adding small constants does no harm.
+    """
+    for _ in range(_MAX_HARMLESS_STEPS):
+        op, args = term.op, term.args
+        if op in ("float", "floor", "ceil", "trunc", "round") or (op == "truediv" and args[0].sort == "int"):
+            return True
+        if op in ("neg", "abs"):
+            term = args[0]
+            continue
+        if op not in ("add", "sub", "mul", "truediv", "floordiv") or (op == "floordiv" and term.sort != "int"):
+            return False
+        term, other = args[::-1] if args[0].op == "const" and op not in DIVISIONS else args
+        if other.op != "const":
+            return False
+        if not (abs(other.value) >= 1 if op in DIVISIONS else abs(other.value) <= (1 if op == "mul" else 2**64)):
+            return False
+    return False
 
 
 def _power_domain(base: Term, exponent: Term) -> Term:

@@ -14,6 +14,7 @@ from .term import Term
 Interval = tuple[Any, Any]
 
 EVERYTHING: Interval = (-math.inf, math.inf)
+_MAX_BITS = 2048  # multiplying longer ends is slow, and tells little
 _EITHER = (False, True)
 _RISING = frozenset({"add", "min", "max", "and", "or"})
 _CONVERSIONS = frozenset({"float", "float32", "floor", "ceil", "trunc", "round"})
@@ -73,7 +74,7 @@ def _interval(term: Term, args: Sequence[Interval]) -> Interval | None:
     if op == "pow" and math.inf not in (high, last[1]):
         is_point = low == high and last[0] == last[1]
         is_monotone = is_point or (low >= 0 and last[0] >= 0 and (low > 0 or last[0] > 0))
-    if not is_monotone:
+    if not is_monotone or any(type(end) is int and end.bit_length() > _MAX_BITS for end in (low, high, *last)):
         return None
     corners = [function(a, b) for a in args[0] for b in last]
     corners = [corner if corner == corner else 0 for corner in corners]  # 0 * inf and inf / inf

@@ -26,8 +26,9 @@ class Operation(NamedTuple):
 
 
 def multiply(a: Any, b: Any) -> Any:
-    product = a * b
-    if isinstance(product, int) and product.bit_length() > MAX_BITS:
+    is_too_large = type(a) is type(b) is int and a and b and a.bit_length() + b.bit_length() > MAX_BITS + 1
+    product = 0 if is_too_large else a * b
+    if is_too_large or (type(product) is int and product.bit_length() > MAX_BITS):
         raise TooLargeError(f"a product has more than {MAX_BITS} bits")
     return product
 

@@ -79,13 +79,26 @@ def _constant(value: Value) -> _Text:
     if isinstance(value, float) and not math.isfinite(value):
         source = repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
     elif isinstance(value, int) and value.bit_length() > 1000:
-        if FLOAT_LIMIT - 1 <= abs(value) <= FLOAT_LIMIT:
-            source = "2**1024 - 2**970" + " - 1" * (FLOAT_LIMIT - abs(value))
-            return (source, _SUM) if value > 0 else (f"-({source})", _SIGN)
+        if short := _by_powers_of_two(abs(value)):
+            return (short, _SUM) if value > 0 else (f"-({short})", _SIGN)
         source = hex(value) if value.bit_length() > 10_000 else repr(value)  # Python limits decimal digits
     else:
         source = repr(value)
     return source, _SIGN if source[0] == "-" else _ATOM
+
+
+def _by_powers_of_two(value: int) -> str | None:
+    """The sizes at which floats overflow have some 309 digits, but are close to a short multiple of a power of two."""
+    for unit, spelled in ((FLOAT_LIMIT, "(2**1024 - 2**970)"), (2**900, "2**900")):
+        times = (value + unit // 2) // unit
+        rest = value - times * unit
+        if abs(rest) < 2**64 and times < 2**256:
+            if unit != FLOAT_LIMIT:
+                zeros = (times & -times).bit_length() - 1
+                times, spelled = times >> zeros, f"2**{900 + zeros}"
+            product = spelled.strip("()") if times == 1 else f"{times} * {spelled}"
+            return product + (f" {'+' if rest > 0 else '-'} {abs(rest)}" if rest else "")
+    return None
 
 
 def _operation(term: Term, texts: dict[Term, _Text]) -> _Text:

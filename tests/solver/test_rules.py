@@ -39,6 +39,7 @@ EXAMPLES = {
     "cancel_factor": (SMALL, "(a*c) // (b*c) > 3"),
     "divide_by_exact_quotient": (SMALL, "a % 4 == 0; a % b == 0; (3*a) // (a // b) > c"),
     "divide_by_a_known_factor": (SMALL, "a * b == 24; 24 // b > c"),
+    "take_out_known_multiples": (SMALL, "a % b == 0; (c % a) % b == c % b"),
     "small_quotient": (POSITIVE, "a // (a + b) < c"),
     "known_order": (NATURAL, "min(a, a + b) > c"),
     "drop_dominated_option": (NATURAL, "max(max(a, b), b + 1) == c"),

@@ -17,6 +17,8 @@ from ..space import conjuncts, simple_range
 from .divisors import congruence, dividing, divisors
 from .intervals import Box, Program
 
+_TOO_LARGE_STEPS = 5000  # about what the long products on the way to that error cost
+
 
 class OutOfBudgetError(Exception):
     pass
@@ -57,6 +59,7 @@ class Condition:
         try:
             return Evaluator(point).holds(self.term)
         except TooLargeError:
+            budget.spend(_TOO_LARGE_STEPS)
             return False
 
 

@@ -1,0 +1,158 @@
+"""The runs of the solver on one trace, which share a budget."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from ..solver import TRUE, Evaluator, Point, Term, and_, symbol, to_python
+from ..solver.reduction.reducer import Needed, Reduced, Reducer
+from ..solver.terms.definedness import definedness
+from ..solver.terms.term import symbols_of
+from .conditions import solver_within
+from .quickxplain import smallest_sufficient
+from .result import Guard
+from .trace import Trace, tensor_part
+from .wide_choices import are_many, is_wide
+
+# One budget covers all that is done for a trace. See `solver/algebra/budget.py` for the unit.
+_EFFORT, _EFFORT_PER_ASSERTION = 5_000_000, 8000
+_SPARE_LENGTH = 80  # characters that an assertion's guards may take beyond twice its own
+
+
+class Attempt(NamedTuple):
+    reducer: Reducer
+    reduced: Reduced
+    guards: list[Guard]  # their witnesses are changes to the valid point
+
+
+class Attempts:
+    def __init__(self, trace: Trace, z3: bool) -> None:
+        self._trace, self._z3, self.z3_calls = trace, z3, 0
+        self._effort = _EFFORT + _EFFORT_PER_ASSERTION * len(trace.assertions)
+        # Strides follow from sizes, and later inputs from earlier ones.
+        symbols = sorted(
+            trace.symbols.values(), key=lambda s: (part := tensor_part(s.name)) is not None and part.kind != "size"
+        )
+        self._domains = {each.name: (each.min, each.max) for each in symbols}
+
+    def shortest(self, example: Point) -> Attempt:
+        """Assertions whose guards turn out much longer than they are get a second try, as they were written."""
+        best = self._attempt(example, ())
+        if swollen := _swollen(self._trace, best):
+            best = min(best, self._attempt(example, swollen), key=_length)
+        if sum(guard.witness is None for guard in best.guards) > len(self._trace.assertions):  # nothing was gained
+            best = min(best, best._replace(guards=list(_as_written(self._trace))), key=_length)
+        return best
+
+    def conflict(self) -> tuple[int, ...]:
+        """A small set of assertions that contradict each other."""
+
+        def contradictory(numbers: Sequence[int]) -> bool:
+            if self._effort <= 0:
+                return False
+            reducer = self._reducer(numbers, (), self._effort // 4, self._z3 and self.z3_calls < 16)
+            outcome, calls = reducer.find_point({})
+            self._count(reducer, calls)
+            return outcome == "none"
+
+        return tuple(smallest_sufficient(range(len(self._trace.assertions)), contradictory))
+
+    def _attempt(self, example: Point, as_written: Collection[int]) -> Attempt:
+        """Wide choices are kept as they stand, where the valid point of all the rest passes them."""
+        assertions, effort = self._trace.assertions, self._effort * 3 // 4
+        numbers = range(len(assertions))
+        wide = {number: each[0] for number, each in enumerate(assertions) if is_wide(each[0])}
+        reducer = self._reducer(
+            [n for n in numbers if n not in wide] if wide else numbers, as_written, effort, self._z3
+        )
+        for number, term in list(wide.items()):
+            if not are_many({reducer.simplify(symbol(name)) for name in symbols_of(term)}):
+                reducer.add([(number, wide.pop(number))])
+        reduced = self._reduced(reducer, example)
+        if wide and reduced.guards is not None:
+            if reduced.point is not None and Evaluator(reduced.point).holds(and_(*wide.values())):
+                reduced = reduced._replace(guards=_with_wide(reduced.guards, reduced.point, wide))
+            else:
+                reducer = self._reducer(numbers, as_written, effort, self._z3)
+                reduced = self._reduced(reducer, example)
+        return Attempt(reducer, reduced, [guard_of(self._trace, needed) for needed in reduced.guards or ()])
+
+    def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
+        reducer = Reducer(self._domains, effort, z3=z3)
+        for stage in _stages(self._trace, [n for n in numbers if n not in as_written] if as_written else numbers):
+            reducer.add(stage)
+        for number in sorted(as_written):
+            reducer.add_as_written(number, self._trace.assertions[number].term)
+        return reducer
+
+    def _reduced(self, reducer: Reducer, example: Point) -> Reduced:
+        reduced = reducer.reduce(example)
+        self._count(reducer, reduced.z3_calls)
+        return reduced
+
+    def _count(self, reducer: Reducer, z3_calls: int) -> None:
+        self._effort -= reducer.work
+        self.z3_calls += z3_calls
+
+
+def guard_of(trace: Trace, needed: Needed) -> Guard:
+    assertions = tuple([trace.assertions[number] for number in sorted(set(needed.origins))])
+    return Guard(needed.term, tuple(dict.fromkeys([each.origin for each in assertions])), needed.witness, assertions)
+
+
+def _with_wide(guards: list[Needed], point: Point, wide: dict[int, Term]) -> list[Needed]:
+    all_wide = and_(*wide.values())
+    checked = [
+        guard if guard.witness and Evaluator(point | guard.witness).holds(all_wide) else guard._replace(witness=None)
+        for guard in guards
+    ]
+    return checked + [Needed(term, (number,), None) for number, term in wide.items()]
+
+
+def _length(attempt: Attempt) -> int:
+    return sum(len(guard.expr) for guard in attempt.guards)
+
+
+def _as_written(trace: Trace) -> Iterator[Guard]:
+    """The assertions in their order, each behind what it takes to be defined and the earlier ones do not give."""
+    solver = solver_within(trace.symbols.values(), (), z3=False)
+    for number, assertion in enumerate(trace.assertions):
+        needed, pending, seen = [], [assertion.term, definedness(assertion.term)], set()
+        while pending:
+            if (term := pending.pop()) in seen:
+                continue
+            seen.add(term)
+            if term.op == "and":
+                pending += reversed(term.args)
+            elif solver.simplify(term) is not TRUE:
+                needed.append(term)
+                solver.assume(term)
+        if needed:
+            yield guard_of(trace, Needed(and_(*needed), (number,), None))
+
+
+def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
+    """The assertions whose share of the guards is much longer than they are."""
+    lengths: Counter[int] = Counter()
+    for guard, needed in zip(attempt.guards, attempt.reduced.guards or (), strict=True):
+        for number in needed.origins:
+            lengths[number] += len(guard.expr) // len(needed.origins)
+    return {
+        number
+        for number, length in lengths.items()
+        if length > _SPARE_LENGTH and length > _SPARE_LENGTH + 2 * len(to_python(trace.assertions[number].term))
+    }
+
+
+def _stages(trace: Trace, numbers: Sequence[int]) -> list[list[tuple[int, Term]]]:
+    """Plain equations go first and plain bounds next, since they make everything else simpler."""
+    equations, bounds, rest = [], [], []
+    assertions = trace.assertions
+    for number in numbers:
+        term = assertions[number][0]
+        args = term.args[0].args if term.op == "not" else term.args
+        if len(args) != 2 or args[0].args or args[1].args:
+            rest.append((number, term))
+        else:
+            (equations if term.op == "eq" else bounds).append((number, term))
+    return [equations, bounds, rest]
