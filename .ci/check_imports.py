@@ -18,6 +18,7 @@ LAYERS = {
     "shapegate.guards.contracts": (
         "ties space specification file boxes usual values check contract builder summary questions"
     ),
+    "shapegate.guards.verification": "checker search claims comparison checks",
     "shapegate.frontends.onnx": "symbolic frame node registry interpreter rules session reader",
     "shapegate.app": "errors server store gate api cli",
 }

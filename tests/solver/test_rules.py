@@ -8,7 +8,7 @@ from random_traces import random_trace
 from rule_audit import CLAIMS, audit, recording
 
 from shapegate.frontends import parse
-from shapegate.guards import minimize
+from shapegate.guards import minimize, verify
 from shapegate.solver.knowledge.bounds import ATOM_BOUNDS, bounds
 from shapegate.solver.knowledge.rule_set import RULE_SETS
 from shapegate.solver.knowledge.signs import SIGN_RULES
@@ -81,9 +81,13 @@ EXAMPLES = {
 }
 
 
-def minimize_example(limits, assertions):
+def example_trace(limits, assertions):
     symbols = {name: dict(zip(("min", "max"), limits, strict=True)) for name in re.findall(r"\b[a-d]\b", assertions)}
-    minimize(parse(json.dumps({"symbols": symbols, "asserts": assertions.split("; ")})), z3=False)
+    return parse(json.dumps({"symbols": symbols, "asserts": assertions.split("; ")}))
+
+
+def minimize_example(limits, assertions):
+    minimize(example_trace(limits, assertions), z3=False)
 
 
 def test_every_rule_has_a_statement_an_example_and_a_meaning():
@@ -145,7 +149,7 @@ def quotients_are_smaller(facts, atom):
         (BY_CONSTANT, split_a_sum, (NATURAL, "(a + b) // 4 > c")),
         (BY_POLYNOMIAL, small_dividends_vanish, (AROUND_ZERO, "a < 3; b > 3; a // b < c")),
         (OPAQUE, floats_are_exact, ((59, 240), "math.floor(a * (120 / a)) >= b")),
-        (ATOM_BOUNDS, quotients_are_smaller, ((-12, 3), "a // b < c")),
+        (ATOM_BOUNDS, quotients_are_smaller, ((-12, 3), "a // b <= 3")),
         (SIGN_RULES, products_are_natural, (ANY, "a * b >= 0")),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
@@ -158,6 +162,8 @@ def test_a_wrong_rule_is_caught(family, rule, example, monkeypatch):
     with recording(limit=4) as uses:
         minimize_example(*example)
     assert "unsound" in {audit(use) for use in uses[rule.__name__]}
+    trace = example_trace(*example)
+    assert verify(trace, minimize(trace)).verdict == "wrong"
 
 
 def test_what_z3_cannot_decide_is_not_called_sound():

@@ -6,13 +6,15 @@ from dataclasses import replace
 import click
 
 from ....frontends.result_file import assumed_trace, find_report, read_result
-from ....guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Fault, Verification, verify
+from ....guards.verification.checks import DEFAULT_BUDGET, DEFAULT_SAMPLES, Verification, verify
+from ....guards.verification.comparison import Fault
+from ....guards.verification.record_file import read_records, records_text
 from ....guards.wording import counted
 from ...errors import Exit
 from ...sources import SourceOptions
 from ..options import json_option, source_options
 from ..reports.results import point_text
-from ..streams import read_bytes, require_one_stdin, show, show_json, source_at
+from ..streams import read_bytes, require_one_stdin, show, show_json, source_at, write_text
 
 _MAX_LISTED = 5
 _EXITS = {"proved": Exit.YES, "wrong": Exit.NO, "sampled": Exit.UNKNOWN}
@@ -33,21 +35,37 @@ _CLAIMS = {
 @click.option(
     "--samples", type=click.IntRange(0), default=DEFAULT_SAMPLES, help="Points to try if something is unproved."
 )
+@click.option("--save-record", metavar="FILE", help="Write the steps of the proof.")
+@click.option("--record", metavar="FILE", help="Replay saved steps, which spares the search for them.")
 @json_option
 @source_options(without=("assume", "strided", "z3"))
-def command(source: str, result_file: str, budget: int, samples: int, as_json: bool, options: SourceOptions) -> None:
-    """Recheck a result of `minimize` by evaluation and z3, without the minimizer's rules.
+def command(
+    source: str,
+    result_file: str,
+    budget: int,
+    samples: int,
+    save_record: str | None,
+    record: str | None,
+    as_json: bool,
+    options: SourceOptions,
+) -> None:
+    """Prove a result of `minimize` right, without the minimizer's rules.
 
     The exit status is 0 if all of it is proved, 1 if it is wrong, and 3 if a part is only sampled.
     """
-    require_one_stdin(source, result_file)
+    require_one_stdin(source, result_file, record)
+    if save_record == "-":
+        raise click.BadParameter("standard output is for the verdict; give a file", param_hint="--save-record")
     trace = options.trace(source_at(source))
     report = find_report(read_bytes(result_file), source)
     trace = assumed_trace(report, trace)
     result = read_result(report, trace)
-    outcome = verify(trace, result, budget=budget, samples=samples)
+    records = None if record is None else read_records(read_bytes(record))
+    outcome = verify(trace, result, budget=budget, samples=samples, records=records)
     if report.get("minimal") and not result.minimal:
         outcome = replace(outcome, faults=[*outcome.faults, Fault("it is called minimal, but a guard has no witness")])
+    if save_record is not None and not outcome.faults:
+        write_text(save_record, records_text(outcome.records))
     if as_json:
         show_json(outcome.to_json())
     else:
@@ -57,6 +75,7 @@ def command(source: str, result_file: str, budget: int, samples: int, as_json: b
 
 
 def _lines(outcome: Verification, guards: int) -> Iterator[str]:
+    yield from outcome.refusals
     if outcome.faults:
         for fault in outcome.faults:
             yield f"wrong: {fault.message}"
@@ -70,7 +89,7 @@ def _lines(outcome: Verification, guards: int) -> Iterator[str]:
             yield f"  only sampled: {'; '.join(unproved[:_MAX_LISTED])}{'; ...' * (len(unproved) > _MAX_LISTED)}"
     if bare := guards - outcome.checks["witnesses"].total:
         yield f"{counted(bare, 'guard')} without a witness may be redundant"
-    cost = counted(outcome.z3_calls, "z3 call")
+    cost = f"{counted(outcome.steps, 'checked step')}, {counted(outcome.z3_calls, 'z3 call')}"
     if outcome.verdict == "proved":
         yield f"proved: the guards admit exactly the inputs that the trace admits ({cost})"
     else:

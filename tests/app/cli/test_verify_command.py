@@ -47,10 +47,25 @@ def test_finds_its_line_among_those_of_minimize(shapegate, trace, verify):
     assert out.splitlines()[-1].startswith("proved:")
 
 
-def test_says_what_is_only_sampled(verify):
-    status, out, _ = verify(REPORT, "--budget", 0)
+def test_says_what_is_only_sampled(trace, verify):
+    trace.write_text(json.dumps({"asserts": ["a**3 + b**3 != c**3 or a * b == 0"]}))
+    status, out, _ = verify({"guards": []}, "--budget", 0)
     assert status == 3
-    assert "only sampled: symbols.n.min; asserts[1]" in out
+    assert "only sampled: asserts[0]" in out
+
+
+def test_a_record_is_saved_and_replayed(trace, verify):
+    record = trace.with_name("record.json")
+    assert verify(REPORT, "--save-record", record)[:2] == verify(REPORT, "--record", record)[:2]
+    saved = record.read_text()
+    assert verify(with_guard(expr="n % 4 == 0", witness={"n": 9}), "--record", record, "--save-record", record)[0] == 1
+    assert record.read_text() == saved
+    record.write_text(saved.replace('"premise"', '"read"'))
+    status, out, _ = verify(REPORT, "--record", record)
+    assert status == 0
+    assert out.startswith("the record for guards is refused: step ")
+    record.write_text(saved[:-9])
+    assert verify(REPORT, "--record", record)[0] == 2
 
 
 def test_json(verify):

@@ -8,6 +8,8 @@ from random_traces import random_trace
 from shapegate.frontends import parse, parse_condition
 from shapegate.guards import Guard, Origin, Result, Tensor, minimize
 from shapegate.guards.result import Stats
+from shapegate.guards.verification.checker.polynomials import Ring
+from shapegate.guards.verification.checker.replay import Record
 from shapegate.guards.verification.checks import verify
 from shapegate.solver import symbol
 
@@ -36,12 +38,23 @@ def check(guards, document=TRACE, outputs=None, conflict=None, **options):
 
 def test_a_right_result_is_proved_even_with_useless_origins():
     outcome = check(GUARDS, outputs={"y": Tensor((symbol("n"),))})
-    assert outcome.verdict == "proved"
+    assert (outcome.verdict, outcome.z3_calls, outcome.refusals) == ("proved", 0, [])
     totals = {name: total for name, (total, _) in outcome.checks.items()}
     assert totals == {"witnesses": 5, "order": 5, "guards": 5, "assertions": 6, "outputs": 1}
 
 
-def test_without_z3_it_is_only_sampled():
+@pytest.fixture
+def no_search(monkeypatch):
+    monkeypatch.setattr("shapegate.guards.verification.checks.find_record", lambda *_: Record(Ring(), []))
+
+
+def test_z3_proves_what_no_record_does(no_search):
+    outcome = check(GUARDS)
+    assert (outcome.verdict, outcome.steps) == ("proved", 0)
+    assert outcome.z3_calls > 0
+
+
+def test_with_neither_it_is_only_sampled(no_search):
     outcome = check(GUARDS, budget=0)
     assert (outcome.verdict, outcome.z3_calls) == ("sampled", 0)
     assert "asserts[0]" in outcome.checks["assertions"].unproved
@@ -119,7 +132,7 @@ def test_a_substituted_equation_keeps_its_undefined_points():
 @pytest.mark.parametrize(
     ("side", "verdicts"), [("(h + 1) // 2", ["proved"]), ("(h + 1) // 2 + h // 100000", ["wrong", "sampled"])]
 )
-def test_subterms_are_merged_only_once_they_are_proved_equal(side, verdicts):
+def test_sizes_that_agree_up_to_100000_are_not_taken_for_equal(side, verdicts):
     document = {
         "symbols": {name: {"min": 3, "example": 64} for name in "nhw"},
         "asserts": ["256 * n * ((h - 1) // 2 + 1) * (((w - 1) // 2 + 1 - 1) // 1 + 1) < 2147483647"],
@@ -138,11 +151,12 @@ def test_random_results_pass_and_fail_without_a_needed_guard():
         document, _ = random_trace(seed)
         trace = parse(json.dumps(document))
         result = minimize(trace, z3=False)
-        assert verify(trace, result, budget=10, samples=50).faults == [], seed
+        outcome = verify(trace, result, budget=2, samples=50)
+        assert (outcome.faults, outcome.refusals) == ([], []), seed
         needed = [guard for guard in result.guards if guard.witness is not None and result.conflict is None]
         if needed:
             rest = [replace(guard, witness=None) for guard in result.guards if guard is not needed[-1]]
-            outcome = verify(trace, replace(result, guards=rest), budget=20, samples=200)
+            outcome = verify(trace, replace(result, guards=rest), budget=2, samples=200)
             assert outcome.verdict != "proved", seed
             source = conjunction(conditions_of(document).values())
             assert not any(value_of(source, fault.point) for fault in outcome.faults), seed

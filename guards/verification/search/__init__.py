@@ -1,0 +1,1 @@
+"""Finds records for the checker. Nothing here is trusted: a mistake can only lose a proof."""

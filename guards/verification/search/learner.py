@@ -1,0 +1,122 @@
+"""Files facts where the other parts find them, and refutes a supposition by cases."""
+
+from collections import deque
+
+from ..checker.polynomials import Poly
+from .families import degree, split
+from .ledger import Ledger
+from .simplifier import Simplifier
+
+MAX_ROUNDS = 8
+MAX_SPLITS = 6  # within each other
+
+
+class Learner:
+    def __init__(self, ledger: Ledger, outer: "Learner | None" = None) -> None:
+        self.ledger, self._ring, self._families = ledger, ledger.ring, ledger.families
+        self.simplifier = Simplifier(ledger, outer and outer.simplifier)
+        self._own_facts: dict[int, tuple[Poly, ...]] = dict(outer._own_facts) if outer else {}  # by root
+        self._links: frozenset[Poly] = outer._links if outer else frozenset()  # equations that solved for a quotient
+        self._queue: deque[Poly] = deque()
+
+    def learn(self, fact: Poly) -> None:
+        self._queue.append(fact)
+        while self._queue and not self.ledger.is_absurd and self.ledger.effort.spend(1):
+            fact = self._queue.popleft()
+            self._file(self.ledger.tightened(self.ledger.carry(fact, self.simplifier.simplified(fact))))
+        self._queue.clear()
+
+    def settle(self) -> None:
+        """A relation may have come before the facts that simplify it."""
+        ledger = self.ledger
+        for _ in range(MAX_ROUNDS):
+            version = ledger.version
+            for fact in list(ledger.relations):
+                if fact not in self._links and self.simplifier.simplified(fact) is not fact:
+                    ledger.relations.pop(fact, None)
+                    self.learn(fact)
+            if ledger.version == version:
+                break
+
+    def prove(self, p: Poly, splits: int = MAX_SPLITS) -> bool:
+        """By showing that its opposite is absurd."""
+        if not self.ledger.holds(p) and self.ledger.effort.left > 0:
+            inner = Learner(self.ledger.supposing(~p), self)
+            inner.learn(~p)
+            if inner._refute(set(self.ledger.relations), self._sources(p), splits):
+                self.ledger.conclude(inner.ledger)
+        return self.ledger.holds(p)
+
+    def _refute(self, old: set[Poly], sources: set[int], splits: int) -> bool:
+        ledger = self.ledger
+        self.settle()
+        near = [fact for fact in reversed(ledger.relations) if fact not in old or sources & self._sources(fact)]
+        for fact in near:
+            if not ledger.is_absurd and self.simplifier.prove(~fact, 2):
+                ledger.combine(self._ring.minus_one, (self._ring.one, fact), (self._ring.one, ~fact))
+        tests = [variable for fact in near for variable in fact.variables if self._families.is_test(variable)]
+        if ledger.is_absurd or not tests or not splits:
+            return ledger.is_absurd
+        [case] = self._ring.variables[tests[0]].args
+        if not self.prove(case, splits - 1):
+            return False
+        self.learn(case)
+        return self._refute(old, sources, splits - 1)
+
+    def _sources(self, p: Poly) -> set[int]:
+        return set[int]().union(*[self._families[variable].sources for variable in p.variables])
+
+    def _file(self, fact: Poly) -> None:
+        ledger, root = self.ledger, self._families.root(fact)
+        if fact.is_constant or fact in ledger.relations or ledger.is_absurd:
+            return
+        if root is not None and root not in self.simplifier.solved and ledger.narrow(root, fact):
+            self._own_facts[root] = (*self._own_facts.get(root, ()), fact)
+            return
+        ledger.version += 1
+        if self._force_tests(fact):
+            self._queue.append(fact)
+        elif not (ledger.holds(-fact) and self._solve(fact)):
+            ledger.relations[fact] = None
+
+    def _force_tests(self, fact: Poly) -> bool:
+        """In a sum of tests, one may be needed even if all the others help."""
+        if degree(fact) > 1 or not all(map(self._families.is_test, fact.variables)):
+            return False
+        ledger, one = self.ledger, self._ring.one
+        weights = {monomial[0]: c for monomial, c in fact.terms.items() if monomial}
+        most = fact.constant + sum(c for c in weights.values() if c > 0)
+        slack = {test: (self._ring.number(abs(c)), ledger.bound(test, -c) or one) for test, c in weights.items()}
+        forced = [test for test, c in weights.items() if abs(c) > most and test not in ledger.values]
+        for test in forced:
+            others = [product for other, product in slack.items() if other != test]
+            ledger.combine(-slack[test][1], (one, fact), *others, scale=abs(weights[test]))
+            [p] = self._ring.variables[test].args
+            ledger.write(("test", p), side := p if weights[test] > 0 else ~p)
+            ledger.values[test] = self._ring.number(int(weights[test] > 0))
+            self._queue.append(side)
+        return bool(forced)
+
+    def _solve(self, zero: Poly) -> bool:
+        """Gives a value to a variable of an equation. A symbol is best, and a late one."""
+        ledger, variables = self.ledger, self._ring.variables
+        for number in sorted(zero.variables, key=lambda number: (variables[number].depth, -number)):
+            coefficient, rest = split(zero, number)
+            is_unit = coefficient.is_constant and abs(coefficient.constant) == 1
+            if (
+                not is_unit
+                or self._families.is_test(number)
+                or number in self._sources(rest)
+                or number in ledger.values
+            ):
+                continue
+            ledger.values[number] = rest * -coefficient.constant
+            if variables[number].kind == "free":
+                self.simplifier.solved.add(number)
+                self._queue += self._own_facts.get(number, ())
+            else:
+                self._queue += filter(None, (ledger.bound(number, sign) for sign in (1, -1)))
+                self._links |= {zero, -zero}
+                ledger.relations |= {zero: None, -zero: None}
+            return True
+        return False

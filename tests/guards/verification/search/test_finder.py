@@ -1,0 +1,27 @@
+import pytest
+
+from shapegate.frontends import parse
+from shapegate.guards.verification.checker.replay import Goal, replay
+from shapegate.guards.verification.search.finder import find_record
+
+# Premises, a goal that follows from them, and one like it that does not.
+CASES = {
+    "residues": ("h % 4 in (0, 3)", "(h + 1) // 2 == 2 * ((h + 3) // 4)", "(h + 1) // 2 == 2 * (h // 4)"),
+    "negative constant divisors": ("n >= 1", "n // -2 == -((n + 1) // 2)", "n // -2 == -(n // 2)"),
+    "related products": (
+        "h >= 1; w >= 1; ((h + 3) // 4) * w <= 1000",
+        "h * w <= 4000",
+        "h * w <= 3999",
+    ),
+    "exact quotients": ("a >= 1; b >= 1; s == a * b", "s // a == b and s % b == 0", "s // (a + 1) == b"),
+    "short circuits": ("n >= 0", "n == 0 or 0 % n == 0", "0 % n == 0 or n == 0"),
+    "cases": ("a == 1 or a == b; b >= 1", "max(a, b) == b", "min(a, b) == 1"),
+    "contradictions": ("a > b; b > c", "not c > a", "c > a"),
+}
+
+
+@pytest.mark.parametrize(("given", "true", "false"), CASES.values(), ids=CASES)
+def test_it_proves_what_follows_and_no_more(given, true, false):
+    *premises, true, false = (a.term for a in parse("\n".join([*given.split("; "), true, false])).assertions)
+    goals = [Goal(true, len(premises)), Goal(false, len(premises))]
+    assert replay(premises, goals, find_record(premises, goals, (), {})) == {0}
