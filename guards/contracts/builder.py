@@ -20,6 +20,7 @@ from .blame import attributed, known_to_fail, premises_of
 from .boxes.intervals import holds_throughout
 from .check.messages import origins_text
 from .contract import Contract
+from .equations import as_authors_write
 from .space import Rule, domain, with_dtypes_narrowed
 from .usual.sizes import Sizer
 
@@ -70,7 +71,7 @@ def contract_and_result(
     }
     int64 = {name: domain(slot) for slot, term in slots_of(inputs, integers).items() if (name := term.value) in symbols}
     needed = [g for g in result.guards if g.witness is not None or not holds_throughout(g.term, int64)]
-    guards = tuple(attributed(bound, needed))
+    guards = tuple(as_authors_write(bound, attributed(bound, needed)))
     impossible = [f"no dtype suits {shown_name(name)}" for name, tensor in inputs.items() if tensor.dtypes == set()]
     strays = [f"{shown_name(name)} is in no tensor, so requests must give it too" for name in integers if inputs]
     contract = Contract(
