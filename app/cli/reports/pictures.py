@@ -51,14 +51,16 @@ def _figure(shapes: ShapeMap, caption: list[str]) -> Any:
     palette = ListedColormap(colours)
     axes.imshow(codes, palette, vmin=0, vmax=len(colours) - 1, origin="lower", aspect="auto", interpolation="none")
     axes.spines[:].set_visible(False)
-    _label(axes.xaxis, shapes.columns)
-    _label(axes.yaxis, shapes.rows) if shapes.rows else axes.set_yticks([])
+    _label(axes.xaxis, shapes.columns, shapes.names)
+    _label(axes.yaxis, shapes.rows, shapes.names) if shapes.rows else axes.set_yticks([])
     axes.set_title("\n".join(textwrap.fill(_printable(line), 100) for line in caption), loc="left", size=9, pad=10)
 
     admitted = height * width - sum(reason.cells for reason in shapes.reasons)
     entries = {0: f"admitted ({admitted:,} of {height * width:,})"}
     for number in named:
-        entries[colour_of[number]] = textwrap.fill(_printable(f"breaks {shapes.reasons[number].rule}"), 44, max_lines=4)
+        entries[colour_of[number]] = textwrap.fill(
+            _printable(f"breaks {shapes.names[shapes.reasons[number].rule]}"), 44, max_lines=4
+        )
     if len(shapes.reasons) > len(named):
         entries[len(colours) - 1] = "breaks another rule"
     handles = [Patch(facecolor=colours[code], label=text) for code, text in entries.items()]
@@ -66,13 +68,13 @@ def _figure(shapes: ShapeMap, caption: list[str]) -> Any:
     return figure
 
 
-def _label(drawn: Any, axis: MapAxis) -> None:
+def _label(drawn: Any, axis: MapAxis, names: dict[str, str]) -> None:
     """Ticks are placed by cell, since a float cannot hold every size."""
     most = 8 if len(str(axis.max)) <= 5 else 3
     step = 1 << ((axis.max - axis.min) // most).bit_length()
     sizes = range(-(-axis.min // step) * step, axis.max + 1, step)
     drawn.set_ticks([size - axis.min for size in sizes], [str(size) for size in sizes])
-    drawn.set_label_text(_printable(axis.axis))
+    drawn.set_label_text(_printable(names[axis.axis]))
 
 
 def _printable(text: str) -> str:

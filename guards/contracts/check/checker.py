@@ -76,6 +76,10 @@ class Checker:
     def problem(self) -> Problem:
         return self._remedies.problem
 
+    def rules_under_settings(self, inputs: Mapping[str, Any]) -> list[Rule]:
+        """What the flags and the like that a request gives demand of its sizes."""
+        return self._remedies.rules_under(self._deferred.settings(inputs) if self._deferred else ())
+
     def omitted(self, reading: Reading) -> list[str]:
         return self._remedies.omitted(reading)
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ....solver import Point, Term
+from ....solver import Point
 from ....solver.terms.term import substitute, symbols_of
 from ...conditions import Status
 from ..boxes.parts import Budget
 from ..boxes.problem import Problem
-from ..space import Request
+from ..space import Request, Rule
 from ..specification import Specification
 from .deferred_checks import DeferredChecks
 from .request import Reading
@@ -50,11 +50,16 @@ class Remedies:
         return remedy._replace(suggestion=suggester.point(meant, held, Budget(budget)) or remedy.nearest)
 
     def _searches(self, settings: Settings) -> tuple[Problem, Suggester]:
-        space, problem = self._space, self.problem
-        if settings:
-            checks: list[Term] = substitute([check.term for check in self._contract.deferred], dict(settings))
-            problem = Problem.of(space, [check for check in checks if space.slots.keys() >= set(symbols_of(check))])
-        return problem, Suggester(space, problem.terms)
+        problem = (
+            Problem.of(self._space, [rule.term for rule in self.rules_under(settings)]) if settings else self.problem
+        )
+        return problem, Suggester(self._space, problem.terms)
+
+    def rules_under(self, settings: Settings) -> list[Rule]:
+        checks = self._contract.deferred if settings else ()
+        terms = substitute([check.term for check in checks], dict(settings))
+        rules = [check._replace(term=term) for check, term in zip(checks, terms, strict=True)]
+        return [rule for rule in rules if self._space.slots.keys() >= set(symbols_of(rule.term))]
 
     def omitted(self, reading: Reading) -> list[str]:
         """The variables of optional inputs that a request left out. An answer must not change them."""

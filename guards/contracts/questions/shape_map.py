@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ....solver import Evaluator, Point, Term, TooLargeError, and_, apply, const, eq, ite, symbol
-from ....solver.terms.definedness import definedness
-from ....solver.terms.term import postorder, substitute, symbols_of
+from ....solver import Evaluator, Point, Term, apply, symbol
+from ....solver.terms.term import substitute, symbols_of
 from ...errors import InputError, LimitError
 from ...slots import MAX_SIZE, Slot, contiguous_strides
 from ...trace import Origin
 from ..boxes.grid import first_failures
-from ..boxes.intervals import Box, Program
-from ..check.messages import holds
+from ..boxes.intervals import Box
 from ..check.request import read_request
 from ..contract import Contract
 from ..space import Request, Rule, Space
 from .examples import example_request
 from .finder import listed
+from .following import followers, is_size, stays_within
 from .region import Region, Scope
 
 MAX_SIDE = 2048
@@ -55,6 +54,7 @@ class ShapeMap:
     reasons: list[Reason]
     follows: list[str]  # other sizes that change with the axes
     inputs: Request  # the request of the first cell
+    names: dict[str, str]  # each axis and rule in the words of the model's author
 
     def to_json(self) -> dict[str, Any]:
         axes = {"rows": self.rows and self.rows._asdict(), "columns": self.columns._asdict()}
@@ -73,7 +73,8 @@ def shape_map(
     """The verdicts as one axis varies, or two: rows and then columns. By default they are the last two that vary.
 
     All else is as in `inputs`, which is by default a valid request. With `follow`, a size or stride changes with these
-    axes if an equation or a shared name ties it to them, and `inputs` keeps that tie.
+    axes if an equation, a shared name or a sum ties it to them, and `inputs` keeps that tie. Of its values, only flags
+    and the like count.
     """
     space = contract.space
     given = example_request(contract, z3) if inputs is None else inputs
@@ -88,15 +89,15 @@ def shape_map(
     dense = [name for name, tensor in space.inputs.items() if tensor.strides and not _has_strides(given.get(name))]
     strides = _contiguous(space, dense)
     held = {*strides, *contract.checker.problem.pinned} if follow else set(space.slots)
-    moved = _followers(space, names, point, held, box)
-    follows = [space.labels[name] for name in moved if _is_size(space, name)]
+    moved = followers(space, names, point, held, box)
+    follows = [space.labels[name] for name in moved if is_size(space, name)]
     strides = dict(zip(strides, substitute(strides.values(), moved), strict=True))
     strides = {name: term for name, term in strides.items() if not windows.keys().isdisjoint(symbols_of(term))}
 
-    rules = space.rules.copy()
+    rules = [*space.rules, *contract.checker.rules_under_settings(given)]
     terms = substitute([rule.term for rule in rules], moved | strides)
     for name, stride in strides.items():
-        if not _stays_within(stride, space.domains[name], box):
+        if not stays_within(stride, space.domains[name], box):
             rules.append(Rule(symbol(name) <= MAX_SIZE, _STRIDE_LIMIT))
             terms.append(stride <= MAX_SIZE)
     failures = first_failures(terms, point, windows)
@@ -121,11 +122,9 @@ def shape_map(
         [Reason(space.text(rules[n].term), rules[n].origins, guards.get(n), counts[n]) for n in used],
         follows,
         request,
+        {space.labels[name]: space.names[name] for name in names}
+        | {space.text(rules[n].term): space.named_text(rules[n].term) for n in used},
     )
-
-
-def _is_size(space: Space, name: str) -> bool:
-    return space.slots[name].kind in ("size", "integer")
 
 
 def _has_strides(entry: Any) -> bool:
@@ -136,16 +135,25 @@ def _chosen_axes(contract: Contract, axes: Iterable[str]) -> list[str]:
     space, pinned = contract.space, contract.checker.problem.pinned
     names = [axis.value for text in listed(axes) for axis in space.references.axes(text)]
     if not names:
-        candidates = [*map(space.shape, space.inputs), list(space.integers.values())]
-        varying = [[name for name in group if name not in pinned] for group in candidates]
-        names = max(varying, key=lambda group: min(len(group), 2))[-2:] or max(candidates, key=bool)[-2:]
+        names = _usual_axes(space, pinned)
         if not names:
             raise InputError("there is nothing to map: no input has an axis")
     if len(names) > 2 or len(set(names)) < len(names):
         raise InputError("a map has one axis, or two different ones, such as x:2,3")
-    if not all(_is_size(space, name) for name in names):
+    if not all(is_size(space, name) for name in names):
         raise InputError("a map's axes are sizes, not strides or offsets")
     return names
+
+
+def _usual_axes(space: Space, pinned: Point) -> list[str]:
+    """The last two that vary in one input. Two that add up, as a decoder's past and new tokens do, come first."""
+    leader = space.ties.leader
+    candidates = [*map(space.shape, space.inputs), list(space.integers.values())]
+    varying = [list(dict.fromkeys(leader[name] for name in group if name not in pinned)) for group in candidates]
+    names = max(varying, key=lambda group: min(len(group), 2))[-2:] or max(candidates, key=bool)[-2:]
+    summed = [part for total in space.ties.totals.values() if names[-1] in total.parts for part in total.parts]
+    others = [name for name in summed if name not in names and name not in pinned]
+    return [others[0], names[-1]] if others else names
 
 
 def _windows(
@@ -158,9 +166,10 @@ def _windows(
         raise InputError(f"{space.labels[name]} has a range, but is not an axis of the map")
     ends = {axis.value: ends for text, ends in ranges.items() for axis in space.references.axes(text)}
     reach = max(abs(point[name]) for name in names)
-    side = next((side for side in (64, 128, 256) if 2 * reach <= side), 512)
     windows = {}
     for name in names:
+        is_slight = 64 * abs(point[name]) <= reach  # as a batch is beside a length
+        side = next((side for side in (64, 128, 256) if 2 * (point[name] if is_slight else reach) <= side), 512)
         (least, most), (low, high) = space.domains[name], ends.get(name, (None, None))
         bound = problem.part_of[name].within(space.domains)[name][1] if name in problem.part_of else point[name]
         if low is None and high is None and 0 <= point[name] <= bound + 2 + bound // 8 and 0 <= bound <= 1024:
@@ -184,60 +193,3 @@ def _contiguous(space: Space, tensors: list[str]) -> dict[str, Term]:
         strides = contiguous_strides([apply("max", symbol(size), 1) for size in space.shape(name)])
         found |= {space.variables[Slot(name, "stride", axis)]: stride for axis, stride in enumerate(strides)}
     return found
-
-
-def _followers(space: Space, axes: list[str], point: Point, held: set[str], box: Box) -> dict[str, Term]:
-    """Each variable that follows, in terms of those that do not. It stays put where it would not be a size."""
-    evaluator = Evaluator(point)
-    first: dict[str, Term] = {}
-    namesakes = [
-        eq(first.setdefault(label, symbol(variable)), symbol(variable))
-        for name, tensor in space.inputs.items()
-        for label, variable in zip(tensor.dim_names or (), space.shape(name), strict=False)
-        if label
-    ]
-    equations = [
-        (subject.value, meaning, set(symbols_of(meaning)))
-        for term in postorder([*(rule.term for rule in space.rules), *namesakes])
-        if term.op == "eq" and holds(evaluator, term)
-        for subject, meaning in (term.args, term.args[::-1])
-        if subject.op == "symbol" and subject.value not in held and meaning.sort == "int"
-    ]
-    moving, chosen = set(axes), {}
-    while True:
-        count = len(chosen)
-        for name, meaning, used in equations:
-            from_sizes = not _is_size(space, name) or all(_is_size(space, other) for other in used)
-            if name not in moving and from_sizes and not moving.isdisjoint(used) and name not in _reach(used, chosen):
-                moving.add(name)
-                chosen[name] = meaning, used
-        if len(chosen) == count:
-            break
-
-    moved: dict[str, Term] = {}
-    for name in sorted(chosen, key=lambda name: len(_reach(chosen[name][1], chosen))):
-        try:
-            [term] = substitute([chosen[name][0]], moved)
-            if not _stays_within(term, space.domains[name], box):
-                if Program(term).bounds(box) is None:
-                    continue  # it may be too large to compute
-                low, high = space.domains[name]
-                term = ite(and_(definedness(term), const(low) <= term, term <= high), term, point[name])
-        except TooLargeError:
-            continue
-        moved[name] = term
-    return moved
-
-
-def _reach(names: set[str], chosen: Mapping[str, tuple[Term, set[str]]]) -> set[str]:
-    reached, stack = set(), list(names)
-    while stack:
-        if (name := stack.pop()) not in reached:
-            reached.add(name)
-            stack += chosen[name][1] if name in chosen else ()
-    return reached
-
-
-def _stays_within(term: Term, domain: tuple[int, int], box: Box) -> bool:
-    bounds = None if term.partial else Program(term).bounds(box)
-    return bounds is not None and domain[0] <= bounds[0] and bounds[1] <= domain[1]
