@@ -135,16 +135,16 @@ def _contract_at(path: str, document: Any) -> Contract:
         raise type(error)(error.message, path=f"{path}.{error.path}" if error.path else path) from None
 
 
-def _ask(kind: str, body: bytes, z3: bool) -> dict[str, Any]:
+def answer_in_body(question: type[Question], body: bytes, z3: bool) -> dict[str, Any]:
     document = parse_json(body)
     contract = _contract_at("contract", validated(_WithContract, document).contract)
     del document["contract"]
-    return validated(QUESTIONS[kind], document).answer(contract, z3)
+    return validated(question, document).answer(contract, z3)
 
 
 def _question_route(kind: str) -> Callable[..., Any]:
     async def route(body: RawBody, workers: WorkerPool, z3: Z3Query = True) -> Response:
-        return json_response(await workers.run(_ask, kind, body, z3))
+        return json_response(await workers.run(answer_in_body, QUESTIONS[kind], body, z3))
 
     return route
 

@@ -1,5 +1,6 @@
 """The page's files, and the bundled examples. Routes under /page serve the page alone, and may change with it."""
 
+import json
 from pathlib import Path as FilePath
 from typing import Annotated, Any
 
@@ -10,10 +11,13 @@ from ...guards import InputError
 from ...guards.contracts import Contract
 from ...guards.contracts.questions.examples import witness
 from ...guards.digests import Abridged, digest_of
+from ...guards.json_places import located
 from ..errors import NotFoundError
 from ..sources import SourceOptions, is_contract
 from .common import ERROR_RESPONSES, RawBody, SourceBody, TraceQuery, WorkerPool, json_response
-from .overviews import assumption_effects, contract_overview, source_overview
+from .contracts import answer_in_body
+from .overviews import contract_overview, source_overview
+from .trials import FormQuestion, assumption_effects
 
 router = APIRouter(responses=ERROR_RESPONSES)
 
@@ -75,12 +79,33 @@ async def overview(
 
 
 def _overview(body: bytes, options: SourceOptions) -> dict[str, Any]:
-    return contract_overview(Contract.parse(body), options.z3) if is_contract(body) else source_overview(body, options)
+    try:
+        if is_contract(body):
+            return contract_overview(Contract.parse(body), options.z3)
+        return source_overview(body, options)
+    except InputError as error:
+        raise (_with_line(error, body) if error.path and not error.line else error) from None
+
+
+def _with_line(error: InputError, body: bytes) -> InputError:
+    """The page marks a mistake in a contract too, and in JSON of one line."""
+    try:
+        json.loads(text := body.decode("utf-8-sig"), parse_int=str)
+    except (ValueError, RecursionError):
+        return error
+    return located(error, text)
+
+
+@router.post("/page/check", include_in_schema=False)
+async def check_form(body: RawBody, workers: WorkerPool) -> Response:
+    return json_response(await workers.run(answer_in_body, FormQuestion, body, True))
 
 
 @router.post("/page/assumptions", include_in_schema=False)
-async def assumptions(body: SourceBody, workers: WorkerPool, options: TraceQuery) -> Response:
-    return json_response(await workers.run(assumption_effects, body, options))
+async def assumptions(
+    body: SourceBody, workers: WorkerPool, options: TraceQuery, weigh: Annotated[list[str], Query()]
+) -> Response:
+    return json_response(await workers.run(assumption_effects, body, options, weigh))
 
 
 @router.post("/page/witness", include_in_schema=False)

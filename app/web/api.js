@@ -3,6 +3,8 @@
 import { $, onSubmit } from "./dom.js";
 
 const TOKEN = "shapegate-token";
+const EITHER_TOKEN = "Enter its read token or its write token.";
+const NO_ANSWER = "The server did not answer. Is it still running?";
 let asking = null;
 
 /** Sizes reach 2**63, so one that a float would round becomes a BigInt. */
@@ -19,8 +21,16 @@ function stringify(value) {
   return `{${Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}:${stringify(item)}`)}}`;
 }
 
+const authorized = (token) => (token ? { Authorization: `Bearer ${token}` } : {});
+
+function showTokenButton() {
+  $("token-change").hidden = false;
+  $("token-change").textContent = sessionStorage.getItem(TOKEN) ? "Change token" : "Sign in";
+}
+
 /** Whether the user gave one. Requests that are refused together share the question. */
 function askForToken(reason) {
+  showTokenButton();
   asking ??= new Promise((resolve) => {
     const dialog = $("token-dialog");
     $("token-reason").textContent = `${reason} It is kept until this tab closes.`;
@@ -34,32 +44,43 @@ function askForToken(reason) {
   return asking;
 }
 
-onSubmit("token-form", () => {
-  sessionStorage.setItem(TOKEN, $("token").value.trim());
-  $("token-change").hidden = false;
+// A token is tried before it takes the place of one that works.
+onSubmit("token-form", async () => {
+  const token = $("token").value.trim();
+  const response = await fetch("v1/examples", { headers: authorized(token) }).catch(() => null);
+  if (!response?.ok) {
+    $("token-reason").textContent = response ? "That token was not accepted." : NO_ANSWER;
+    return $("token").select();
+  }
+  sessionStorage.setItem(TOKEN, token);
+  showTokenButton();
   $("token-dialog").close("given");
 });
-$("token-change").hidden = !sessionStorage.getItem(TOKEN);
-$("token-change").onclick = () => askForToken("Enter its read token or its write token.");
+$("token-cancel").onclick = () => $("token-dialog").close();
+if (sessionStorage.getItem(TOKEN)) showTokenButton();
 
-/** The response. A failure is thrown, with the `line` and `column` that the service gave. */
+export function onSignIn(action) {
+  $("token-change").onclick = async () => (await askForToken(EITHER_TOKEN)) && action();
+}
+
+/** The response. A failure is thrown, with its `line` and `column`, and whether it `mayPass` at another try. */
 export async function send(path, options = {}) {
+  const failure = (message, more) => Object.assign(new Error(message), more);
   for (;;) {
     const token = sessionStorage.getItem(TOKEN);
-    const headers = token ? { Authorization: `Bearer ${token}` } : {};
-    const response = await fetch(path, { method: options.body ? "POST" : "GET", headers, ...options }).catch(
-      (error) => {
-        throw options.signal?.aborted ? error : new Error("The server did not answer. Is it still running?");
-      },
-    );
+    const request = { method: options.body ? "POST" : "GET", headers: authorized(token), ...options };
+    const response = await fetch(path, request).catch((error) => {
+      throw options.signal?.aborted ? error : failure(NO_ANSWER, { mayPass: true });
+    });
     if (response.ok) return response;
-    if (response.status === 401 || response.status === 403) {
-      const wrong = token ? "That token was not accepted." : "Enter its read token or its write token.";
-      const reason = response.status === 403 ? "Saving needs the write token." : wrong;
+    const needsWriting = response.status === 403 && token && request.method === "PUT";
+    if (response.status === 401 || needsWriting) {
+      const reason = needsWriting ? "Saving needs the write token." : EITHER_TOKEN;
       if (sessionStorage.getItem(TOKEN) !== token || (await askForToken(reason))) continue;
+      throw failure(needsWriting ? "it needs the write token." : "This server needs a token.", { mayPass: true });
     }
-    const failure = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-    throw Object.assign(new Error(failure.error), { line: failure.line, column: failure.column });
+    const { error, line, column } = await response.json().catch(() => ({}));
+    throw failure(error ?? `The server answered ${response.status}.`, { line, column, mayPass: response.status > 500 });
   }
 }
 
@@ -70,8 +91,8 @@ export async function json(path, options = {}) {
 }
 
 /** A question on a contract, whose text goes through untouched. */
-export function ask(kind, contract, question, signal) {
-  return json(`v1/${kind}`, { body: `{"contract":${contract},${stringify(question).slice(1)}`, signal });
+export function ask(path, contract, question, signal) {
+  return json(path, { body: `{"contract":${contract},${stringify(question).slice(1)}`, signal });
 }
 
 /** Work of which only the latest counts. Its `element` is marked busy meanwhile. */

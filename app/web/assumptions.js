@@ -1,8 +1,9 @@
 // Assumptions as switches, each with what it saves and what it gives up.
 
 import { Latest, json } from "./api.js";
-import { $, counted, el, fill, onSubmit, say } from "./dom.js";
-import { changesText, withoutLayouts } from "./shapes.js";
+import { $, button, counted, el, fill, inPageWords, onSubmit, say } from "./dom.js";
+import { requestText } from "./shapes.js";
+import { bind, note, work } from "./work.js";
 
 const MEANINGS = new Map([
   ["contiguous", "Strides are those of a new tensor"],
@@ -11,29 +12,38 @@ const MEANINGS = new Map([
   ["duck", "Sizes that are equal in the example stay equal"],
   ["named-dims", "Axes that share a name are equal"],
 ]);
+const MAX_WEIGHED_UNASKED = 1500; // assertions: weighing finds the guards twice for each switch
 
 const weighing = new Latest($("switches"), (error) => {
   for (const effect of $("switches").querySelectorAll(".effect")) fill(effect, `Not weighed: ${error.message}`);
 });
 
 /** `assume` takes the whole new list, and shows the page again if it can be assumed. */
-export function showAssumptions({ switches, assumptions, axes, example }, bytes, query, assume) {
+export function showAssumptions(overview, bytes, query, assume) {
+  const { switches, assumptions, axes, stats } = overview;
   const focused = document.activeElement.closest("#switches") && document.activeElement.value;
   say($("assume-error"));
+  weighing.cancel();
   $("assume-form").hidden = !switches;
   if (!switches) {
-    weighing.cancel();
     const made = assumptions.length
       ? `This contract assumes ${assumptions.join("; ")}.`
       : "This contract assumes nothing.";
     return fill($("switches"), el("p.hint", `${made} To change that, open its source.`));
   }
-  $("condition").value = "";
+  const typed = [...new Set([...(work().conditions ?? []), ...assumptions])].filter((text) => !switches.includes(text));
+  note({ assumptions, conditions: typed });
+  bind($("condition"), "condition");
   $("condition").placeholder = `A condition, such as ${axes[0]?.label ?? "n"} <= 32`;
-  onSubmit("assume-form", () => assume([...assumptions, $("condition").value]));
+  onSubmit("assume-form", async () => {
+    const text = $("condition").value;
+    if ((await assume([...assumptions, text])) && $("condition").value === text)
+      note({ condition: ($("condition").value = "") });
+  });
 
-  const effects = new Map(switches.map((text) => [text, el("span.effect.hint", "Weighing…")]));
-  const boxes = switches.map((value) =>
+  const offered = [...switches, ...typed];
+  const effects = new Map(offered.map((text) => [text, el("span.effect.hint")]));
+  const boxes = offered.map((value) =>
     el("input", { type: "checkbox", role: "switch", value, checked: assumptions.includes(value) }),
   );
   let changes = 0;
@@ -43,49 +53,39 @@ export function showAssumptions({ switches, assumptions, axes, example }, bytes,
     // If it was made, these boxes have been replaced.
     if (change === changes) for (const box of boxes) box.checked = assumptions.includes(box.value);
   };
-  fill(
-    $("switches"),
-    boxes.map((box) =>
-      el(
-        "label.switch",
-        { onchange },
-        box,
-        el("span", el("b", box.value), " ", MEANINGS.get(box.value)),
-        effects.get(box.value),
-      ),
-    ),
-  );
+  const switchNode = (box) => {
+    const forget = () => {
+      note({ conditions: work().conditions.filter((text) => text !== box.value) });
+      node.remove();
+    };
+    const removal = typed.includes(box.value) && !box.checked && button("Remove", forget, ".link");
+    const title = el("span", el("b", box.value), " ", MEANINGS.get(box.value), removal);
+    const node = el("label.switch", { onchange }, box, title, effects.get(box.value));
+    return node;
+  };
+  const weigh = () =>
+    weighing.run(async (signal) => {
+      offer.remove();
+      for (const effect of effects.values()) fill(effect, "Weighing…");
+      const path = `page/assumptions?${query}&${new URLSearchParams(offered.map((text) => ["weigh", text]))}`;
+      for (const effect of await json(path, { body: bytes, signal }))
+        fill(effects.get(effect.assumption), effectNodes(effect, overview.inputs));
+    });
+  const offer = button("Show what each saves and gives up", weigh, ".link");
+  fill($("switches"), boxes.map(switchNode), offer);
   boxes.find((box) => box.value === focused)?.focus();
-
-  weighing.run(async (signal) => {
-    for (const effect of await json(`page/assumptions?${query}`, { body: bytes, signal })) {
-      fill(effects.get(effect.assumption), effectNodes(effect, example));
-    }
-  });
+  if (stats.asserts <= MAX_WEIGHED_UNASKED) weigh();
 }
 
-function effectNodes({ assumption, saves, status, inputs, changes }, example) {
+function effectNodes({ error, saves, status, request }, families) {
+  if (error) return inPageWords(error);
   if (saves === null) return "Leaves no valid input";
   const saving =
     saves === 0 ? "Saves no guard" : `${saves > 0 ? "Saves" : "Adds"} ${counted(Math.abs(saves), "guard")}`;
-  const lost = inputs && Object.keys(inputs).length ? inputs : changes;
-  const isOnLayout = /contiguous|stride|storage_offset/.test(assumption);
   const cost = { none: "gives up nothing", unknown: "what it gives up is unknown" }[status];
   return [
     saves > 0 ? el("b.yes", saving) : saving,
     ", and ",
-    cost ?? ["gives up ", el("code", changesText((isOnLayout ? plain : withoutLayouts)(lost), example))],
+    cost ?? ["gives up requests such as ", el("code", requestText(request, families))],
   ];
-}
-
-/** Without the layouts that go without saying. */
-function plain(request) {
-  const isContiguous = ({ shape, strides = [], storage_offset: offset }) =>
-    !offset &&
-    strides.every(
-      (stride, axis) => stride == shape.slice(axis + 1).reduce((product, size) => product * BigInt(size || 1), 1n),
-    );
-  return Object.fromEntries(
-    Object.entries(request).map(([name, entry]) => [name, entry.shape && isContiguous(entry) ? entry.shape : entry]),
-  );
 }

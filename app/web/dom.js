@@ -28,6 +28,29 @@ export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const button = (text, onclick, kind = "") => el(`button${kind}`, { type: "button", onclick }, text);
 
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+// The service's messages are written for the command line too.
+const CONTROLS = [
+  [/(?:supply it: )?--rank (\S+=N)/g, "$1 in the field Ranks"],
+  [/--dtype (\S+=[A-Z]+)/g, "$1 in the field Dtypes"],
+  [/--allow-empty/g, "the option “ONNX axes may be 0”"],
+  [/--as-written/g, "the option “ONNX graph as written”"],
+  [/Use --strided.*/g, "Switch contiguous off"],
+  [/a contract made with --strided takes others/g, "with it off, other layouts may be admitted"],
+  [/--assume/g, "Assume"],
+  [/--range|a range for it/g, "a range under Ranges"],
+  [/--opt/g, "the shape in Try a shape"],
+];
+export const inPageWords = (text) => CONTROLS.reduce((said, [flag, control]) => said.replace(flag, control), text);
+
+/** Makes a change above a node that is being touched, and scrolls so that the node does not move. */
+export function inPlace(node, change) {
+  const top = node && node.getBoundingClientRect().top;
+  change();
+  if (node) scrollBy(0, node.getBoundingClientRect().top - top);
+}
+
 export function onSubmit(id, action) {
   $(id).onsubmit = (event) => {
     event.preventDefault();

@@ -1,9 +1,9 @@
-// The guards by tensor, and the outputs' formulas.
+// The inputs, the guards and the outputs. The model's rules come first, and the rest is folded away.
 
 import { json } from "./api.js";
-import { $, button, counted, el, fill, firstOf, folded } from "./dom.js";
-import { changesText } from "./shapes.js";
-import { originNodes } from "./source.js";
+import { $, button, counted, el, fill, firstOf, folded, inPageWords } from "./dom.js";
+import { requestText } from "./shapes.js";
+import { originNodes, showOptions } from "./source.js";
 import { tryRequest } from "./trying.js";
 
 const NO_WITNESS = {
@@ -11,81 +11,73 @@ const NO_WITNESS = {
   unknown: "The search for an input that only this guard refuses gave up.",
 };
 
-const shapeText = ({ shape, dtype }) => (shape ? `[${shape.join(", ")}]` : "any rank") + (dtype ? ` ${dtype}` : "");
+const tensorNode = ({ name, form }) => el("p.pair", el("b", name), el("code", form));
 
 export function showGuards(overview) {
-  const inputs = new Map(overview.inputs.map((input) => [input.name, input]));
-  const rules = [...overview.declared, ...overview.guards.map((guard, index) => ({ ...guard, index }))];
-  const groups = [...Map.groupBy(rules, (rule) => JSON.stringify(rule.tensors)).values()];
-  const position = new Map([...inputs.keys()].map((name, index) => [name, index]));
-  const order = ([{ tensors }]) => (tensors.length === 1 ? position.get(tensors[0]) : inputs.size + tensors.length);
-  groups.sort((a, b) => order(a) - order(b));
-
+  const { inputs, rules, values, layout, restated, deferred, definitions, assumptions } = overview;
+  const limits = overview.limits.filter(({ assumption, lines }) => {
+    return assumption !== "contiguous" || lines.length > 0 || assumptions.includes(assumption); // ONNX has no strides
+  });
+  const isOnnx = overview.stats && ["model", "partial"].includes(overview.basis);
   const render = (rule) => ruleNode(overview, rule);
-  const groupNode = (group) => {
-    const [{ tensors }] = group;
-    const kindOf = (rule) => {
-      if (rule.assumption) return "assumed limit";
-      return rule.index === undefined ? "declared limit" : rule.layout ? "layout guard" : "guard";
-    };
-    const kinds = Map.groupBy(group, kindOf);
-    const tucked = (kind) =>
-      kinds.has(kind) && folded(".more", counted(kinds.get(kind).length, kind), () => kinds.get(kind).map(render));
-    const shape = tensors.length === 1 && el("span.hint", ` ${shapeText(inputs.get(tensors[0]))}`);
-    return el(
-      "div.group",
-      inputs.size > 0 && el("h3", tensors.join(", ") || "Integers", shape),
-      firstOf(kinds.get("guard") ?? [], 20, "guard", render),
-      tucked("layout guard"),
-      tucked("declared limit"),
-      tucked("assumed limit"),
-    );
-  };
+  const tucked = (lines, summary) => lines.length > 0 && folded(".more", summary, () => lines.map(render));
+  const limitNode = ({ assumption, remark, lines }) => [
+    el("p.limit", el("b", assumption), remark && el("span.hint", ` ${inPageWords(remark)}`)),
+    firstOf(lines, 4, "limit", render),
+  ];
+  fill($("inputs"), firstOf(inputs, 8, "input", tensorNode));
   fill(
     $("guards"),
-    overview.guards.length === 0 && el("p.hint", "None: the declared shapes say it all."),
-    firstOf(groups, 8, "group", groupNode),
-    overview.values.length > 0 && el("div.group", el("h3", "Values"), firstOf(overview.values, 8, "guard", render)),
-    overview.deferred.length > 0 &&
-      folded(".more", `${counted(overview.deferred.length, "check")} left to run time`, () =>
-        overview.deferred.map(render),
-      ),
+    rules.length + values.length === 0 && el("p.hint", "The model asks for nothing but these shapes."),
+    firstOf(rules, 10, "guard", render),
+    firstOf(values, 8, "guard", render),
+    firstOf(Object.entries(definitions), 3, "name", ([name, meaning]) =>
+      el("p.hint", "where ", el("code", `${name} = ${meaning}`)),
+    ),
+    tucked(restated, `${counted(restated.length, "guard")} that the above already ${restated[1] ? "say" : "says"}`),
+    tucked(layout, counted(layout.length, "layout guard")),
+    tucked(deferred, `${counted(deferred.length, "check")} left to run time`),
+    limits.length > 0 &&
+      folded(".more", `Assumed, and not the model's: ${limits.map((limit) => limit.assumption).join(", ")}`, () => [
+        limits.map(limitNode),
+        isOnnx && el("p.limit", button("Options that lift our defaults", showOptions, ".link")),
+      ]),
   );
 }
 
+/** The end of a node's path, and its operator unless that says the same. */
+function briefly(name) {
+  const [, node, operator] = name.match(/([^/]{1,80}) \((\w+)\)$/) ?? [];
+  return node ? (node.includes(operator) ? node : `${node} (${operator})`) : name;
+}
+
 function ruleNode(overview, rule) {
-  const isGuard = rule.index !== undefined;
-  const summary = [
-    el("code", rule.expr),
-    el("span.hint", rule.from[0]?.name, rule.origins > 1 && ` +${rule.origins - 1}`),
-  ];
+  const isGuard = rule.guard !== null;
+  const origin = rule.from[0] && briefly(rule.from[0].name);
+  const summary = [el("code", rule.expr), el("span.hint", origin, rule.origins > 1 && ` +${rule.origins - 1}`)];
   return folded(isGuard ? ".rule.guard" : ".rule", summary, () => [
     rule.from.length > 0 && el("h4", "Comes from"),
     el(
       "ul",
       rule.from.map((origin) =>
-        el(
-          "li",
-          originNodes(origin, Boolean(overview.stats)),
-          origin.expr && el("code", { title: origin.expr }, origin.expr),
-        ),
+        el("li", originNodes(origin, Boolean(overview.stats)), origin.expr && el("code", origin.expr)),
       ),
       rule.origins > rule.from.length && el("li", `and ${rule.origins - rule.from.length} more`),
     ),
-    isGuard && witnessNode(overview, rule.index),
+    isGuard && witnessNode(overview, rule.guard),
   ]);
 }
 
-function witnessNode({ contract, example }, guard) {
+function witnessNode(overview, guard) {
   const node = el("div.witness", el("p.hint", "Looking for an input that only this guard refuses…"));
-  json(`page/witness?guard=${guard}`, { body: contract }).then(
+  json(`page/witness?guard=${guard}`, { body: overview.contract }).then(
     ({ status, inputs }) => {
       if (!inputs) return fill(node, el("p.hint", NO_WITNESS[status]));
       const trial = button("Try it", () => tryRequest(inputs, { reveals: true }));
       fill(
         node,
         el("h4", "Only this guard refuses"),
-        el("p.row.spread", el("code", changesText(inputs, example)), trial),
+        el("p.row.spread", el("code", requestText(inputs, overview.inputs)), trial),
       );
     },
     (error) => fill(node, el("p.problem", error.message)),
@@ -93,14 +85,13 @@ function witnessNode({ contract, example }, guard) {
   return node;
 }
 
-export function showOutputs({ outputs, data_dependent: unknowns }) {
-  const bounded = ({ name, min, max }) => [min, name, max].filter((part) => part !== null).join(" <= ");
+export function showOutputs({ outputs, run_time_sizes: unknowns }) {
   $("outputs-card").hidden = outputs.length === 0;
   fill(
     $("outputs"),
-    firstOf(outputs, 6, "output", (output) => el("p.pair", el("b", output.name), el("code", shapeText(output)))),
+    firstOf(outputs, 6, "output", tensorNode),
     firstOf(unknowns, 4, "size", (size) =>
-      el("p.hint", "Known only at run time: ", el("code", bounded(size)), ", from ", originNodes(size.from)),
+      el("p.hint", "Known only at run time: ", el("code", size.expr), ", from ", originNodes(size.from[0])),
     ),
   );
 }

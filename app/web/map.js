@@ -2,8 +2,8 @@
 
 import { Latest, ask } from "./api.js";
 import { $, el, fill, number, onSubmit, say } from "./dom.js";
-import { colourNames, paint, placeRing, showTicks } from "./painting.js";
-import { sizeOf } from "./shapes.js";
+import { cellUnder, colourNames, nearestCell, paint, placeRing, showTicks } from "./painting.js";
+import { readRange, sizeOf } from "./shapes.js";
 
 const SIDES = ["rows", "columns"];
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [1, 0], ArrowDown: [-1, 0] };
@@ -13,11 +13,9 @@ let overview, onChoose, inputs;
 let drawn = null; // the answer, and the `question` that it answers
 let cursor = null; // a row and a column
 
-const drawing = new Latest($("map-body"), (error) => {
-  say($("map-error"), error.message);
-  $("map-body").hidden = true;
-});
-const choosing = new Latest($("readout"), (error) => say($("map-error"), error.message));
+const complain = (error) => say($("map-error"), error.message); // the last picture stays
+const drawing = new Latest($("map-body"), complain);
+const choosing = new Latest($("readout"), complain);
 
 const axisAt = (side) => overview.axes[$(side).value];
 const isMapped = (side) => axisAt(side) !== undefined;
@@ -25,53 +23,60 @@ const rangeField = (side) => $(`${side}-range`);
 
 export function resetMap(shown, keepsView, choose) {
   const isSame = keepsView && JSON.stringify(shown.axes) === JSON.stringify(overview.axes);
-  [overview, onChoose, drawn, cursor] = [shown, choose, null, null];
+  [overview, onChoose, inputs, drawn, cursor] = [shown, choose, shown.example, null, null];
   drawing.cancel();
   choosing.cancel();
   $("map").hidden = overview.axes.length === 0;
   say($("map-error"));
   if (isSame) return;
-  const options = () => overview.axes.map((axis, index) => new Option(axis.label, index));
+  const options = () => overview.axes.map((axis, index) => new Option(shortened(axis.label), index));
+  $("map-form").classList.toggle("stacked", overview.axes.some(({ label }) => label.length > 15));
   fill($("rows"), new Option("none", ""), options());
   fill($("columns"), options()).selectedIndex = -1; // the service chooses
   for (const side of SIDES) rangeField(side).value = "";
   $("follow").checked = $("map-body").hidden = true;
 }
 
-/** Follows the form. A range that no longer shows the request moves to it. */
+/** A menu would cut off the end, which tells the axes apart. */
+const shortened = (label) => (label.length > 22 ? `${label.slice(0, 7)}…${label.slice(-14)}` : label);
+
+/** Follows the form, unless it has no request. A range that no longer shows the request moves to it. */
 export function moveMap(request, redraws) {
-  inputs = request;
-  if (overview.axes.length === 0) return;
+  if (overview.axes.length === 0 || (drawn && !request)) return;
+  inputs = request ?? inputs;
   if (!redraws) return showMarker();
   for (const side of SIDES.filter((side) => drawn?.[side] && isMapped(side))) {
     const size = sizeOf(inputs, axisAt(side));
     const [min, max] = [BigInt(drawn[side].min), BigInt(drawn[side].max)];
-    if (size < min || size > max) centre(side, max - min + 1n);
+    if (size < min || size > max) centre(side, size, max - min + 1n);
   }
   draw();
 }
 
-function centre(side, width) {
-  const size = sizeOf(inputs, axisAt(side));
+function centre(side, size, width) {
   const low = size >= 0n && size < width ? 0n : size - width / 2n;
   const high = low + width - 1n;
   rangeField(side).value = high > MAX_SIZE ? `${MAX_SIZE - width + 1n}..${MAX_SIZE}` : `${low}..${high}`;
 }
 
-function readRange(side) {
-  const ends = rangeField(side).value.match(/^\s*(-?\d+)?\s*(?:(?:\.{2,3}|[-–:,]|to|\s)\s*(-?\d+)?\s*)?$/);
-  if (!ends) throw new Error("Write a range as 0..511.");
-  return ends.slice(1).map((end) => (end === undefined ? null : BigInt(end)));
+const rangeOf = (side) => readRange(rangeField(side).value, axisAt(side).label);
+
+/** It keeps the request in view, or else the middle of the range that was typed. */
+function zoom(side, width) {
+  const size = sizeOf(inputs, axisAt(side));
+  const [low, high] = rangeOf(side).map((end) => end ?? size);
+  centre(side, low <= size && size <= high ? size : (low + high + 1n) / 2n, width);
 }
 
-function draw() {
+function draw(width) {
   drawing.run(async (signal) => {
     const sides = isMapped("columns") ? SIDES.filter(isMapped) : [];
+    if (width) for (const side of sides) zoom(side, width);
     const axes = sides.map((side) => axisAt(side).id);
-    const ranges = Object.fromEntries(sides.map((side) => [axisAt(side).id, readRange(side)]));
+    const ranges = Object.fromEntries(sides.map((side) => [axisAt(side).id, rangeOf(side)]));
     const question = { axes, ranges, inputs, follow: $("follow").checked };
     const typed = SIDES.map((side) => rangeField(side).value);
-    drawn = { ...(await ask("map", overview.contract, question, signal)), question };
+    drawn = { ...(await ask("v1/map", overview.contract, question, signal)), question };
     SIDES.forEach((side, index) => {
       const axis = drawn[side];
       $(side).value = axis ? overview.axes.indexOf(drawnAxis(side)) : "";
@@ -79,8 +84,17 @@ function draw() {
       const isBeingEdited = rangeField(side).value !== typed[index];
       if (!isBeingEdited && text !== typed[index]) rangeField(side).value = text;
     });
-    show();
+    if (sides.length === 0 && isTooFine()) draw(128n);
+    else show();
   });
+}
+
+/** Whether a line through the request has so many stripes that they would blur. */
+function isTooFine() {
+  const [row, column] = cellOfRequest() ?? [0, 0];
+  const stripes = (line) => line.filter((cell, index) => cell === null && line[index + 1] !== null).length;
+  const lines = [drawn.cells[row], drawn.cells.map((each) => each[column])];
+  return lines.some((line) => line.length > 128 && stripes(line) > 48);
 }
 
 function show() {
@@ -89,7 +103,8 @@ function show() {
   $("map-body").hidden = false;
   rangeField("rows").hidden = !rows;
   $("plot").classList.toggle("strip", !rows);
-  for (const zoom of $("zoom").children) zoom.ariaPressed = String(Number(zoom.value) === cells[0].length);
+  const widths = rows ? [cells.length, cells[0].length] : [cells[0].length];
+  for (const each of $("zoom").children) each.ariaPressed = String(widths.every((width) => width == each.value));
 
   const total = cells.length * cells[0].length;
   const admitted = reasons.reduce((left, reason) => left - reason.cells, total);
@@ -98,18 +113,24 @@ function show() {
   fill(
     $("legend"),
     entry("valid", `${number(admitted)} of ${number(total)} admitted`),
-    reasons.map(
-      (reason, index) => colours[index] !== "other" && entry(colours[index], "breaks ", el("code", reason.rule)),
-    ),
+    reasons.map((reason, index) => colours[index] !== "other" && entry(colours[index], "breaks ", ruleNode(reason))),
     colours.includes("other") && entry("other", "breaks another rule"),
   );
-  const named = follows.slice(0, 3).join(", ") + (follows.length > 3 ? ` and ${follows.length - 3} more` : "");
-  $("follows").textContent = `Change tied sizes with the axes${named && `: ${named}`}`;
+  const places = new Set(follows.map((place) => place.replace(/\.shape\[\d+\]$/, "")));
+  const moving = overview.inputs.filter(({ members }) => members.some((name) => places.has(name)));
+  const named = moving.map(({ name }) => name).join(", ");
+  $("follows").textContent = `Move tied sizes with the axes${named && `, in ${named}`}`;
   $("follow-control").hidden = follows.length === 0 && $("follow").checked;
   showTicks(drawn);
   paint(drawn);
   showMarker();
-  point(cursor && nearestCell(cursor));
+  point(cursor && nearestCell(drawn, cursor));
+}
+
+/** A guard that only says that some setting of the flags will do is long, and the list of guards says it better. */
+function ruleNode({ rule, guard }) {
+  const isOnSettings = rule.includes(" or ") && overview.restated.some((line) => line.guard === guard);
+  return isOnSettings ? "a guard whatever the values are" : el("code", drawn.names[rule]);
 }
 
 function cellOfRequest() {
@@ -118,7 +139,7 @@ function cellOfRequest() {
   return drawn.cells[row]?.[column] === undefined ? null : [row, column];
 }
 
-const drawnAxis = (side) => overview.axes.find(({ label }) => label === drawn[side].axis);
+const drawnAxis = (side) => overview.axes.find(({ label }) => label === drawn.names[drawn[side].axis]);
 const showMarker = () => drawn && placeRing($("marker"), drawn, cellOfRequest());
 
 /** The axes of a cell, each with its size there. */
@@ -133,7 +154,7 @@ function point(cell) {
   if (!cell)
     return fill(
       $("readout"),
-      el("span.hint", "Point at a cell to see why it fails, and click to try it. The ring is your shape."),
+      el("span.hint", "Choose a cell to try it, and to see why it fails. The ring is your shape."),
     );
   const reason = drawn.reasons[drawn.cells[cell[0]][cell[1]]];
   fill(
@@ -148,7 +169,7 @@ function point(cell) {
       ? el(
           "span",
           el("b.no", "breaks "),
-          el("code", reason.rule),
+          ruleNode(reason),
           reason.from[0] && el("span.hint", ` (${reason.from[0].name})`),
         )
       : el("b.yes", "admitted"),
@@ -160,30 +181,19 @@ function choose(cell) {
   const sizes = sizesAt(cell);
   const ranges = Object.fromEntries(sizes.map(([axis, size]) => [axis.id, [size, size]]));
   const question = { ...drawn.question, axes: sizes.map(([axis]) => axis.id), ranges };
-  choosing.run(async (signal) => onChoose((await ask("map", overview.contract, question, signal)).inputs));
+  choosing.run(async (signal) => onChoose((await ask("v1/map", overview.contract, question, signal)).inputs));
 }
 
-function nearestCell([row, column]) {
-  const within = (place, count) => Math.min(Math.max(Math.floor(place), 0), count - 1);
-  return [within(row, drawn.cells.length), within(column, drawn.cells[0].length)];
-}
-
-function cellUnder(event) {
-  const { left, bottom, width, height } = $("cells").getBoundingClientRect();
-  const [up, across] = [(bottom - event.clientY) / height, (event.clientX - left) / width];
-  return nearestCell([up * drawn.cells.length, across * drawn.cells[0].length]);
-}
-
-$("cells").onpointermove = $("cells").onpointerdown = (event) => drawn && point(cellUnder(event));
+$("cells").onpointermove = $("cells").onpointerdown = (event) => drawn && point(cellUnder(drawn, event));
 $("cells").onpointerleave = (event) => drawn && event.pointerType === "mouse" && point(null);
-$("cells").onblur = () => drawn && point(null);
-$("cells").onclick = (event) => drawn && choose(cursor ?? cellUnder(event));
+$("cells").onpointercancel = $("cells").onblur = () => drawn && point(null);
+$("cells").onclick = (event) => drawn && choose(cursor ?? cellUnder(drawn, event));
 $("cells").onkeydown = (event) => {
   if (!drawn || !(event.key in ARROWS || event.key === "Enter" || event.key === " ")) return;
   event.preventDefault();
   const from = cursor ?? cellOfRequest() ?? [0, 0];
   if (!(event.key in ARROWS)) return choose(from);
-  point(nearestCell(from.map((place, index) => place + ARROWS[event.key][index] * (event.shiftKey ? 16 : 1))));
+  point(nearestCell(drawn, from.map((place, index) => place + ARROWS[event.key][index] * (event.shiftKey ? 16 : 1))));
 };
 
 for (const [side, other] of [SIDES, SIDES.toReversed()]) {
@@ -198,15 +208,10 @@ for (const [side, other] of [SIDES, SIDES.toReversed()]) {
     }
     draw();
   };
-  rangeField(side).onchange = draw;
+  rangeField(side).onchange = () => draw();
 }
-for (const zoom of $("zoom").children) {
-  zoom.onclick = () => {
-    for (const side of SIDES.filter(isMapped)) centre(side, BigInt(zoom.value));
-    draw();
-  };
-}
-$("follow").onchange = draw;
+for (const each of $("zoom").children) each.onclick = () => draw(BigInt(each.value));
+$("follow").onchange = () => draw();
 onSubmit("map-form", () => {});
 
 const repaint = () => drawn && paint(drawn);

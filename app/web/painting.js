@@ -3,7 +3,8 @@
 import { $, el, fill } from "./dom.js";
 
 const TINTS = 6;
-const SPARSE = 0.03; // below this share, admitted cells are drawn large enough to be seen
+const SPARSE = 0.03; // below this share, admitted cells are drawn as dots
+const DOT = 3; // pixels: large enough to be seen
 
 /** For each reason, the name of its colour in style.css. The commonest get the calmest. */
 export function colourNames(reasons) {
@@ -40,9 +41,8 @@ export function paint({ cells, reasons }) {
   context.imageSmoothingQuality = "high";
   context.drawImage(exact, 0, 0, canvas.width, canvas.height);
 
-  const least = 3 * devicePixelRatio;
-  const share = 1 - reasons.reduce((sum, reason) => sum + reason.cells, 0) / (rows * columns);
-  if (share > SPARSE || Math.min(width, height) >= least) return;
+  const least = DOT * devicePixelRatio;
+  if (!isSparse({ cells, reasons }) || Math.min(width, height) >= least) return;
   const [dotWidth, dotHeight] = [Math.max(width, least), Math.max(height, least)];
   context.fillStyle = colour("valid");
   cells.forEach((row, y) => {
@@ -51,6 +51,32 @@ export function paint({ cells, reasons }) {
       context.fillRect(Math.round(left), Math.round(top), Math.ceil(dotWidth), Math.ceil(dotHeight));
     }
   });
+}
+
+const isSparse = ({ cells, reasons }) =>
+  reasons.reduce((sum, reason) => sum + reason.cells, 0) >= (1 - SPARSE) * cells.length * cells[0].length;
+
+/** The cell at a pointer. An admitted one that is drawn there, or within a finger's reach, comes first. */
+export function cellUnder(drawn, { clientX, clientY, pointerType }) {
+  const { left, bottom, width, height } = $("cells").getBoundingClientRect();
+  const counts = [drawn.cells.length, drawn.cells[0].length];
+  const sides = [height / counts[0], width / counts[1]];
+  const place = [(bottom - clientY) / sides[0], (clientX - left) / sides[1]];
+  const slack = pointerType === "touch" ? 8 : isSparse(drawn) ? 1.5 : 0.5;
+  const [rows, columns] = place.map((at, axis) => {
+    const reach = (Math.max(sides[axis], isSparse(drawn) ? DOT : 0) / 2 + slack) / sides[axis];
+    const [first, last] = [Math.ceil(at - 0.5 - reach), Math.floor(at - 0.5 + reach)];
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+  });
+  const distance = (cell) => Math.hypot(...cell.map((at, axis) => (at + 0.5 - place[axis]) * sides[axis]));
+  const near = rows.flatMap((row) => columns.map((column) => [row, column]));
+  const admitted = near.filter(([row, column]) => drawn.cells[row]?.[column] === null);
+  return admitted.sort((a, b) => distance(a) - distance(b))[0] ?? nearestCell(drawn, place);
+}
+
+export function nearestCell({ cells }, [row, column]) {
+  const within = (place, count) => Math.min(Math.max(Math.floor(place), 0), count - 1);
+  return [within(row, cells.length), within(column, cells[0].length)];
 }
 
 const percent = (place, count) => `${(100 * (place + 0.5)) / count}%`;

@@ -1,30 +1,20 @@
-// Where a source comes from: the examples, the registry, the editor or a file. And where in it a fault lies.
+// The editor and its options, pasting and dropping, and where in a source a fault lies.
 
-import { json, send } from "./api.js";
-import { $, button, el, fill, onSubmit, say } from "./dom.js";
+import { $, button, el, inPageWords, onSubmit, say } from "./dom.js";
+import { openFile, openText } from "./library.js";
+import { note, work } from "./work.js";
 
 const MAX_QUOTED = 16 << 20;
 const MAX_EDITABLE = 300_000; // a text area with megabytes in it freezes the browser
+const optionFields = [...$("options").querySelectorAll("input")]; // named as the service's parameters
 let lines = null; // of the source that was last read, unless it is binary
 let editable = ""; // its text, if the editor has it
 
-/** `open` gets a name, a function that gives the bytes, and the address of an example or a stored contract. */
-export function watchSources(open) {
-  const openFile = (file) => file && open(file.name, () => file);
-  const openAddress = () => {
-    const [[kind, name] = []] = new URLSearchParams(location.hash.slice(1));
-    const folder = ["example", "contract"].includes(kind) && `${kind}s`;
-    if (!folder) return false;
-    showEditor(false);
-    const fetched = async (signal) => (await send(`v1/${folder}/${encodeURIComponent(name)}`, { signal })).blob();
-    open(name, fetched, address(kind, name));
-    return true;
-  };
-  addEventListener("hashchange", openAddress);
-  $("library").onchange = () => (location.hash = $("library").value);
+/** `tryPasted` says whether a text was shapes, which are no source. `reopen` reads the source with new options. */
+export function watchEditor(tryPasted, reopen) {
   $("browse").onclick = () => $("file").click();
   $("file").onchange = () => {
-    openFile($("file").files[0]);
+    if ($("file").files[0]) openFile($("file").files[0]);
     $("file").value = "";
   };
   $("paste").onclick = () => {
@@ -32,15 +22,17 @@ export function watchSources(open) {
     $("text").select();
     $("text").focus();
   };
+  $("text").oninput = () => note({ edit: $("text").value === editable ? null : $("text").value });
   $("text").onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("editor").requestSubmit();
   };
+  onSubmit("editor", () => submit(reopen));
   addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
     const isTooLong = event.target === $("text") && text.length > MAX_EDITABLE;
-    if (!text || (event.target.closest?.("input, textarea") && !isTooLong)) return;
+    if (!text.trim() || (event.target.closest?.("input, textarea, dialog") && !isTooLong)) return;
     event.preventDefault();
-    open("pasted text", () => new Blob([text]));
+    if (!tryPasted(text)) openText(text, {});
   });
 
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
@@ -56,53 +48,34 @@ export function watchSources(open) {
     document.body.classList.remove("dropping");
     openFile(event.dataTransfer.files[0]);
   });
-
-  if (!openAddress()) location.replace(address("example", "resnet18.smt2"));
 }
 
-/** Submitting the editor reads its text, or with new options a source that it cannot show. */
-export function watchEditor(open, reopen) {
-  onSubmit("editor", () => {
-    const text = $("text").value;
-    if (text === editable) reopen();
-    else open("pasted text", () => new Blob([text]), null, true);
-  });
+/** An edited text keeps what was typed for it. Another text gets only options that were set just now. */
+function submit(reopen) {
+  const text = $("text").value;
+  const options = Object.fromEntries(optionFields.map((field) => [field.name, valueOf(field)]).filter(([, v]) => v));
+  const areNew = JSON.stringify(options) !== JSON.stringify(work().options ?? {});
+  note({ edit: null });
+  if (text === editable) {
+    note({ options });
+    reopen();
+  } else if (isEditOf(editable, text)) openText(text, { ...work(), options });
+  else openText(text, areNew ? { options } : {});
 }
 
-export const address = (kind, name) => `#${new URLSearchParams({ [kind]: name })}`;
+const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value.trim());
 
-export function showAddress(place) {
-  history.replaceState(null, "", place ?? location.pathname);
-  $("library").value = place ?? "";
-  if ($("library").selectedIndex < 0) $("library").selectedIndex = 0;
-}
-
-export async function listLibrary() {
-  const group = (label, kind, names) =>
-    names.length > 0 &&
-    el(
-      "optgroup",
-      { label },
-      names.map((name) => new Option(name, address(kind, name))),
-    );
-  const show = (...groups) => {
-    fill($("library"), el("option", { value: "", disabled: true }, "Examples and contracts"), groups);
-    $("library").value = location.hash;
-    if ($("library").selectedIndex < 0) $("library").selectedIndex = 0;
+/** Whether most of the old text's lines or list items are still there, or most of its characters at either end. */
+function isEditOf(old, text) {
+  const pieces = (whole) => whole.split(/\s*[\n,]\s*/).filter((piece) => piece);
+  const now = new Set(pieces(text));
+  const same = (step) => {
+    let count = 0;
+    while (count < old.length && old.at(step * count - (step < 0)) === text.at(step * count - (step < 0))) count++;
+    return count;
   };
-  const stored = [];
-  let examples = [];
-  try {
-    ({ examples } = await json("v1/examples"));
-    for (let after = ""; after !== null;) {
-      const page = await json(`v1/contracts?limit=1000${after && `&after=${after}`}`);
-      stored.push(...page.contracts.map((contract) => contract.name));
-      after = page.next;
-    }
-    show(group("Examples", "example", examples), group("Stored contracts", "contract", stored));
-  } catch {
-    show(group("Examples", "example", examples), el("option", { disabled: true }, "The registry could not be listed"));
-  }
+  const stayed = pieces(old).filter((piece) => now.has(piece));
+  return 2 * stayed.length > pieces(old).length || 2 * (same(1) + same(-1)) > old.length;
 }
 
 function showEditor(isOpen) {
@@ -110,26 +83,32 @@ function showEditor(isOpen) {
   $("paste").ariaExpanded = String(isOpen);
 }
 
-export function readerOptions() {
-  const items = (id) =>
-    $(id)
-      .value.split(",")
+export const readerOptions = () =>
+  Object.entries(work().options ?? {}).flatMap(([name, value]) =>
+    String(value)
+      .split(",")
       .filter((item) => item.trim())
-      .map((item) => [id, item]);
-  const switched = ["as-written", "allow-empty"].filter((id) => $(id).checked);
-  return [...items("rank"), ...items("dtype"), ...switched.map((id) => [id.replace("-", "_"), "true"])];
+      .map((item) => [name, item]),
+  );
+
+/** Brings back the options and the unsent edit of the source that is being opened. */
+export function resetEditor(isText) {
+  const { options = {}, edit } = work();
+  for (const field of optionFields) field[field.type === "checkbox" ? "checked" : "value"] = options[field.name] ?? "";
+  $("options").open = readerOptions().length > 0;
+  [lines, editable] = [null, ""];
+  if (edit || !isText) {
+    $("text").value = edit ?? "";
+    showEditor(Boolean(edit));
+  }
 }
 
-export function clearReaderOptions() {
-  $("rank").value = $("dtype").value = "";
-  $("as-written").checked = $("allow-empty").checked = false;
-}
-
-export async function showText(bytes) {
+export async function showText(bytes, signal) {
   const text = bytes.size <= MAX_QUOTED ? await bytes.text() : "\0";
+  signal.throwIfAborted();
   lines = /[\0\b]/.test(text) ? null : text.split(/\r\n?|\n/);
   editable = lines && (text.length <= MAX_EDITABLE || text === $("text").value) ? lines.join("\n") : "";
-  if ($("text").value !== editable) $("text").value = editable;
+  if (!work().edit && $("text").value !== editable) $("text").value = editable;
 }
 
 function reveal(line) {
@@ -150,24 +129,28 @@ export function originNodes({ name, line }, isLinked) {
   return name === place ? [link] : [name, link && [", ", link]];
 }
 
-export function showError(error) {
+/** `retry` is offered where the fault is not the source's. */
+export function showError(error, retry) {
   if (!error) return say($("error"));
   const { message, line, column } = error;
   const start = Math.max((column ?? 1) - 60, 0);
   const excerpt = () => {
     const text = lines[line - 1].slice(start, start + 200);
     const at = column ? column - 1 - start : 0;
-    const end = column ? at + 1 : text.length;
+    const end = column ? at + text.slice(at).match(/^(?:"\w+"|\w+|.?)/)[0].length : text.length;
     return el("pre", text.slice(0, at), el("mark", text.slice(at, end) || " "), text.slice(end));
   };
-  const offersOptions = /--(rank|dtype|as-written|allow-empty)/.test(message);
   say(
     $("error"),
-    el("p", message),
+    el("p", inPageWords(message)),
     hasLine(line) && [excerpt(), editable && button(`Go to line ${line}`, () => reveal(line))],
+    error.mayPass && button("Try again", retry),
   );
-  if (offersOptions) {
-    showEditor(true);
-    $("editor").querySelector("details").open = true;
-  }
+  if (readerOptions().length > 0 || /--(rank|dtype|allow-empty|as-written)/.test(message)) showOptions();
+}
+
+export function showOptions() {
+  showEditor(true);
+  $("options").open = true;
+  $("options").scrollIntoView({ block: "nearest" });
 }

@@ -1,6 +1,6 @@
 // The headline, how far the result can be trusted, and remarks on it.
 
-import { $, counted, el, fill, folded } from "./dom.js";
+import { $, counted, el, fill, folded, inPageWords, sentence } from "./dom.js";
 import { originNodes } from "./source.js";
 
 const BASES = {
@@ -10,30 +10,13 @@ const BASES = {
   explored: "Partial result",
 };
 
-export function showSummary(overview, name) {
-  const { stats, guards, minimal, basis, trust, notes, warnings, not_understood: unclear } = overview;
-  const necessity = minimal
-    ? guards.length > 1
-      ? ", each shown necessary"
-      : ", shown necessary"
-    : ", not all shown necessary";
-  const calls = stats && `, ${stats.z3_calls ? counted(stats.z3_calls, "z3 call") : "no z3 call"}`;
-  $("source-name").textContent = name;
-  fill(
-    $("headline"),
-    stats && `${counted(stats.asserts, "assertion")} → `,
-    el("strong", counted(guards.length, "guard")),
-    el("span", guards.length > 0 && necessity, calls),
-  );
-  const kind = unclear.length ? "partial" : basis;
-  const meaning = trust.replace(new RegExp(`^${BASES[kind]}\\W*`, "i"), ""); // what the badge does not say
-  fill(
-    $("basis"),
-    el(`span.badge.${kind}`, BASES[kind]),
-    meaning && ` ${meaning[0].toUpperCase()}${meaning.slice(1)}.`,
-  );
+export function showSummary(overview, { name, version }) {
+  const { notes, warnings, not_understood: unclear } = overview;
+  $("source-name").textContent = version ? `${name}, version ${version}` : name;
+  fill($("headline"), headline(overview));
+  fill($("basis"), basisNodes(overview));
 
-  const list = (items, noun, render = (text) => text) =>
+  const list = (items, noun, render = inPageWords) =>
     items.length > 0 &&
     folded(".more", counted(items.length, noun), () =>
       el(
@@ -43,7 +26,7 @@ export function showSummary(overview, name) {
     );
   fill(
     $("remarks"),
-    warnings.slice(0, 3).map((warning) => el("p.warning", warning)),
+    warnings.slice(0, 3).map((warning) => el("p.warning", inPageWords(warning))),
     list(warnings.slice(3), "more warning"),
     unclear.length > 0 &&
       el(
@@ -54,4 +37,31 @@ export function showSummary(overview, name) {
     list(unclear.slice(3), "more unknown part", (origin) => originNodes(origin)),
     list(notes, "note"),
   );
+}
+
+/** Layers count once. Our own limits do not count, and neither does what a model's declared shapes say. */
+function headline({ stats, basis, rules, values, layout, restated, minimal }) {
+  const count = rules.length + values.length + layout.length + (basis === "trace" ? restated.length : 0);
+  const necessity = minimal ? `, ${count > 1 ? "each " : ""}shown necessary` : ", not all shown necessary";
+  const calls = stats && `, ${stats.z3_calls ? counted(stats.z3_calls, "z3 call") : "no z3 call"}`;
+  return [
+    stats && `${counted(stats.asserts, "assertion")} → `,
+    el("strong", count ? counted(count, "guard") : "shapes alone"),
+    el("span", count > 0 && (values.length === 0 || !minimal) && necessity, calls),
+  ];
+}
+
+function basisNodes({ basis, trust, limits, assumptions, stats, not_understood: unclear }) {
+  const kind = unclear.length ? "partial" : basis;
+  const narrowing = limits.map((limit) => limit.assumption).filter((name) => name !== "contiguous");
+  const isYours = stats && narrowing.some((name) => assumptions.includes(name));
+  const narrowed = isYours ? "Narrowed by your assumptions" : "The model's own rules";
+  const meaning = trust
+    .replace(new RegExp(`^${BASES[kind]}\\W*`, "i"), "") // what the badge does not say
+    .replace("narrowed by assumptions", () => `assuming ${narrowing.join(", ")}`);
+  const title = kind === "model" && narrowing.length > 0 ? narrowed : BASES[kind];
+  return [
+    el(`span.badge.${kind === "model" && isYours ? "trace" : kind}`, title),
+    meaning && ` ${sentence(inPageWords(meaning))}`,
+  ];
 }

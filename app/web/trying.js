@@ -1,108 +1,151 @@
-// The form that tries shapes, and its verdict.
+// The form that tries shapes and values. Sizes that are tied to a changed one move with it.
 
 import { Latest, ask } from "./api.js";
-import { $, button, el, fill, firstOf, onSubmit } from "./dom.js";
+import { $, el, fill, inPageWords, inPlace, onSubmit } from "./dom.js";
 import { moveMap } from "./map.js";
-import { changesText, entryText, readEntry, withoutLayouts } from "./shapes.js";
+import { entryOf, entryText, readEntry, readValues, rowsOf, withoutLayouts } from "./shapes.js";
+import { verdictNode } from "./verdict.js";
+import { note, work } from "./work.js";
 
-const NO_NEAREST = { none: "No valid shape exists.", unknown: "The search for a valid shape gave up." };
 const TYPING_PAUSE = 300;
 
 let overview = null;
-let fields = new Map();
+let rows = []; // each has a `label`, its `members`, a `field`, and one for `values` if a guard reads them
+let before = null; // the last request whose shapes could be read, for its ties
+let admitted = null;
 let timer = 0;
 
 const complain = (message) => fill($("verdict"), el("p.problem", message));
-const checking = new Latest($("verdict"), (error) => complain(error.message));
+const checking = new Latest($("verdict"), (error) => complain(inPageWords(error.message)));
 
-/** With `keepsShapes`, what was typed stays, unless it was the old example. */
-export function resetForm(shown, keepsShapes) {
-  const isEdited = ([name, field]) => field.value !== entryText(overview.example[name]);
-  const kept = keepsShapes && [...fields].some(isEdited) ? fields : new Map();
-  overview = shown;
-  const names = [...overview.inputs.map((input) => input.name), ...overview.integers];
-  const field = (name) =>
-    el("input", {
-      value: kept.get(name)?.value ?? entryText(overview.example[name]),
-      spellcheck: false,
-      autocomplete: "off",
-    });
-  fields = new Map(names.map((name) => [name, field(name)]));
+/** The form's shapes, if they are admitted. */
+export const admittedShapes = () => admitted;
+
+export function resetForm(shown) {
+  [overview, rows, before] = [shown, [], shown.example];
+  const { form = [], eachLayer = false } = work();
+  const names = (some) => JSON.stringify(some.flatMap((row) => row.members).sort());
+  $("each-layer").checked = eachLayer;
+  $("each-layer-control").hidden = overview.inputs.every(({ members }) => members.length === 1);
+  $("ties-control").hidden = overview.inputs.flatMap(({ members }) => members).length < 2;
+  showRows(names(form) === names(overview.inputs) ? form : rowsIn(overview.example));
+  fill($("verdict"));
+  check({ follows: false });
+}
+
+function rowsIn(request) {
+  const layers = overview.inputs.flatMap(({ members }) => members.map((name) => ({ name, members: [name] })));
+  return rowsOf(request, $("each-layer").checked ? layers : overview.inputs);
+}
+
+/** Fields that stay keep their focus and their values. */
+function showRows(wanted) {
+  const old = new Map(rows.map((row) => [row.label, row]));
+  const isSame = wanted.length === rows.length && wanted.every(({ label }, index) => label === rows[index].label);
+  rows = wanted.map((row) => Object.assign(old.get(row.label) ?? newRow(row), { members: row.members }));
+  rows.forEach((row, index) => (row.field.value = wanted[index].text));
+  if (isSame) return;
+  const focused = document.activeElement;
   fill(
     $("fields"),
-    [...fields].map(([name, input]) => el("label", el("b", name), input)),
+    rows.map(({ label, field, values }) => el("div", el("label", el("b", label), field), values)),
   );
-  fill($("verdict"));
-  check();
+  if ($("fields").contains(focused)) focused.focus();
+}
+
+function newRow({ label, members, valuesText = "" }) {
+  const input = (more) => el("input", { spellcheck: false, autocomplete: "off", autocapitalize: "off", ...more });
+  const isOptional = overview.optional.includes(members[0]);
+  const values = { value: valuesText, placeholder: "values", ariaLabel: `Values of ${label}`, className: "values" };
+  return {
+    label,
+    field: input({ placeholder: isOptional ? "left out" : "" }),
+    values: overview.value_inputs.includes(members[0]) && input(values),
+  };
+}
+
+function noteRows() {
+  const typed = ({ label, members, field, values }) => ({ label, members, text: field.value, valuesText: values.value });
+  note({ form: rows.map(typed), eachLayer: $("each-layer").checked });
 }
 
 export function tryRequest(request, { isFromMap = false, reveals = false } = {}) {
-  for (const [name, entry] of Object.entries(request)) {
-    if (fields.has(name)) fields.get(name).value = entryText(entry);
-  }
+  showRows(rowsIn(request));
+  noteRows();
   if (reveals) $("trying").scrollIntoView({ block: "nearest" });
-  check(isFromMap);
+  check({ isFromMap, follows: false });
 }
 
-function check(isFromMap = false) {
-  clearTimeout(timer);
-  const entries = [...fields].map(([name, field]) => {
-    const entry = readEntry(field.value, overview.integers.includes(name));
-    field.ariaInvalid = String(entry === null);
-    return [name, entry];
+/** Whether the text was a shape, or shapes as in `x=1x3x8x8 y=4`. They go into the form. */
+export function tryPasted(text) {
+  if (text.length > 10_000 || rows.length === 0) return false;
+  const [bare, ...parts] = text.trim().split(/(?:^|[,\s]+)([^\s=,]+)\s*=(?!=)\s*/);
+  const rank = readEntry(bare)?.shape.length;
+  const hasRank = (row) => withoutLayouts(overview.example)[row.members[0]]?.length === rank;
+  const pairs = bare ? [[rows.find(hasRank) ?? rows[0], bare]] : [];
+  for (let index = 0; index < parts.length; index += 2)
+    pairs.push([rows.find((row) => row.members.includes(parts[index])), parts[index + 1]]);
+  if (!pairs.every(([row, shape]) => row && readEntry(shape))) return false;
+  for (const [row, shape] of pairs) row.field.value = shape;
+  pairs[0][0].field.focus();
+  noteRows();
+  check();
+  return true;
+}
+
+/** Undefined for an optional input that is left out. */
+function readRow({ label, members: [name], field, values }) {
+  const isLeftOut = !field.value.trim() && overview.optional.includes(name);
+  const entry = isLeftOut ? undefined : readEntry(field.value, overview.integers.includes(name));
+  const data = entry && values && values.value.trim() ? readValues(values.value, entry.shape) : undefined;
+  field.ariaInvalid = String(entry === null);
+  if (values) values.ariaInvalid = String(data === null);
+  const example = entryText(entryOf(overview.example, name)) || "1 × 8";
+  if (entry === null) throw new Error(`Write ${label} in whole numbers, such as ${example}.`);
+  if (data === null) throw new Error(`Write the values of ${label} as 3, 1, 4. A single one fills the tensor.`);
+  return data ? { ...entry, data } : entry;
+}
+
+function readForm() {
+  const entries = rows.flatMap((row) => {
+    const entry = readRow(row);
+    return entry === undefined ? [] : row.members.map((name) => [name, entry]);
   });
-  const [unread] = entries.find(([, entry]) => entry === null) ?? [];
-  if (unread !== undefined) {
-    checking.cancel();
-    return complain(`Write ${unread} in whole numbers, such as ${entryText(overview.example[unread])}.`);
-  }
-  const inputs = Object.fromEntries(entries);
-  checking.run(async (signal) => showVerdict(await verdictOn(inputs, signal), inputs));
-  moveMap(inputs, !isFromMap);
+  return Object.fromEntries(entries);
 }
 
-/** The nearest request keeps the old strides. Whoever typed none gets shapes alone, if those are valid. */
-async function verdictOn(inputs, signal) {
-  const checked = (request) => ask("check", overview.contract, { inputs: request }, signal);
-  const hasStrides = (request) => Object.values(request).some((entry) => entry.strides);
-  const verdict = await checked(inputs);
-  if (!verdict.nearest || !hasStrides(verdict.nearest) || hasStrides(inputs)) return verdict;
-  const nearest = withoutLayouts(verdict.nearest);
-  return (await checked(nearest)).admitted ? { ...verdict, nearest } : verdict;
-}
-
-function showVerdict(verdict, inputs) {
-  const { admitted, certain, doubts, nearest, violations } = verdict;
-  const doubt = admitted ? "the model may still fail on it" : "the model may still run on it";
-  const output = ([name, shape]) =>
-    el("p.pair", el("b", name), el("code", `${entryText(shape)} ${verdict.output_dtypes[name] ?? ""}`));
-  const useNearest = () => {
-    [...fields.values()][0].focus({ preventScroll: true }); // the button is about to go
-    tryRequest(nearest);
-  };
-  fill(
-    $("verdict"),
-    el(
-      admitted ? "div.admitted" : "div.refused",
-      el("p", el("strong", admitted ? "✓ Admitted" : "✕ Refused"), !certain && el("span.hint", ` but ${doubt}`)),
-      doubts.map((text) => el("p.hint", `${text[0].toUpperCase()}${text.slice(1)}.`)),
-      firstOf(Object.entries(verdict.outputs), 4, "output", output),
-      firstOf(violations, 3, "reason", (violation) => el("p", violation.message)),
-      nearest &&
-        violations.some((violation) => violation.kind === "rule") &&
-        el(
-          "p.row.spread",
-          el("code", changesText(nearest, inputs)),
-          button("Use nearest valid", useNearest, ".primary"),
-        ),
-      NO_NEAREST[verdict.nearest_status] && el("p.hint", NO_NEAREST[verdict.nearest_status]),
-    ),
-  );
+function check({ isFromMap = false, follows = $("ties").checked } = {}) {
+  clearTimeout(timer);
+  admitted = null;
+  checking.run(async (signal) => {
+    const inputs = readForm();
+    const question = { inputs, before: follows ? before : null };
+    const { verdict, moved, is_readable: isReadable } = await ask("page/check", overview.contract, question, signal);
+    if (moved) {
+      for (const row of rows.filter(({ members }) => Object.hasOwn(moved, members[0])))
+        row.field.value = entryText(moved[row.members[0]]);
+      before = withoutLayouts(readForm());
+      noteRows();
+      return check({ follows: false });
+    }
+    if (isReadable) before = withoutLayouts(inputs);
+    if (verdict.admitted) admitted = withoutLayouts(inputs);
+    const use = (request) => {
+      $("verdict").focus({ preventScroll: true }); // the button is about to go
+      tryRequest(request);
+    };
+    inPlace(isFromMap && $("map"), () => fill($("verdict"), verdictNode(verdict, overview, use)));
+    moveMap(isReadable ? inputs : null, !isFromMap);
+  });
 }
 
 onSubmit("try-form", check);
-$("try-form").oninput = () => {
+$("fields").oninput = () => {
   clearTimeout(timer);
+  checking.cancel();
+  noteRows();
+  admitted = null;
   $("verdict").ariaBusy = "true";
   timer = setTimeout(check, TYPING_PAUSE);
 };
+$("each-layer").onchange = () => tryRequest(before);

@@ -8,6 +8,9 @@ sync_api = need_module("playwright.sync_api")
 expect = sync_api.expect
 expect.set_options(timeout=60_000)
 
+WRITE, READ = "a-token-that-may-write", "a-token-that-may-read"
+AUTHORIZED = {"Authorization": f"Bearer {WRITE}"}
+
 
 @contextlib.contextmanager
 def chromium():
@@ -57,3 +60,16 @@ def cell_position(page, row, column):
         return (size - low + 0.5) / (high - low + 1)
 
     return {"x": box["width"] * share("columns", column), "y": box["height"] * (1 - share("rows", row))}
+
+
+def shown(*sizes):
+    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
+
+
+def guards(page):
+    return page.locator(".guard > summary > code:visible")
+
+
+def colour_at(page, position):
+    read = "(canvas, {x, y}) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data].slice(0, 3)"
+    return page.locator("#cells").evaluate(read, position)

@@ -1,75 +1,31 @@
-"""The page in real Chromium, against one real server that has tokens on."""
+"""The page in real Chromium: reading a source, and trying shapes on it."""
 
 import io
 import json
+import re
 import zipfile
 
-import pytest
-from browsing import cell_position, chromium, drop, expect, paste, set_range, settle
+from browsing import (
+    AUTHORIZED,
+    READ,
+    WRITE,
+    cell_position,
+    colour_at,
+    drop,
+    expect,
+    guards,
+    paste,
+    set_range,
+    settle,
+    shown,
+)
 from contract_cases import IMAGE_TRACE, written
 from needs import need_module
-from servers import service
 
 from shapegate.datasets import example_path
 from shapegate.frontends import read
 from shapegate.guards import minimize
 from shapegate.guards.contracts import Contract, make_contract
-
-WRITE, READ = "a-token-that-may-write", "a-token-that-may-read"
-AUTHORIZED = {"Authorization": f"Bearer {WRITE}"}
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    database = tmp_path_factory.mktemp("registry") / "db"
-    with service("--database", database, "--write-token", WRITE, "--read-token", READ, "--max-body-mb", 1) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(server, browser):
-    """Opens the page. No test may cause a script error, break the policy, or reach another address."""
-    context, faults = browser.new_context(), []
-    context.set_default_timeout(60_000)
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: is_fault(message) and faults.append(message.text))
-    page.on("request", lambda request: server.url in request.url or faults.append(request.url))
-
-    def visit(fragment="#example=patches.txt", token=WRITE):
-        if token:
-            page.add_init_script(f"sessionStorage.setItem('shapegate-token', '{token}')")
-        page.goto(f"{server.url}/{fragment}")
-        if token:
-            settle(page)
-        return page
-
-    yield visit
-    context.close()
-    assert not faults
-
-
-def is_fault(message):
-    return message.type == "error" and "the server responded with a status" not in message.text
-
-
-def shown(*sizes):
-    return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
-
-
-def guards(page):
-    return page.locator(".guard > summary > code:visible")
-
-
-def colour_at(page, position):
-    read = "(canvas, {x, y}) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data].slice(0, 3)"
-    return page.locator("#cells").evaluate(read, position)
 
 
 def test_only_the_files_need_no_token(server):
@@ -118,13 +74,13 @@ def test_a_guard_opens_to_its_origin_and_witness_and_layout_guards_go_with_a_swi
     guard.locator("summary").press("Enter")
     guard.get_by_role("button", name="Try it").click()
     expect(page.locator("#verdict")).to_contain_text("x.shape[2] is 32, but must be at least 33")
-    page.get_by_role("button", name="Use nearest valid").click()
+    page.get_by_role("button", name="Use this instead").click()
     expect(page.get_by_label("x", exact=True)).to_have_value(shown(8, 3, 33, 224))
     guard.get_by_role("button", name="line").first.click()
     assert page.evaluate("getSelection().toString()").startswith("(assert")
 
     switch = page.locator(".switch", has_text="contiguous")
-    expect(switch).to_contain_text(f"Saves {layout_guards} guards, and gives up x = ")
+    expect(switch).to_contain_text(f"Saves {layout_guards} guards, and gives up requests such as x = ")
     switch.get_by_role("switch").press("Space")
     expect(page.locator("h1")).to_contain_text(f"→ {len(listed)} guards")
     expect(switch.get_by_role("switch")).to_be_checked()
@@ -134,20 +90,21 @@ def test_a_guard_opens_to_its_origin_and_witness_and_layout_guards_go_with_a_swi
 def test_trying_shapes_by_form_mouse_and_keyboard(visit):
     page = visit()
     paste(page, json.dumps(IMAGE_TRACE))
-    expect(page.locator("#outputs")).to_contain_text("[x.shape[0], x.shape[2] // 16, x.shape[3] // 16]")
+    expect(page.locator("#outputs")).to_contain_text("[b, h // 16, w // 16]")
     field, verdict, cells = page.get_by_label("x", exact=True), page.locator("#verdict"), page.locator("#cells")
     field.fill("(2, 3, 50, 32)")
     expect(verdict).to_contain_text("x.shape[2] is 50, but")
-    page.get_by_role("button", name="Use nearest valid").click()
+    page.get_by_role("button", name="Use this instead").click()
     expect(verdict).to_contain_text("Admitted")
     expect(verdict).to_contain_text(shown(2, 3, 2))
     expect(field).to_have_value(shown(2, 3, 48, 32))
+    page.get_by_role("button", name="64").click()
     settle(page)
 
     assert colour_at(page, cell_position(page, 32, 48)) == [0x0B, 0x7A, 0x69]
     assert colour_at(page, cell_position(page, 32, 47)) != [0x0B, 0x7A, 0x69]
     cells.hover(position=cell_position(page, 32, 47))
-    expect(page.locator("#readout")).to_contain_text("x.shape[3] = 47breaks x.shape[3] % 16 == 0")
+    expect(page.locator("#readout")).to_contain_text("w = 47breaks w % 16 == 0")
     cells.click(position=cell_position(page, 32, 47))
     expect(verdict).to_contain_text("x.shape[3] is 47")
     for key in ("ArrowRight", "Shift+ArrowUp", "Enter"):
@@ -157,7 +114,7 @@ def test_trying_shapes_by_form_mouse_and_keyboard(visit):
     page.get_by_role("button", name="512").click()
     expect(page.locator("#legend")).to_contain_text(f"{len(range(32, 512, 16)) ** 2} of 262,144 admitted")
     page.select_option("#rows", label="none")
-    page.select_option("#columns", label="x.shape[0]")
+    page.select_option("#columns", label="b")
     set_range(page, "columns", "0..99")
     expect(page.locator("#legend")).to_contain_text("32 of 100 admitted")
     set_range(page, "columns", "0..99999")
@@ -171,10 +128,10 @@ def test_huge_sizes_stay_exact(visit):
     paste(page, written({"x": ["n"]}, [f"n % 10 == {size % 10}", f"n >= {size}"]).to_text())
     expect(page.get_by_label("x", exact=True)).to_have_value(str(size))
     page.press("#cells", "ArrowRight")
-    expect(page.locator("#readout")).to_contain_text(f"x.shape[0] = {size + 1}breaks")
+    expect(page.locator("#readout")).to_contain_text(f"n = {size + 1}breaks")
     page.press("#cells", "Enter")
     expect(page.locator("#verdict")).to_contain_text(f"is {size + 1}, but")
-    page.get_by_role("button", name="Use nearest valid").click()
+    page.get_by_role("button", name="Use this instead").click()
     expect(page.locator("#verdict")).to_contain_text("Admitted")
 
 
@@ -187,7 +144,9 @@ def test_assuming_downloading_and_refusing_to_narrow(visit):
     expect(page.locator("#assume-error")).to_contain_text("no valid input")
     page.fill("#condition", "x.shape[0] <= 8")
     page.press("#condition", "Enter")
-    expect(page.locator(".switch", has_text="x.shape[0] <= 8")).to_contain_text(f"gives up x = {shown(9, 3)}")
+    expect(page.locator(".switch", has_text="x.shape[0] <= 8")).to_contain_text(
+        f"gives up requests such as x = {shown(9, 3)}"
+    )
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#save-status")).to_contain_text("this narrows version 1")
 
@@ -207,14 +166,24 @@ def test_a_dropped_model_and_sizes_that_follow(visit):
     need_module("onnx", load=False)
     page = visit()
     drop(page, "größe.onnx", example_path("masked.onnx").read_bytes())
-    expect(page.locator("#basis")).to_have_text("The model's whole valid set")
-    expect(page.locator(".group h3").last).to_have_text("x, mask")
+    expect(page.locator(".badge")).to_have_text("The model's own rules")
+    assert "16777216" not in page.inner_text("#guards")
+    for guard in page.locator(".guard").all():
+        guard.locator("summary").click()
+        [axis] = set(re.findall("height|width", guard.locator("summary code").inner_text()))
+        expect(guard.locator("li code").first).to_contain_text(axis)
     page.get_by_label("mask", exact=True).fill("1x1x4x4")
-    expect(page.locator("#follows")).to_contain_text("mask.shape[2], mask.shape[3]")
+    expect(page.get_by_label("x", exact=True)).to_have_value(shown(1, 3, 4, 4))
+    page.get_by_role("button", name="64").click()
+    settle(page)
+    expect(page.locator("#follows")).to_contain_text("in mask")
     page.click("#cells", position=cell_position(page, 8, 12))
     expect(page.get_by_label("mask", exact=True)).to_have_value(shown(1, 1, 8, 12))
     page.uncheck("#follow")
     expect(page.locator("#legend")).to_contain_text("1 of 4,096 admitted")
+    page.fill("#condition", "batch <= 32")
+    page.press("#condition", "Enter")
+    expect(page.locator(".badge")).to_have_text("Narrowed by your assumptions")
 
 
 def test_a_dropped_archive_that_is_partly_understood(visit):
@@ -326,7 +295,7 @@ def test_a_model_far_past_the_limit_on_bodies_is_sent_once(visit, tmp_path):
     write_with_inline_weights(path, 3, 2048)
     page.on("request", lambda request: sent.append(request.url))
     page.set_input_files("#file", path)
-    expect(guards(page)).to_contain_text(["x0.shape[0] % 2 == 0"])
+    expect(guards(page)).to_contain_text(["n % 2 == 0"])
     with page.expect_download() as download:
         page.get_by_role("button", name="Contract", exact=True).click()
     assert download.value.path().read_text() == make_contract(read(path), source=path).to_text()

@@ -1,0 +1,42 @@
+"""The assertion that gave a guard, among the several that one node or line of a source may make."""
+
+from ...guards import Origin, Result, Trace
+from ...guards.contracts import Contract
+from ...guards.contracts.check.messages import holds
+from ...guards.contracts.space import conjuncts
+from ...guards.syntax.writer import write_one
+from ...solver import Evaluator, Term
+from ...solver.terms.term import symbols_of
+
+_LONGEST = 240
+
+
+class Quotations:
+    def __init__(self, contract: Contract, trace: Trace, result: Result) -> None:
+        self._contract, self._example = contract, result.example or {}
+        self._witnesses = {
+            part: guard.witness for guard in result.guards for part in (guard.term, *conjuncts(guard.term))
+        }
+        self._asserted: dict[Origin, list[Term]] = {}
+        for assertion in (*trace.assertions, *trace.deferred):
+            self._asserted.setdefault(assertion.origin, []).append(assertion.term)
+
+    def behind(self, guard: Term, origin: Origin) -> str | None:
+        """Best is one that fails where only this guard does, and then one on the same axes."""
+        witness = self._witnesses.get(guard)
+        point, axes = {} if witness is None else self._example | witness, self._axes(guard)
+
+        def fails(term: Term) -> bool:
+            return point.keys() >= set(symbols_of(term)) and not holds(Evaluator(point), term)
+
+        def likeness(term: Term) -> tuple[bool, float]:
+            own = self._axes(term)
+            return fails(guard) and fails(term), len(own & axes) / max(len(own | axes), 1)
+
+        best = max(self._asserted.get(origin, ()), key=likeness, default=None)
+        # Equal axes have one name, so a guard that makes them equal says where each is.
+        names = self._contract.labels if len(axes) < len(symbols_of(guard)) else self._contract.names
+        return None if best is None else write_one(best, names, _LONGEST)
+
+    def _axes(self, term: Term) -> set[str]:
+        return {self._contract.space.ties.leader.get(name, name) for name in symbols_of(term)}
