@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ..guards.contracts import Contract
 
 _HEAD_BYTES = 256
-_STRAY_BYTES = 4096
 # A comparison, a call, a test of membership, or the start of JSON or of an SMT-LIB command.
 _SIGN_OF_A_RULE = re.compile(rb"[<>={]|\w\s*\(|\bin\s*\[|\(\s*(?:assert|declare-|define-)")
 _FORMAT_KEY = re.compile(rb'"format"\s*:\s*[0-9]')
@@ -63,8 +62,8 @@ class SourceOptions:
 
 def _refuse_stray_text(source: bytes | Path) -> None:
     """What a failed download leaves, such as `null` or `not found`, is also a Python expression."""
-    text = _content(source, _STRAY_BYTES + 1)
-    if len(text) <= _STRAY_BYTES and not _SIGN_OF_A_RULE.search(re.sub(rb"#.*", b"", text)):
+    text = _content(source)
+    if not _SIGN_OF_A_RULE.search(re.sub(rb"#.*", b"", text)):
         raise InputError(
             f"{excerpt(text.decode(errors='replace').strip())} is no model, contract or trace: it compares nothing. "
             "If it is meant as a trace, give the format text"

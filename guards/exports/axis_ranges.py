@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...solver import Point, Solver, Term, eq, ne, symbol
+from ...solver.terms.groups import groups
+from ...solver.terms.term import symbols_of
 from ..conditions import fails
 from ..contracts import Contract, Region
 from ..contracts.boxes.closest_point import Closest
@@ -53,37 +55,54 @@ class Outline:
         axes = {name: Axis(None, 0, value) for name, value in self.scope.problem.pinned.items()}
         box = self.scope.box()
         for part in self.scope.problem.parts:
-            solver = self._solver([*within(part.within(box)), *(condition.term for condition in part.conditions)])
+            solver = _solver([*within(part.within(box)), *(each.term for each in part.conditions)], self.z3)
             survey = _Survey(part, part.within(box), solver, self.reference)
             axes |= {name: survey.axis(name) for name in part.names if self.space.slots[name].kind == "size"}
         return {name: axes[name] for name, slot in self.space.slots.items() if slot.kind == "size"}
 
     def lost(self, kept: Iterable[Term]) -> list[str]:
         """The rules and ranges that are not proved to follow from what a target states."""
-        solver = self._solver([*within(self.space.domains), *kept])
+        prover = _Prover(self, kept)
         rules = [term for rule in self.space.rules for term in conjuncts(rule.term, keep_ranges=True)]
         rules += within(self.scope.limits)
-        return list(dict.fromkeys(self.space.text(term) for term in rules if not self.follows(term, solver)))
+        return list(dict.fromkeys(self.space.text(term) for term in rules if not prover.proves(term)))
 
-    def follows(self, claim: Term, solver: Solver | None = None) -> bool:
-        """From a solver's assumptions, or else from the contract."""
-        if holds_throughout(claim, self.space.domains):
-            return True
-        solver = solver or self._whole_solver
-        simplest = solver.simplify(fails(claim))
-        if simplest.op == "const":
-            return not simplest.value
-        return solver.find(fails(claim), near=self.reference).status == "none"
+    def follows(self, claim: Term) -> bool:
+        """From the contract and the ranges."""
+        return self._prover.proves(claim)
 
     @cached_property
-    def _whole_solver(self) -> Solver:
-        return self._solver([*within(self.scope.box()), *self.scope.problem.terms])
+    def _prover(self) -> "_Prover":
+        return _Prover(self, [*within(self.scope.limits), *self.scope.problem.terms])
 
-    def _solver(self, terms: Iterable[Term]) -> Solver:
-        solver = Solver(z3=self.z3)
-        for term in terms:
-            solver.assume(term)
-        return solver
+
+def _solver(terms: Iterable[Term], z3: bool) -> Solver:
+    solver = Solver(z3=z3)
+    for term in terms:
+        solver.assume(term)
+    return solver
+
+
+class _Prover:
+    """A claim is tried against only the facts that bear on it, or a model of many inputs would take minutes."""
+
+    def __init__(self, outline: Outline, facts: Iterable[Term]) -> None:
+        self._outline = outline
+        self._groups = groups([*within(outline.space.domains), *facts], symbols_of)
+        self._group_of = {name: number for number, group in enumerate(self._groups) for name in symbols_of(*group)}
+        self._solvers: dict[tuple[int, ...], Solver] = {}
+
+    def proves(self, claim: Term) -> bool:
+        outline = self._outline
+        if holds_throughout(claim, outline.space.domains):
+            return True
+        key = tuple(sorted({self._group_of[name] for name in symbols_of(claim)}))
+        if key not in self._solvers:
+            self._solvers[key] = _solver((fact for number in key for fact in self._groups[number]), outline.z3)
+        simplest = self._solvers[key].simplify(fails(claim))
+        if simplest.op == "const":
+            return not simplest.value
+        return self._solvers[key].find(fails(claim), near=outline.reference).status == "none"
 
 
 def stated(axes: Mapping[str, Axis]) -> list[Term]:

@@ -1,6 +1,6 @@
 """Checks against stored contracts, answered from memory in the server's own process.
 
-Admitting is quick, and happens in the event loop. Explaining a refusal takes a search, and happens in a thread.
+Admitting is quick, and happens in the event loop. Explaining a refusal, or computing indices, happens in a thread.
 """
 
 import asyncio
@@ -125,11 +125,16 @@ def _inputs(request: Any, path: str) -> dict[str, Any]:
 
 
 def _is_large(contract: Contract) -> bool:
-    return len(contract.space.slots) > _MANY_SIZES
+    return len(contract.space.slots) > _MANY_SIZES or _computes_indices(contract)
+
+
+def _computes_indices(contract: Contract) -> bool:
+    """That takes time in proportion to the sizes, however short the request is."""
+    return bool(contract.meanings.letters)
 
 
 async def _verdict(name: str, number: int, contract: Contract, inputs: dict[str, Any]) -> dict[str, Any]:
-    if contract.admits(inputs):
+    if not _computes_indices(contract) and contract.admits(inputs):
         verdict = contract.check(inputs)
     else:
         thread = _THREAD_FOR_LARGE if _is_large(contract) else _THREAD

@@ -79,11 +79,12 @@ class Closest:
         def cost(point: Point) -> Cost:
             return self._cost((member, value) for name, value in point.items() for member in members[name])
 
-        # The cost of a variable rises on both sides of its aim.
-        aims = {
-            name: min((self._wanted[member] for member in equal), key=lambda value, name=name: cost({name: value}))
-            for name, equal in members.items()
-        }
+        def aim(equal: list[str]) -> int:
+            """The cost rises on both sides of the median, and of two the larger crops less."""
+            wanted = sorted(self._wanted[member] for member in [*filter(self._weighs, equal)] or equal)
+            return wanted[len(wanted) // 2]
+
+        aims = {name: aim(equal) for name, equal in members.items()}
 
         def best(name: str, box: Box) -> int | None:
             if len(members[name]) == 1:

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from needs import need_module
 from served_contracts import audio_contract
 from servers import eventually, metric, service
 
 from shapegate.guards.contracts import Contract
+from shapegate.guards.contracts.check.deferred_checks import DeferredChecks
 
 # Far more than a test waits for.
 LONG_JOB = "".join(f"(a{n} * a{n + 1} + a{n + 2}) % {n + 7} != {n % 5}\n" for n in range(20_000)).encode()
@@ -82,6 +84,30 @@ def test_a_long_refusal_delays_no_other_answer(client, stored, monkeypatch):
         assert [verdict["nearest"] for verdict in refused.result().json()] == [{"x": [1, 2, 4]}] * 3
 
 
+def test_values_that_take_long_to_check_delay_no_other_answer(client, monkeypatch):
+    need_module("onnx")
+    from onnx_models import contract_of
+
+    indices = "s = Shape(x) n = Squeeze(s) r = Range(zero, n, one) a = Mul(r, k) i = Mod(a, seven) y = Gather(x, i)"
+    constants = "<int64 zero = {0}, int64 one = {1}, int64 seven = {7}>"
+    contract = contract_of(f"g (float[n] x, int64 k) => (float[n] y) {constants} {{ {indices} }}")
+    client.put("/v1/contracts/indices", content=contract.to_text()).raise_for_status()
+    run, working, release = DeferredChecks.run, threading.Event(), threading.Event()
+
+    def slow_to_run(checks, inputs):
+        working.set()
+        assert release.wait(20)
+        return run(checks, inputs)
+
+    monkeypatch.setattr(DeferredChecks, "run", slow_to_run)
+    with ThreadPoolExecutor() as pool:
+        request = {"inputs": {"x": [100], "k": {"shape": [], "data": [3]}}}
+        answer = pool.submit(client.post, "/v1/contracts/indices/check", json=request)
+        assert working.wait(20) and client.get("/healthz").is_success and not answer.done()
+        release.set()
+        assert answer.result().json()["certain"]
+
+
 def test_a_compressed_check_is_told_so(client, stored):
     body = gzip.compress(json.dumps({"inputs": {"x": [1, 2, 4]}}).encode())
     assert client.post(f"{stored}/check", content=body, headers={"Content-Encoding": "gzip"}).status_code == 415
@@ -111,6 +137,7 @@ STRAYS = [
         '{"asserts": []}',
     ),
     *('{"detail": "Not Found"}', '{"inputs": {}}', '{"guards": []}', "<html><body>502 Bad Gateway</body></html>"),
+    pytest.param("null\n" * 1000, id="many nulls"),
     "version https://lfs.test/spec/v1\noid sha256:4d7a\nsize 12345\n",
 ]
 
