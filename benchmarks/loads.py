@@ -1,4 +1,4 @@
-"""Puts a server on loopback under load with wrk, and reads its CPU time and memory. Linux only."""
+"""Puts a server on loopback under load with wrk or h2load, and reads its CPU time and memory. Linux only."""
 
 import json
 import re
@@ -39,6 +39,24 @@ def wrk(url: str, body: bytes, seconds: int, connections: int, headers: dict[str
         flags = [f"--header={name}: {value}" for name, value in headers.items()]
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-sload.lua", *flags, url]
         return Load(*json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1]))
+
+
+def h2load(url: str, message: bytes, seconds: int, connections: int) -> int:
+    """Makes one gRPC call over and over, and returns how often. It does not look at their status."""
+    with tempfile.NamedTemporaryFile() as body:
+        Path(body.name).write_bytes(b"\0" + len(message).to_bytes(4, "big") + message)
+        flags = [
+            f"-c{connections}",
+            f"-D{seconds}",
+            f"-d{body.name}",
+            "-Hcontent-type: application/grpc",
+            "-Hte: trailers",
+        ]
+        report = subprocess.check_output(["h2load", *flags, url], text=True)
+    [(succeeded, failed)] = re.findall(r"(\d+) succeeded, (\d+) failed", report)
+    if int(failed):
+        raise RuntimeError(report)
+    return int(succeeded)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -2,6 +2,9 @@
 
 import argparse
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import uvicorn
@@ -17,6 +20,11 @@ http {
   server {
     listen 127.0.0.1:%d;
     location / { proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection ""; }
+  }
+  upstream rpc { server %s; keepalive 64; }
+  server {
+    listen 127.0.0.1:%d http2;
+    location / { grpc_pass grpc://rpc; }
   }
 }
 """
@@ -38,20 +46,38 @@ async def model(scope: Scope, receive: Receive, send: Send) -> None:
     await send({"type": "http.response.body", "body": b"{}"})
 
 
+@contextmanager
+def grpc_model(port: int) -> Iterator[None]:
+    """The same over gRPC."""
+    import grpc
+
+    methods = {"ModelInfer": grpc.unary_unary_rpc_method_handler(lambda *_: b"")}
+    handler = grpc.method_handlers_generic_handler("inference.GRPCInferenceService", methods)
+    server = grpc.server(ThreadPoolExecutor(2), [handler], options=[("grpc.max_receive_message_length", -1)])
+    server.add_insecure_port(f"127.0.0.1:{port}")
+    server.start()
+    yield
+    server.stop(0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("kind", choices=["fastapi", "model", "nginx"])
     parser.add_argument("--upstream", help="for nginx: HOST:PORT")
+    parser.add_argument("--grpc-upstream", help="for nginx: HOST:PORT")
+    parser.add_argument("--grpc-port", type=int)
     parser.add_argument("--folder", type=Path, help="for nginx's files")
     parser.add_argument("--port", type=int, required=True)
     options = parser.parse_args()
     if options.kind == "nginx":
-        (options.folder / "nginx.conf").write_text(NGINX % (options.upstream, options.port))
+        addresses = options.upstream, options.port, options.grpc_upstream, options.grpc_port
+        (options.folder / "nginx.conf").write_text(NGINX % addresses)
         search = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
         os.execvpe("nginx", ["nginx", "-p", options.folder, "-c", "nginx.conf", "-e", "stderr"], search)
     quiet = {"access_log": False, "server_header": False, "date_header": False, "proxy_headers": False}
     app = idle if options.kind == "fastapi" else model
-    uvicorn.run(app, host="127.0.0.1", port=options.port, lifespan="off", timeout_keep_alive=75, **quiet)  # type: ignore
+    with grpc_model(options.grpc_port) if options.grpc_port else nullcontext():
+        uvicorn.run(app, host="127.0.0.1", port=options.port, lifespan="off", timeout_keep_alive=75, **quiet)  # type: ignore
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures the registry's check route and the gate on loopback: speed, overload and memory.
 
-Needs Linux, wrk, nginx and the extras `dev` and `judges`. It exits with 1 if a target is missed.
+Needs Linux, wrk and the extras `dev` and `judges`. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -28,6 +28,8 @@ from loads import Load, cpu_seconds, memory_mb, wrk
 from measuring import print_table
 
 from shapegate.app.gate.admission import Admission
+from shapegate.app.gate.guard import Guard
+from shapegate.app.gate.protocol import read_inputs
 from shapegate.datasets import example_path
 from shapegate.frontends import parse
 from shapegate.guards.contracts import make_contract
@@ -113,22 +115,8 @@ def check_route(stack: ExitStack, options: Options) -> bool:
     return race("The check route", contenders, 32, options)[1] >= 0.70
 
 
-def gate_throughput(stack: ExitStack, options: Options) -> bool:
-    upstream = stack.enter_context(Server(*PLAIN, "model"))
-    front = options.gate(stack, upstream, "--allow-unknown")
-    nginx = Server(*PLAIN, "nginx", "--upstream", f"127.0.0.1:{upstream.port}", "--folder", options.folder)
-    image = binary_request(*IMAGE)
-    contenders = {
-        "The gate, checking off": Contender(front, "/v2/models/unguarded/infer", *image),
-        "The gate, checking": Contender(front, INFER, *image),
-        "nginx, as a plain proxy": Contender(stack.enter_context(nginx), INFER, *image),
-        "No proxy": Contender(upstream, INFER, *image),
-    }
-    return race("The gate, on binary 1x3x224x224 images", contenders, 16, options)[1] >= 0.85
-
-
 def json_bodies(stack: ExitStack, options: Options) -> bool:
-    admission = Admission({"image": CONTRACT}, allow_unknown=False, pass_paths=(), limit=1 << 26)
+    admission, guard = Admission({}, shadow=False, allow_unknown=False, allow_shared_memory=False), Guard(CONTRACT)
     image = np.random.default_rng(0).random(IMAGE, np.float32)
     rows = []
     for layout, data, separators in (
@@ -138,7 +126,8 @@ def json_bodies(stack: ExitStack, options: Options) -> bool:
     ):
         entry = {"name": "x", "shape": IMAGE, "datatype": "FP32", "data": data.tolist()}
         body = json.dumps({"inputs": [entry]}, separators=separators).encode()
-        works = partial(admission.check, "image", CONTRACT, {"headers": []}, body), partial(orjson.loads, body)
+        read = partial(read_inputs, {}, body, len(body), guard.raw_inputs, exact_kinds=True)
+        works = partial(admission.check_here, "image", guard, read), partial(orjson.loads, body)
         ours, theirs = (min(timeit.repeat(work, timer=time.process_time, number=1, repeat=40)) for work in works)
         rows.append((layout, len(body) / 1e6, ours * 1e3, theirs * 1e3, ours / theirs))
     print_table("A JSON image", ["Data", "MB", "Check, ms", "orjson.loads, ms", "Ratio"], rows)
@@ -229,8 +218,7 @@ def large_requests(stack: ExitStack, options: Options) -> bool:
 
 
 PARTS: dict[str, Callable[[ExitStack, Options], bool]] = {
-    part.__name__: part
-    for part in (check_route, gate_throughput, json_bodies, busy_workers, many_requests, large_requests)
+    part.__name__: part for part in (check_route, json_bodies, busy_workers, many_requests, large_requests)
 }
 
 
