@@ -17,8 +17,6 @@ from .tensors import Inputs
 
 log = logging.getLogger("shapegate.gate")
 
-# Steps of the search for the nearest valid shapes: about a millisecond on the event loop, and twenty in a thread.
-_QUICK_STEPS, _STEPS = 1_000, 20_000
 _QUICK_VALUE_BYTES = 1 << 20
 
 
@@ -79,19 +77,17 @@ class Admission:
             inputs = guard.entries(read())
             if guard.contract.admits(inputs):
                 return VERDICTS.count(model, "admitted")
-            if guard.is_small:
-                verdict = guard.contract.check(inputs, budget=_QUICK_STEPS)
-                if verdict.nearest_status != "unknown" or turn.locked():
-                    raise RefusedError(verdict)
-        is_crowded = turn.locked()
+            verdict = guard.explainer.quickly(inputs, has_turn=not turn.locked())
+            if verdict is not None:
+                raise RefusedError(verdict)
         async with turn:
-            return await asyncio.to_thread(self.check_here, model, guard, read, nearest=not is_crowded)
+            return await asyncio.to_thread(self.check_here, model, guard, read)
 
-    def check_here(self, model: str, guard: Guard, read: Callable[[], Inputs], nearest: bool = True) -> None:
+    def check_here(self, model: str, guard: Guard, read: Callable[[], Inputs]) -> None:
         """Blocks."""
         inputs = guard.entries(read())
         if not guard.contract.admits(inputs):
-            raise RefusedError(guard.contract.check(inputs, nearest=nearest, budget=_STEPS))
+            raise RefusedError(guard.explainer.fully(inputs))
         VERDICTS.count(model, "admitted")
 
     def refuses(self, route: Route, error: Exception) -> bool:

@@ -7,13 +7,12 @@ from typing import Any
 from ...frontends.triton.config import ModelConfig
 from ...guards import InputError
 from ...guards.contracts import Contract
+from .explaining import Explainer
 from .raw import raw_inputs
 from .strict_json import quoted
 from .tensors import Inputs, InputTensor
 
 log = logging.getLogger("shapegate.gate")
-
-_SMALL = 100  # sizes and rules; explaining a refusal takes some microseconds for each
 
 
 def warn_of_doubts(model: str, contract: Contract) -> None:
@@ -30,7 +29,7 @@ class Guard:
     def __init__(self, contract: Contract, config: ModelConfig | None = None, repeats_config: bool = False) -> None:
         self.contract, self.config, self.repeats_config = contract, config, repeats_config
         self.raw_inputs = partial(raw_inputs, contract, config)
-        self.is_small = len(contract.space.slots) + len(contract.space.rules) + len(contract.deferred) <= _SMALL
+        self.explainer = Explainer(contract)
         self._scalars = {name for name, tensor in contract.inputs.items() if tensor.ranked and not tensor.shape}
         self._special = {*self._scalars, *contract.integers, *contract.value_inputs}
 
@@ -39,7 +38,7 @@ class Guard:
         contract = self.contract
         contract.admits({})
         contract.check(contract.space.request(contract.space.example), nearest=False)
-        _ = contract.checker.problem
+        contract.check({}, budget=0)
         if contract.value_inputs or contract.integers:
             InputTensor([0], "INT64", []).values()
         return self
