@@ -8,6 +8,7 @@ import json
 import math
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from statistics import median
 from typing import NamedTuple
 
 import grpc
-from loads import cpu_seconds, h2load, memory_mb, wrk
+from loads import Load, cpu_seconds, h2load, memory_mb, wrk
 from measuring import print_table
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
@@ -31,14 +32,25 @@ from servers import Server, free_port, gate, metric
 
 PLAIN = [sys.executable, Path(__file__).with_name("plain_servers.py")]
 INFER, METHOD = "/v2/models/image/infer", "/inference.GRPCInferenceService/ModelInfer"
+STREAM = METHOD.replace("ModelInfer", "ModelStreamInfer")
 TRACE = {
     "inputs": {"x": {"dtype": "float32", "shape": ["b", 3, "h", "w"]}},
     "asserts": ["1 <= b <= 64", "h >= 4", "w >= 4", "h % 4 == 0", "w % 4 == 0"],
 }
 SIZES = {"0.5 KB": ((1, 3, 4, 8), (1, 3, 5, 7)), "600 KB": ((1, 3, 224, 224), (1, 3, 225, 223))}  # valid, and not
+VARIED = {"0.5 KB, each refused shape new": (SIZES["0.5 KB"][0], ())}
 MOST_OF_NGINX = {"0.5 KB": 6, "600 KB": 2.5}
 MOST_OF_AN_ADMISSION = 3
 CONNECTIONS = 16
+# No shape comes twice, so no refusal is remembered. Shared memory lets a small request name a large tensor.
+NEW_SHAPES = """
+local height = 4 * math.random(1, 1000000000) + 1
+function request()
+  height = height + 4
+  local body = wrk.body:gsub('"HEIGHT"', string.format("%d", height)):gsub('"SIZE"', string.format("%d", 84 * height))
+  return wrk.format(nil, nil, nil, body)
+end
+"""
 
 
 class Proxy(NamedTuple):
@@ -66,14 +78,26 @@ def started(stack: ExitStack, folder: Path) -> tuple[Proxy, Callable[[], Proxy]]
     return start(nginx), partial(start, partial(gate, upstream.url, "--contract", f"image={folder / 'image.json'}"))
 
 
+def posted(server: Server, shape: tuple[int, ...], seconds: int) -> Load:
+    """An empty `shape` stands for a new invalid one each time."""
+    if shape:
+        body, headers = binary_request(*shape)
+        return wrk(server.url + INFER, body, seconds, CONNECTIONS, headers)
+    region = {"shared_memory_region": "r" * 350, "shared_memory_byte_size": "SIZE"}
+    body = json.dumps(
+        {"inputs": [{"name": "x", "shape": [1, 3, "HEIGHT", 7], "datatype": "FP32", "parameters": region}]}
+    )
+    script = f"math.randomseed({time.time_ns() % 2**31}){NEW_SHAPES}"
+    return wrk(server.url + INFER, body.encode(), seconds, CONNECTIONS, {}, script)
+
+
 def cpu_a_request(proxy: Proxy, protocol: str, shape: tuple[int, ...], seconds: int, verdict: str | None) -> float:
     """In microseconds. The gate's own count must show that it gave each request the `verdict`."""
     server = proxy.server
     counted = partial(metric, server, "shapegate_verdicts_total", model="image", verdict=verdict)
     count, before = verdict and counted(), cpu_seconds(server.process.pid)
     if protocol == "REST":
-        body, headers = binary_request(*shape)
-        load = wrk(server.url + INFER, body, seconds, CONNECTIONS, headers)
+        load = posted(server, shape, seconds)
         if load.socket_errors or load.not_ok != (load.requests if verdict == "refused" else 0):
             sys.exit(f"requests failed: {load}")
         requests = load.requests
@@ -88,7 +112,7 @@ def cpu_a_request(proxy: Proxy, protocol: str, shape: tuple[int, ...], seconds: 
 def costs(nginx: Proxy, front: Proxy, protocols: list[str], seconds: int, rounds: int) -> bool:
     rows, is_met = [], True
     for protocol in protocols:
-        for size, (valid, invalid) in SIZES.items():
+        for size, (valid, invalid) in (SIZES | (VARIED if protocol == "REST" else {})).items():
             runs = (nginx, valid, None), (front, valid, "admitted"), (front, invalid, "refused")
             spent = [
                 [cpu_a_request(proxy, protocol, shape, seconds, verdict) for proxy, shape, verdict in runs]
@@ -97,7 +121,7 @@ def costs(nginx: Proxy, front: Proxy, protocols: list[str], seconds: int, rounds
             plain, admitted, refused = map(median, zip(*spent, strict=True))
             rows.append((f"{protocol}, {size}", plain, admitted, admitted / plain, refused, refused / admitted))
             is_met &= refused <= MOST_OF_AN_ADMISSION * admitted
-            is_met &= protocol != "REST" or admitted <= MOST_OF_NGINX[size] * plain
+            is_met &= protocol != "REST" or admitted <= MOST_OF_NGINX.get(size, math.inf) * plain
     print_table("CPU µs a request", ["", "nginx", "Admitted", "Times nginx", "Refused", "Times admitted"], rows)
     return is_met
 
@@ -105,19 +129,30 @@ def costs(nginx: Proxy, front: Proxy, protocols: list[str], seconds: int, rounds
 def large_messages(start: Callable[[], Proxy], clients: int) -> bool:
     large, rows = message(64, 3, 224, 224), []
 
-    def call(channel: grpc.Channel) -> str:
+    def call(is_stream: bool, channel: grpc.Channel) -> str:
         try:
-            channel.unary_unary(METHOD)(large)
+            if not is_stream:
+                channel.unary_unary(METHOD)(large)
+            elif list(channel.stream_stream(STREAM)(iter([large]))) != [b""]:
+                return "an error"
         except grpc.RpcError as error:
             return error.code().name
         return "OK"
 
-    for name, own_connection in (("On one connection", 0), ("Each on its own", 1)):
+    for name, own_connection, is_stream, compression in (
+        ("On one connection", 0, False, None),
+        ("Each on its own", 1, False, None),
+        ("Each in a stream", 1, True, None),
+        ("Zeros in gzip", 1, False, grpc.Compression.Gzip),
+    ):
         server, address = start()
         before, options = memory_mb(server.process.pid), [("grpc.use_local_subchannel_pool", own_connection)]
         with ThreadPoolExecutor(clients) as pool, ExitStack() as stack:
-            channels = [stack.enter_context(grpc.insecure_channel(address, options)) for _ in range(clients)]
-            told = ", ".join(f"{count} x {code}" for code, count in Counter(pool.map(call, channels)).items())
+            channels = [
+                stack.enter_context(grpc.insecure_channel(address, options, compression)) for _ in range(clients)
+            ]
+            answers = Counter(pool.map(partial(call, is_stream), channels))
+            told = ", ".join(f"{count} x {code}" for code, count in answers.items())
         rows.append((name, told, before, memory_mb(server.process.pid, peak=True)))
         server.kill()
     title = f"Memory under {clients} gRPC calls of {len(large) / 2**20:.0f} MB at once"

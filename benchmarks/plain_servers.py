@@ -51,9 +51,12 @@ def grpc_model(port: int) -> Iterator[None]:
     """The same over gRPC."""
     import grpc
 
-    methods = {"ModelInfer": grpc.unary_unary_rpc_method_handler(lambda *_: b"")}
+    methods = {
+        "ModelInfer": grpc.unary_unary_rpc_method_handler(lambda *_: b""),
+        "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(lambda messages, _: (b"" for _ in messages)),
+    }
     handler = grpc.method_handlers_generic_handler("inference.GRPCInferenceService", methods)
-    server = grpc.server(ThreadPoolExecutor(2), [handler], options=[("grpc.max_receive_message_length", -1)])
+    server = grpc.server(ThreadPoolExecutor(256), [handler], options=[("grpc.max_receive_message_length", -1)])
     server.add_insecure_port(f"127.0.0.1:{port}")
     server.start()
     yield

@@ -1,10 +1,12 @@
 """`shapegate gate` as an ASGI application: the middleware, the proxies behind it, and the gate's own routes."""
 
 import asyncio
+import ctypes
 import importlib.util
 import logging
 import os
 import pickle
+import platform
 from collections import ChainMap
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -95,6 +97,7 @@ class Gate:
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        _reuse_buffers()
         async with AsyncExitStack() as stack:
             stack.callback(self._proxy.close)
             if self._catalog is not None:
@@ -126,6 +129,14 @@ class Gate:
 
     async def _metrics(self) -> Response:
         return await run_in_threadpool(metrics_response)
+
+
+def _reuse_buffers() -> None:
+    """glibc hands a freed body back to the kernel, and faulting in the next one costs more than copying it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 32 << 20)
+        mallopt(mmap_threshold, 4 << 20)
 
 
 def _check(settings: GateSettings) -> None:

@@ -42,16 +42,8 @@ def parse_strictly(text: bytes) -> Any:
     outline, arrays = _lift_arrays(text) if b'"data"' in text else (text, [])
     if len(outline) > MAX_VALUES and sum(map(outline.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise InputError(f"the request has more than {MAX_VALUES:,} values outside its arrays of numbers")
-    arrays.reverse()
-
-    def next_array(_: str) -> Numbers:
-        # A NaN of the sender's own takes an array's turn, and leaves none for the last placeholder.
-        if not arrays:
-            raise InputError("the request is not JSON: it has NaN or Infinity outside an array of numbers")
-        return arrays.pop()
-
     try:
-        return json.loads(outline.decode(), object_pairs_hook=_object, parse_int=_integer, parse_constant=next_array)
+        return (_decoder(arrays[::-1]) if arrays else _PLAIN_DECODER).decode(outline.decode())
     except UnicodeDecodeError:
         raise InputError("the request is not JSON: it is not UTF-8") from None
     except json.JSONDecodeError as error:
@@ -72,6 +64,19 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _integer(text: str) -> int | float:
     # Some parsers make floats of these two kinds, so they must not pass for integers.
     return float(text) if text == "-0" or len(text) > 20 else int(text)
+
+
+def _decoder(arrays: list[Numbers]) -> json.JSONDecoder:
+    def next_array(_: str) -> Numbers:
+        # A NaN of the sender's own takes an array's turn, and leaves none for the last placeholder.
+        if not arrays:
+            raise InputError("the request is not JSON: it has NaN or Infinity outside an array of numbers")
+        return arrays.pop()
+
+    return json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer, parse_constant=next_array)
+
+
+_PLAIN_DECODER = _decoder([])
 
 
 def _lift_arrays(text: bytes) -> tuple[bytes, list[Numbers]]:

@@ -12,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 MAX_HEAD_BYTES = 1 << 16
 MAX_HEAD_SECONDS = 30
 _LOOKS_PER_LIMIT = 8
+_LARGE_PIECE = 1 << 14
 
 
 class Connection(HttpToolsProtocol):
@@ -44,6 +45,7 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running = cycle
+        cycle.transport = _Corked(self.transport, self.loop)  # type: ignore[assignment]
         self._progress += 1
         super()._start_asgi_task(cycle, app)
 
@@ -67,7 +69,9 @@ class Connection(HttpToolsProtocol):
             raise HttpParserError("there are no tunnels")
 
     def on_body(self, body: bytes) -> None:
-        self.head_bytes = 0
+        self.head_bytes, cycle = 0, self.cycle
+        if len(body) > _LARGE_PIECE and not (cycle.body or cycle.response_complete):
+            cycle.body = b""  # type: ignore[assignment]  # adding to this copies nothing, and nor does handing it on
         super().on_body(body)
 
     def on_message_complete(self) -> None:
@@ -77,6 +81,30 @@ class Connection(HttpToolsProtocol):
     def head_without_upgrade(self) -> bytes:
         first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
         return b"\r\n".join([first, *(b"%s: %s" % field for field in self.headers if field[0] != b"upgrade"), b"\r\n"])
+
+
+class _Corked:
+    """Sends a response's head with the start of its body, if that follows at once, which saves a system call."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self.is_closing = transport, loop, transport.is_closing
+        self._held: bytes | None = None  # empty, once it is sent
+
+    def write(self, data: bytes) -> None:
+        if self._held is None:
+            self._held = data
+            self._loop.call_soon(self._flush)
+        else:
+            self._transport.writelines([piece for piece in (self._held, data) if piece])
+            self._held = b""
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._held and not self.is_closing():
+            self.write(b"")
 
 
 class _Parser(HttpRequestParser):

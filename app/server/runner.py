@@ -66,4 +66,6 @@ def _app_of_a_worker() -> Any:
 
 def _tune_interpreter() -> None:
     restore_collector()
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # no line shows these
+    logging._srcfile = None  # nor its source; this is the switch that logging's manual gives
     sys.setswitchinterval(0.001)  # beside a busy thread, the event loop waits this long after each system call

@@ -9,6 +9,13 @@ from typing import NamedTuple
 
 BODY = gzip.compress(b"an answer \x00\xff")
 HEADERS = b"Content-Encoding: gzip\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\nInference-Header-Content-Length: 7\r\n"
+ODD_ANSWERS = {
+    "chunks": b"HTTP/1.1 103 Hints\r\nLink: a\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    b"1\r\na\r\n2\r\nbc\r\n0\r\nTrailer: 1\r\n\r\n",
+    "until closed": b"HTTP/1.0 200 OK\r\n\r\nabc",
+    "twice": b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nabcHTTP/1.1 500 Error\r\nContent-Length: 1\r\n\r\nx",
+    "garbage": b"SSH-2.0\r\n",
+}
 
 
 class Seen(NamedTuple):
@@ -32,12 +39,28 @@ class _Handler(socketserver.StreamRequestHandler):
             return False
         if action == "hold":
             self.server.released.wait(60)
+        if action == "wait":
+            self.rfile.read()
+            self.server.hung_up += 1
+            return False
+        if action == "flood":
+            return self._flood()
+        if action in ODD_ANSWERS:
+            self.wfile.write(ODD_ANSWERS[action])
+            return action == "chunks"
         status = {"fail": b"500 Error", "redirect": b"307 Moved\r\nLocation: /elsewhere"}.get(action, b"200 OK")
         head = b"HTTP/1.1 %s\r\n%sContent-Length: %d\r\n\r\n" % (status, HEADERS, len(BODY))
         self.wfile.write(head + (b"" if line.startswith("HEAD") else BODY[:3] if action == "truncate" else BODY))
         if action == "fail":
             time.sleep(0.2)  # the connection still looks alive, but will answer nothing
         return action not in ("fail", "truncate")
+
+    def _flood(self):
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with contextlib.suppress(ConnectionError):
+            while True:
+                self.wfile.write(bytes(1 << 16))
+        self.server.hung_up += 1
 
     def _body(self, headers):
         if "transfer-encoding" not in headers:
@@ -58,6 +81,7 @@ class RecordingUpstream(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.seen = []
+        self.hung_up = 0  # requests whose connection was closed under them
         self.released = threading.Event()  # lets the held requests be answered
 
     def __enter__(self):

@@ -10,7 +10,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from .frames import GRANT, Message, Side, reset_frame
+from .frames import CALM_DOWN, CANCEL, GRANT, Message, Side, reset_frame
 from .room import Room
 
 WINDOW = 1 << 18  # and the largest frame that the server takes
@@ -84,8 +84,9 @@ class Doorway(Side):
             self.transport.abort()
         sides = () if self.other is None else (self, self.other)
         for stream in {stream for side in sides for stream, each in side.messages.items() if each.deadline < now}:
+            had_no_room = stream in self.messages and self.messages[stream].grants is not None
             for side in sides:
-                side.add([reset_frame(stream)])
+                side.add([reset_frame(stream, CALM_DOWN if had_no_room else CANCEL)])
                 side.forget(stream)
 
 

@@ -11,7 +11,7 @@ DATA, HEADERS, RESET, GRANT, CONTINUATION = 0, 1, 3, 8, 9  # GRANT is WINDOW_UPD
 
 _HEADER = struct.Struct(">IBI")  # the length with the type, the flags, the stream
 _END_STREAM, _END_HEADERS, _PADDED = 1, 4, 8
-_CANCEL = 8
+CANCEL, CALM_DOWN = 8, 11  # clients report the second as RESOURCE_EXHAUSTED
 _PREFIX = 5  # bytes before a gRPC message: whether it is compressed, and its size
 
 
@@ -25,8 +25,8 @@ class Message:
     grants: list[bytes] | None = None  # held back, while the claim waits
 
 
-def reset_frame(stream: int) -> bytes:
-    return _HEADER.pack(4 << 8 | RESET, 0, stream) + _CANCEL.to_bytes(4, "big")
+def reset_frame(stream: int, code: int) -> bytes:
+    return _HEADER.pack(4 << 8 | RESET, 0, stream) + code.to_bytes(4, "big")
 
 
 class Side(asyncio.Protocol):

@@ -125,14 +125,17 @@ class AsyncAdmissionInterceptor(_Interceptor, grpc.aio.ServerInterceptor):
             return handler
         decode, encode = _codec(handler)
 
+        def screen(message: bytes) -> Awaitable[Screening]:
+            return self._screen(message).check()
+
         async def infer(message: bytes, context: Any) -> Any:
-            if refusal := (await self._screen(message).check()).refusal:
+            if refusal := (await screen(message)).refusal:
                 await context.abort(refusal.code, refusal.message)
             response = handler.unary_unary(decode(message), context)
             return await response if inspect.isawaitable(response) else response
 
         async def stream_infer(messages: AsyncIterator[bytes], context: Any) -> None:
-            async with GuardedStream(self._screen, context.write, _TURN_SECONDS, Slots(sys.maxsize)) as stream:
+            async with GuardedStream(screen, context.write, _TURN_SECONDS, Slots(sys.maxsize)) as stream:
                 requests = (decode(message) async for message in stream.requests(messages))
                 inner = _Context(context, requests, lambda response: stream.answer(encode(response)))
                 responses = handler.stream_stream(requests, inner)

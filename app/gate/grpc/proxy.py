@@ -27,7 +27,7 @@ _PASSED = {"/grpc.health.v1.Health/Check", *(SERVICE + name for name in _READING
 _SHARED_MEMORY = {
     f"{SERVICE}{kind}SharedMemory{verb}" for kind in ("System", "Cuda") for verb in ("Status", "Register", "Unregister")
 }
-_FAILURES = {grpc.StatusCode.UNAVAILABLE: "unreachable", grpc.StatusCode.DEADLINE_EXCEEDED: "timeout"}
+_NO_ROOM = "too many large requests are in progress; try again shortly"
 _CHANNEL_OPTIONS = {
     "grpc.max_receive_message_length": -1,
     "grpc.enable_retries": 0,
@@ -44,7 +44,6 @@ class GrpcProxy(grpc.GenericRpcHandler):
     def __init__(self, settings: GateSettings, admission: Admission, slots: Slots) -> None:
         self._settings, self._admission, self._slots = settings, admission, slots
         self._limit = int(settings.max_body_mb * MEGABYTE)
-        self._screen = partial(Screening, admission, limit=self._limit)
         self._room = Room(int(settings.buffer_mb * MEGABYTE) // _COPIES)
         self._handlers = {
             INFER: grpc.unary_unary_rpc_method_handler(self._infer),
@@ -107,11 +106,24 @@ class GrpcProxy(grpc.GenericRpcHandler):
         }
         return list(options.items())
 
+    async def _screen(self, message: bytes) -> Screening:
+        is_too_much = self._room.overflows(len(message))
+        screening = await Screening(self._admission, message, self._limit).check()
+        if is_too_much and screening.refusal is None:
+            screening.refusal = Refusal.of(UnavailableError(_NO_ROOM), screening.request_id)
+        return screening
+
+    def _record(self, code: grpc.StatusCode, is_our_deadline: bool) -> None:
+        if code == grpc.StatusCode.DEADLINE_EXCEEDED and is_our_deadline:
+            record_failure("timeout")
+        elif code == grpc.StatusCode.UNAVAILABLE and self._channel.get_state() != grpc.ChannelConnectivity.READY:
+            record_failure("unreachable")
+
     async def _infer(self, message: bytes, context: Any) -> bytes | None:
         size = len(message)
         self._room.take(size)
         try:
-            refusal = (await self._screen(message).check()).refusal
+            refusal = (await self._screen(message)).refusal
             if refusal is None:
                 return await self._ask(message, context)
         except UnavailableError as error:
@@ -131,8 +143,7 @@ class GrpcProxy(grpc.GenericRpcHandler):
             except grpc.RpcError as error:
                 drop_tracebacks(error)
                 response = None
-                if (code := await call.code()) in _FAILURES and (timeout == most or code != code.DEADLINE_EXCEEDED):
-                    record_failure(_FAILURES[code])
+                self._record(await call.code(), timeout == most)
         finally:
             self._slots.release()
         await _pass_headers(call, context)
@@ -168,17 +179,20 @@ class GrpcProxy(grpc.GenericRpcHandler):
         context = outlet.context
         timeout = min((seconds for seconds in (context.time_remaining(), most) if seconds is not None), default=None)
         call = self._channel.stream_stream(method)(timeout=timeout, metadata=context.invocation_metadata())
-        sending = asyncio.create_task(_send_all(requests, call))
+        sending = asyncio.create_task(_send_all(requests, call, self._settings.upstream_seconds))
         try:
             await outlet.pass_headers(call)
             with suppress(grpc.RpcError):
                 async for response in call:
                     await answer(response)
+            self._record(await call.code(), timeout == most)
             await _pass_status(call, context)
-        except asyncio.CancelledError:
-            if sending.done() and not sending.cancelled():
-                sending.result()  # its failure is the cause
-            raise
+        except asyncio.CancelledError as cancelled:
+            cause = sending.exception() if sending.done() and not sending.cancelled() else None
+            if not isinstance(cause, TimeoutError):
+                raise cause or cancelled from None
+            record_failure("timeout")
+            _end(context, grpc.StatusCode.DEADLINE_EXCEEDED, "the model server did not take the request in time")
         finally:
             sending.cancel()
             call.cancel()
@@ -220,11 +234,12 @@ def _channel(address: str) -> Any:
     return grpc.aio.insecure_channel(url.netloc, options)
 
 
-async def _send_all(requests: AsyncIterator[bytes], call: Any) -> None:
+async def _send_all(requests: AsyncIterator[bytes], call: Any, seconds: float) -> None:
     try:
         async with aclosing(requests):  # type: ignore[type-var]
             async for message in requests:
-                await call.write(message)
+                async with asyncio.timeout(seconds):
+                    await call.write(message)
                 del message
         await call.done_writing()
     except (grpc.RpcError, asyncio.InvalidStateError):

@@ -38,6 +38,11 @@ class Room:
         self._used += size
         self._lane(size).used += size
 
+    def overflows(self, size: int) -> bool:
+        """Whether a message that was taken is too much. Compressed ones come in small, without a claim."""
+        lane = self._lane(size)
+        return self._used > 2 * self._capacity and lane.used > 2 * max(size, lane.reserve)
+
     def release(self, size: int) -> None:
         self._used -= size
         self._lane(size).used -= size

@@ -54,7 +54,7 @@ class GuardedStream:
 
     def __init__(
         self,
-        screen: Callable[[bytes], Screening],
+        screen: Callable[[bytes], Awaitable[Screening]],
         write: Callable[[bytes], Awaitable[None]],
         seconds: float,
         slots: Slots,
@@ -76,7 +76,7 @@ class GuardedStream:
 
     async def requests(self, messages: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         async for message in messages:
-            screening = await self._screen(message).check()
+            screening = await self._screen(message)
             async with self._changed:
                 await self._changed.wait_for(self._has_room)
                 refusal = screening.refusal or self._take_turn(screening)

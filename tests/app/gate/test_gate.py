@@ -6,6 +6,7 @@ import signal
 import socket
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -227,7 +228,9 @@ def test_metrics_and_logs_hold_nothing_that_a_client_chose(strict):
     assert "987654" not in strict.log
 
 
-@pytest.mark.parametrize(("action", "status"), [("drop", 502), ("hold", 504), ("fail", 500), ("redirect", 307)])
+@pytest.mark.parametrize(
+    ("action", "status"), [("drop", 502), ("garbage", 502), ("hold", 504), ("fail", 500), ("redirect", 307)]
+)
 def test_an_upstream_failure_costs_that_request_alone(lenient, seen, action, status):
     statuses = [send(lenient, headers=headers).status for headers in ({}, {"X-Do": action}, {}, {})]
     assert statuses == [200, status, 200, 200]
@@ -248,6 +251,39 @@ def test_a_full_queue_refuses_at_once(strict, upstream, seen):
         assert send(strict, None, path="/v2/health/live", method="GET").status == 200
         upstream.released.set()
         assert [future.result().status for future in slow] == [200, 200]
+
+
+@pytest.mark.parametrize("action", ["chunks", "until closed", "twice"])
+def test_an_answer_in_any_framing_passes_and_spoils_no_other(strict, action):
+    odd, usual = send(strict, headers={"X-Do": action}), send(strict)
+    assert (odd.status, odd.body, odd.getheader("link"), usual.body) == (200, b"abc", None, recording_upstream.BODY)
+
+
+def started(server, action, body=GOOD, headers=None):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
+    connection.request("POST", INFER, body, {"X-Do": action} | (headers or {}))
+    return connection
+
+
+@pytest.mark.parametrize("action", ["wait", "flood"])
+def test_a_hang_up_frees_the_slot_and_reaches_the_model_server(strict, upstream, seen, action):
+    before, clients = (
+        upstream.hung_up,
+        [started(strict, action), started(strict, action, *binary_request(1, 2, 90_000))],
+    )
+    eventually(lambda: len(seen) == 2)
+    assert send(strict).status == 503
+    for client in clients:
+        client.close()
+    eventually(lambda: upstream.hung_up == before + 2)
+    assert send(strict).status == 200
+
+
+def test_a_client_that_never_reads_is_cut_off(lenient, upstream):
+    before, memory = upstream.hung_up, psutil.Process(lenient.process.pid).memory_info().rss
+    with closing(started(lenient, "flood")):
+        eventually(lambda: upstream.hung_up > before)
+        assert psutil.Process(lenient.process.pid).memory_info().rss < memory + (20 << 20)
 
 
 def test_a_body_that_stalls_or_never_starts_is_given_up(lenient, seen):
@@ -303,6 +339,9 @@ def test_bodies_that_a_stalled_upstream_did_not_take_are_not_kept(flags):
         (["--upstream", "127.0.0.1:1", "--contract", "a/b=c.json"], "MODEL=FILE"),
         (["--upstream", "127.0.0.1:1", "--contract", "m=missing.json"], "cannot read missing.json"),
         (["--upstream", "127.0.0.1:1", "--database", "mysql://127.0.0.1/a"], "SQLite or PostgreSQL"),
+        (["--upstream", "127.0.0.1:1", "--models", "missing"], "missing is no folder"),
+        (["--upstream", "127.0.0.1:1", "--shadow", "--grpc-port", "1"], "needs both"),
+        (["--upstream", "127.0.0.1:1", "--shadow", "--grpc-upstream", "127.0.0.1"], "--grpc-upstream"),
         (["--upstream", "127.0.0.1:1", "--shadow", "--port", "70000"], "--port"),
     ],
 )
