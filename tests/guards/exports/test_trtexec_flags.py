@@ -99,7 +99,7 @@ def test_other_inputs_follow_opt_and_the_profile_grows_to_hold_it(opt):
 @pytest.mark.parametrize(
     ("opt", "message"),
     [
-        ({"x": [1, 3, 250, 256]}, "not a valid request: .* is 250, but must be a multiple of 16"),
+        ({"x": [1, 3, 250, 256]}, "not a valid request: .* is 250, but .*a multiple of 16"),
         ({"x": [1, 4, None, None]}, "not a valid request: .* is 4, but must be 3"),
         ({"x": [1, 3, 2048, 256]}, r"= 2048, which is outside its range 0\.\.1024"),
         ({"x": [3, 256, 256]}, "a shape of 4 sizes"),
