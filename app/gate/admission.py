@@ -11,7 +11,7 @@ from ...guards.contracts import Contract, Verdict
 from ..errors import EXPECTED, NotFoundError, RefusedError
 from ..server.metrics import NO_MODEL, VERDICTS, count_violations
 from .directory import Directory
-from .guard import Guard, warn_of_doubts
+from .guard import Guard, prepare
 from .routes import Route
 from .tensors import Inputs
 
@@ -45,8 +45,7 @@ class Admission:
         # A model's slow checks take turns, so that they fill no more than one thread.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         for model, contract in () if isinstance(contracts, Directory) else contracts.items():
-            warn_of_doubts(model, contract)
-            Guard(contract).warmed()
+            prepare(model, contract)
 
     def guard_for(self, route: Route) -> Guard | None:
         """All that needs no body. None lets the request pass unchecked."""

@@ -30,7 +30,7 @@ from ..sources import SourceOptions
 from .directory import Directory
 from .following.files import ContractFiles
 from .following.follower import Follower
-from .guard import Guard, warn_of_doubts
+from .guard import prepare
 from .middleware import AdmissionMiddleware
 from .proxy import Proxy
 from .slots import Slots
@@ -47,15 +47,14 @@ class Gate:
         _check(settings)
         files = files or _files(settings)
         for model, contract in files.contracts.items():
-            warn_of_doubts(model, contract)
-            Guard(contract).warmed()
+            prepare(model, contract)
         contracts: Any = files.contracts
         self._catalog = None
         if settings.database is not None:
             from ..store.catalog import Catalog
             from ..store.database import Store
 
-            self._catalog = Catalog(Store(settings.database.get_secret_value()), on_load=warn_of_doubts)
+            self._catalog = Catalog(Store(settings.database.get_secret_value()), on_load=prepare)
             contracts = ChainMap(contracts, self._catalog)  # type: ignore[arg-type]
         directory, slots = Directory(contracts), Slots(settings.max_requests)
         self._follower = Follower(settings, files, directory)

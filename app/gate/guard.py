@@ -20,6 +20,12 @@ def warn_of_doubts(model: str, contract: Contract) -> None:
         log.warning("the contract of %s %s", model, warning, extra={"model": model, "basis": contract.basis})
 
 
+def prepare(model: str, contract: Contract) -> None:
+    """For a contract that is about to serve."""
+    warn_of_doubts(model, contract)
+    Guard(contract).warmed()
+
+
 class Guard:
     """With a `config`, the contract is one for requests to Triton. Without, it is the model's own.
 

@@ -72,6 +72,7 @@ class _Server:
         self._pipeline = Pipeline()
         self._requests = Requests(self._pipeline, config, needed)
         self.feeds = self._requests.feeds
+        self._names: dict[str, str] = {}  # what the models call the requests' sizes
 
     def run(self, stage: Stage, links: dict[str, str], is_step: bool) -> dict[str, Feed]:
         title, contract = stage
@@ -87,6 +88,11 @@ class _Server:
         for name in contract.integers:
             if (feed := self.feeds.get(links.get(name, ""))) is not None:
                 flows[name] = replace(feed.flow, tensor=Tensor(feed.shapes[0] if feed.shapes else ()))
+        taken = set(self._names.values())  # another step may mean something else by a name
+        for name, wanted in contract.inputs.items():
+            for size, called in zip(flows[name].tensor.shape, wanted.dim_names or (), strict=False):
+                if called and called not in taken and size.op == "symbol":
+                    self._names.setdefault(size.value, called)
         outputs = self._pipeline.run(title, contract, flows, links)
         return {name: Feed(flow, (flow.tensor.shape,) * flow.tensor.ranked) for name, flow in outputs.items()}
 
@@ -133,6 +139,9 @@ class _Server:
         pipeline = self._pipeline
         if not stages:
             pipeline.trace.not_understood.append(Origin("the model itself, since only its config was read"))
+        for flow in pipeline.given.values():
+            names = tuple(self._names.get(size.value) for size in flow.tensor.shape)
+            flow.tensor = replace(flow.tensor, dim_names=names) if any(names) else flow.tensor
         if self._in_force:
             pipeline.trace.initializers = {}
         pipeline.made = {name: feed.flow for name, feed in made.items()} if not self._config.outputs else {}

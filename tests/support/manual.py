@@ -16,7 +16,7 @@ from servers import free_port
 
 _FENCE = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-_PORT = re.compile(r"\b80[08]0\b")
+_PORT = re.compile(r"\b(?:80[08]0|[89]001)\b")
 
 
 def matches(expected, printed):
@@ -26,7 +26,7 @@ def matches(expected, printed):
 
 def follow(page, folder):
     """The number of commands and programs that were run."""
-    ports = {port: str(free_port()) for port in ("8000", "8080")}
+    ports = {port: str(free_port()) for port in ("8000", "8080", "8001", "9001")}
     text = _PORT.sub(lambda port: ports[port[0]], page.read_text())
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": folder, "env": os.environ | {"PATH": path}, "text": True, "stderr": subprocess.STDOUT}

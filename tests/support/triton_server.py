@@ -5,9 +5,11 @@ The wheel has only the Python backend, so `triton_model.py` stands in for the on
 
 import os
 import re
+import shlex
 import shutil
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 
 from needs import missing
@@ -15,6 +17,7 @@ from servers import Server, free_port
 
 INSTALLED = Path(sys.prefix, "triton")
 _HOME = INSTALLED / "pytriton" / "tritonserver"
+_MODEL = Path(__file__).with_name("triton_model.py")
 _BACKEND = re.compile(r'^\s*(?:platform|backend)\s*:\s*"(?!ensemble").*"\s*$', re.MULTILINE)
 
 
@@ -33,42 +36,69 @@ def add_model(repository, name, config, versions=None):
 
 def add_version(folder, number, model):
     (version := folder / str(number)).mkdir(parents=True, exist_ok=True)
-    shutil.copy(Path(__file__).with_name("triton_model.py"), version / "model.py")
+    shutil.copy(_MODEL, version / "model.py")
     if model is not None:
         (version / "model.onnx").write_bytes(model)
+
+
+def _launch(region):
+    """The command and its environment. `region` names the backend's shared memory."""
+    if not _HOME.exists():
+        missing("Triton is not installed; run `make triton`")
+    command = [_HOME / "bin" / "tritonserver", f"--backend-directory={_HOME / 'backends'}", "--allow-metrics=false"]
+    return [*command, f"--backend-config=python,shm-region-prefix-name={region}"], {
+        "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),
+        "PYTHONHOME": sys.base_prefix,
+        # The backend needs the NumPy 1 that is installed beside it.
+        "MODEL_PYTHONPATH": os.pathsep.join([str(INSTALLED), sysconfig.get_path("purelib")]),
+    }
+
+
+def _free_regions(region):
+    for path in Path("/dev/shm").glob(f"{region}*"):
+        path.unlink()
+
+
+@contextmanager
+def tritonserver_in(folder):
+    """Writes a `tritonserver` there, which gives the repository `models` the stand-in backend and then serves it."""
+    command, environment = _launch(region := f"shapegate{free_port()}_")
+    (script := folder / "tritonserver").write_text(f"""#!/bin/sh
+for version in models/*/*/; do cp {shlex.quote(str(_MODEL))} $version/model.py; done
+sed -i 's/^backend: .*/backend: "python" instance_group [{{ kind: KIND_CPU }}]/' models/*/config.pbtxt
+exec {shlex.join(["env", *map("=".join, environment.items()), *map(str, command)])} "$@"
+""")
+    script.chmod(0o755)
+    try:
+        yield
+    finally:
+        _free_regions(region)
 
 
 class Triton(Server):
     """Serves every model of the repository that loads. `url` is for REST, and `grpc` is HOST:PORT."""
 
     def __init__(self, repository, *flags):
-        if not _HOME.exists():
-            missing("Triton is not installed; run `make triton`")
-        self.grpc = f"127.0.0.1:{free_port()}"
+        self.grpc = f"127.0.0.1:{(port := free_port())}"
+        self._region = f"shapegate{port}_"
+        command, environment = _launch(self._region)
         super().__init__(
-            _HOME / "bin" / "tritonserver",
+            *command,
             f"--model-repository={repository}",
-            f"--backend-directory={_HOME / 'backends'}",
-            f"--backend-config=python,shm-region-prefix-name=shapegate{self.grpc[10:]}_",
             "--http-address=127.0.0.1",
             "--grpc-address=127.0.0.1",
-            f"--grpc-port={self.grpc[10:]}",
-            "--allow-metrics=false",
+            f"--grpc-port={port}",
             "--exit-on-error=false",
             "--strict-readiness=false",
             *flags,
             ready="/v2/health/ready",
             port_flag="--http-port",
-            LD_LIBRARY_PATH=sysconfig.get_config_var("LIBDIR"),
-            PYTHONHOME=sys.base_prefix,
-            # The backend needs the NumPy 1 that is installed beside it.
-            MODEL_PYTHONPATH=os.pathsep.join([str(INSTALLED), sysconfig.get_path("purelib")]),
+            **environment,
         )
 
     def kill(self):
         super().kill()
-        for region in Path("/dev/shm").glob(f"shapegate{self.grpc[10:]}_*"):
-            region.unlink()
+        _free_regions(self._region)
 
     def failures(self):
         """Why each model that is not served did not load."""

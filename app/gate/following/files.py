@@ -10,7 +10,7 @@ from ....guards import InputError
 from ....guards.contracts import Contract
 from ...errors import EXPECTED
 from ...sources import SourceOptions
-from ..guard import Guard, warn_of_doubts
+from ..guard import prepare
 from ..routes import is_model_name
 from .jobs import Jobs
 from .making import Maker
@@ -47,9 +47,9 @@ class ContractFiles:
         except EXPECTED as error:
             log.error("cannot read a contract; the earlier one stays", extra={"model": model, "reason": str(error)})
             raise
-        self.contracts[model] = Guard(contract).warmed().contract
+        prepare(model, contract)
+        self.contracts[model] = contract
         log.info("loaded a contract", extra={"model": model})
-        warn_of_doubts(model, contract)
 
 
 def _by_model(assignments: list[str]) -> dict[str, str]:

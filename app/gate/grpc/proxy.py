@@ -37,6 +37,7 @@ _CHANNEL_OPTIONS = {
 }
 _COPIES = 2  # of a message at once: Python's, and that of grpcio on its way in or out
 _READY_SECONDS = 2
+_FLUSH_SECONDS = 0.2  # for the ends of the last answers to pass the doorway
 _IDLE_SECONDS = 75
 
 
@@ -67,6 +68,7 @@ class GrpcProxy(grpc.GenericRpcHandler):
                         door.close()
                 finally:
                     await server.stop(settings.shutdown_seconds)
+                    await asyncio.sleep(_FLUSH_SECONDS)
 
     async def upstream_is_ready(self) -> bool:
         try:

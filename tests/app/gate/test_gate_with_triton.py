@@ -1,15 +1,18 @@
 """tritonclient, through the gate, to a real Triton. Triton itself judges what is valid."""
 
 import itertools
+import os
 import queue
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from needs import need_module
+from manual import follow
+from needs import need_module, need_program
 from servers import eventually, free_port, gate, metric
 from triton_models import fill, floats, frames_model, inputs_for
-from triton_server import Triton, add_version
+from triton_server import Triton, add_version, tritonserver_in
 
 need_module("onnxruntime", load=False)
 grpc, rest, rpc = need_module("grpc"), need_module("tritonclient.http"), need_module("tritonclient.grpc")
@@ -76,14 +79,14 @@ VALID = [
     ("plain", {"text": np.array([[b""]], object), "hint": np.int32([[1, 2]])}),
 ]
 INVALID = [
-    ("frames:1", {"x": floats(2, 9)}, "x.shape[1] is 9, but must be a multiple of 4"),
+    ("frames:1", {"x": floats(2, 9)}, "x.shape[1] is 9, but samples must be a multiple of 4"),
     ("frames:2", {"x": floats(2, 8)}, "multiple of 3"),
     ("frames", {"x": floats(2, 8)}, "multiple of 3"),
     ("frames", {"x": floats(5, 9)}, "max_batch_size"),
     ("frames:7", {"x": floats(2, 12)}, "no version 7"),
     ("embed", {"ids": np.int64([[0, 50]]), "scale": np.int64([3])}, "ids[0, 1] is 50"),
     ("embed", {"ids": np.int64([[0]]), "scale": np.int64([3, 3])}, "scale.shape[0] is 2"),
-    ("decoder", step([[1, 2, 3]], past=0, total=4), "mask.shape[1]"),
+    ("decoder", step([[1, 2, 3]], past=0, total=4), "Suggested: ids=1x3 past=1x0x2 mask=1x3"),
     ("decoder", step([[5]], past=3, total=4), "ids[0, 0] is 5"),
     ("running", {"x": floats(1, 5)}, "multiple of 2"),
     ("running", {"x": floats(2, 6)}, "sequence_batching"),
@@ -202,3 +205,13 @@ def test_a_request_without_a_version_follows_what_triton_has_loaded(front, trito
     eventually(lambda: runs("frames", 5))
     assert "multiple of 5" in answer(front, rest, "frames", {"x": floats(1, 3)}).message()
     eventually(lambda: "no version 2" in answer(front, rest, "frames:2", {"x": floats(1, 3)}).message())
+
+
+def test_the_walk_through(tmp_path, monkeypatch):
+    need_program("curl")
+    root = Path(__file__).parents[3]
+    (tmp_path / "datasets").symlink_to(root / "datasets")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("SHAPEGATE_CACHE", str(tmp_path / "cache"))
+    with tritonserver_in(tmp_path):
+        assert follow(root / "docs" / "triton.md", tmp_path) == 6
