@@ -1,12 +1,14 @@
 """Decides a branch on a tensor's values from the facts at hand, or finds a value on each side of it."""
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any, Literal
 
 from ..solver import Evaluator, Point, Solver, Term, TooLargeError, and_, eq, evaluate, not_, symbol, to_python
 from ..solver.search.answers import Search
+from ..solver.terms.definedness import definedness
 from ..solver.terms.term import postorder, symbols_of
 from .complaints import Branch
 from .slots import MAX_SIZE
@@ -64,12 +66,15 @@ class Decision:
 
 
 def decide(branch: Branch, *, z3: bool = True) -> Decision:
-    """A value counts as decided only if the facts can hold, and the term is defined and has it wherever they do."""
+    """A value counts as decided only if the facts can hold, and the term has it wherever they do.
+
+    Where the term is undefined, the program fails before it branches.
+    """
     term, expr = branch.term, to_python(branch.term)
     own_names = dict(branch.names)
     spelled = to_python(term, own_names) if own_names.keys() >= set(symbols_of(term)) else None
     solver = Solver(z3=z3)
-    for fact in branch.facts:
+    for fact in (*branch.facts, definedness(term)):
         solver.assume(fact)
     names = symbols_of(term, *branch.facts)
     found = _by_trying(branch, names)
@@ -98,6 +103,15 @@ def decide(branch: Branch, *, z3: bool = True) -> Decision:
             return result("constant" if term.sort == "int" else "always" if value else "never", value)
         note(_find(solver, names, not_(having(value))))
     return result("open" if len(found) > 1 else "unknown")
+
+
+def related_facts(term: Term, facts: Iterable[Term]) -> list[Term]:
+    """Those that share a symbol with the term, or with one that does."""
+    mentioned = {fact: set(symbols_of(fact)) for fact in facts}
+    names = set(symbols_of(term))
+    while more := {name for own in mentioned.values() if names & own for name in own} - names:
+        names |= more
+    return [fact for fact, own in mentioned.items() if names & own]
 
 
 def _whole(point: Point, names: list[str]) -> Point:

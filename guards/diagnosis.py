@@ -104,7 +104,7 @@ def branch_advice(branch: Branch, decision: Decision) -> str:
     if decision.verdict == "contradictory":
         return "Correct the torch._check calls before it."
     if branch.is_sampled:
-        return "It tests a float from a tensor. Keep both sides with torch.cond or torch.where."
+        return "It rests on floats, of which nothing is proved. Keep both sides with torch.cond or torch.where."
     keep = "keep both sides with torch.cond" if branch.term.sort == "bool" else "keep it symbolic: no int() or range()"
     return (
         f"If your data has only one outcome, state it with torch._check; otherwise {keep}. "

@@ -4,11 +4,23 @@ Logs, errors and .pt2 archives need no torch: `frontends.read` and `frontends.pa
 """
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ...guards import Trace
+from ...guards.branches import Decision
 
-__all__ = ["record_smtlib", "trace_from_exported_program", "trace_from_shape_env"]
+__all__ = ["assist", "record_smtlib", "trace_from_exported_program", "trace_from_shape_env"]
+
+
+def assist(*, z3: bool = True) -> AbstractContextManager[list[Decision]]:
+    """Inside this, tracing gets past a data-dependent guard that follows from the `torch._check` calls and ranges.
+
+    It yields a list that gets each decision. An open guard still raises, with a value on each side.
+    """
+    from .assisting import assisted
+
+    return assisted(z3)
 
 
 def trace_from_exported_program(program: Any) -> Trace:

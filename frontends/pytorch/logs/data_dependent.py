@@ -3,6 +3,7 @@
 import re
 
 from ....guards import InputError
+from ....guards.branches import related_facts
 from ....guards.complaints import Branch
 from ....guards.syntax import values
 from ....guards.syntax.descent import placed
@@ -25,6 +26,7 @@ _CALLER = re.compile(r'The following call raised this error:\n.*?File "([^"\n]*)
 _CULPRIT = re.compile(r"Potential framework code culprit.*\n.*?File \"([^\"\n]*)\", line (\d+), in (\S+)")
 _SYMBOL = re.compile(r"[su][0-9]+")
 _FLOAT = re.compile(r"zu?f[0-9]+")
+_ROUNDED = re.compile(r"\.[0-9]{10,}[1-9]")  # floats are printed to 15 digits
 _MAX_WRAPPED = 8
 _MAX_REST = 40  # lines of the message after its first
 
@@ -92,14 +94,11 @@ def _branch(match: re.Match[str], log: Compilation | None, place: str | None, li
     term = sympy_term(match["text"] or match["hinted"], _resolve)
     if term.sort == "float":
         raise InputError("PyTorch needs the value of a float from a tensor here; keep it a tensor, without float()")
-    facts = [] if log is None else _logged_facts(log, line)
-    names = set(symbols_of(term))
-    while more := {name for fact in facts if names & (own := set(symbols_of(fact))) for name in own} - names:
-        names |= more
-    facts = [fact for fact in facts if names.intersection(symbols_of(fact))]
+    facts = related_facts(term, () if log is None else _logged_facts(log, line))
+    names = set(symbols_of(term, *facts))
     sizes = sorted(name for name in names if name.startswith("s"))
     facts += [symbol(name) >= 0 for name in (*sizes, *_SYMBOL.findall(match["sizes"] or "")) if name in names]
-    is_sampled = any(map(_FLOAT.fullmatch, names))
+    is_sampled = any(map(_FLOAT.fullmatch, names)) or bool(_ROUNDED.search(match["text"] or match["hinted"]))
     return Branch(term, facts, place, line, is_sampled, match["text"] is None, sizes)
 
 
