@@ -16,6 +16,7 @@ FOLLOWED = {
     "docs/minimize-a-trace.md": [],
     "docs/guard-an-onnx-model.md": ["onnx", "onnxruntime"],
     "docs/fix-an-export-error.md": ["torch"],
+    "docs/pytorch.md": ["torch"],
     "docs/solver.md": [],
     "docs/cli.md": [],
     "docs/contracts.md": [],

@@ -11,6 +11,7 @@ from unittest import mock
 
 import sympy
 import torch
+from torch._guards import TracingContext
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 from torch.utils._sympy.value_ranges import ValueRanges
@@ -183,6 +184,6 @@ def _asserted(environment: Any, expr: Any, value: bool | int) -> Any:
 
 def _place() -> str | None:
     """The last frame of the user's code, which Dynamo interprets and a non-strict export runs."""
-    frames = torch._guards.TracingContext.extract_stack() or traceback.extract_stack()
+    frames = TracingContext.extract_stack() or traceback.extract_stack()
     own = [f for f in frames if f.filename != __file__ and not Path(f.filename).is_relative_to(torch.__path__[0])]
     return f"{own[-1].filename}:{own[-1].lineno} in {own[-1].name}" if own else None

@@ -36,7 +36,7 @@ _FORMS = (
 
 def source_of(names, checks, claim):
     """`names` are the items of `t`."""
-    lines = [f"{', '.join(names)}, = t.tolist()", "n = x.shape[0]", *(f"torch._check({check})" for check in checks)]
+    lines = ["n = x.shape[0]", f"{', '.join(names)}, = t.tolist()", *(f"torch._check({check})" for check in checks)]
     lines += [f"return (x + 1, t + 1) if {claim} else (x - 1, t - 1)"]
     return "def forward(self, x, t):\n" + "".join(f"    {line}\n" for line in lines)
 
