@@ -25,7 +25,10 @@ class Route(NamedTuple):
 
 
 def is_model_name(name: str) -> bool:
-    return route_of("POST", f"/v2/models/{quote(name, errors='replace')}/infer".encode())[:2] == ("infer", name)
+    return route_of("POST", f"/v2/models/{quote(name[:_MAX_PATH], errors='replace')}/infer".encode())[:2] == (
+        "infer",
+        name,
+    )
 
 
 def route_of(method: str, raw_path: bytes) -> Route:

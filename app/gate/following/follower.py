@@ -39,6 +39,10 @@ class Follower:
     def failures(self) -> dict[str, str]:
         return {} if self._repository is None else self._repository.failures
 
+    @property
+    def _is_pending(self) -> bool:
+        return self._repository is not None and self._repository.is_pending
+
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         thread = threading.Thread(target=self._follow, name="shapegate-follower", daemon=True)
@@ -79,4 +83,5 @@ class Follower:
             self._busy_at = time.monotonic()
         elif time.monotonic() > self._busy_at + _REST_SECONDS:
             self._maker.rest()
-        self.is_loaded = self.is_loaded or not (self._repository and self._repository.is_pending)
+        # A Triton that starts later may yet complete the configs.
+        self.is_loaded = self.is_loaded or (jobs.are_done and not (server.is_absent or self._is_pending))

@@ -39,14 +39,14 @@ class Jobs:
 
     @property
     def are_done(self) -> bool:
-        return not any(job.is_running for job in self._jobs.values())
+        return not any(job.is_running or job.started is not job.wanted for job in self._jobs.values())
 
     def run(self, name: Hashable, inputs: object, work: Callable[[], Any]) -> Job:
         job, now = self.kept(name), time.monotonic()
         if inputs != job.wanted:
             job.wanted, job.due = inputs, now + _SETTLE_SECONDS * (job.started is not None)
         if not job.is_running and now >= job.due:
-            job.started, job.due, job.is_running = inputs, float("inf"), True
+            job.started, job.due, job.is_running = job.wanted, float("inf"), True
             threading.Thread(target=self._work, args=(job, work), name="shapegate-contract", daemon=True).start()
         return job
 

@@ -28,7 +28,7 @@ class ServerState:
         self._opener = build_opener(ProxyHandler({}))
         self.ready: dict[str, list[int]] = {}  # each model's versions, in order
         self.configs: dict[str, ModelConfig] = {}
-        self.is_loading = False
+        self.is_loading = self.is_absent = False
         self._asked_at: dict[str, float] = {}
         self._answered: bool | None = None
 
@@ -40,7 +40,9 @@ class ServerState:
             if self._answered is not False:
                 log.warning("the model server does not say which versions it serves", extra={"reason": str(error)})
             self._answered = self.is_loading = False
+            self.is_absent = isinstance(getattr(error, "reason", None), ConnectionRefusedError)
             return
+        self.is_absent = False
         self.configs = {model: config for model, config in self.configs.items() if model in ready}
         self._asked_at = {m: at for m, at in self._asked_at.items() if ready.get(m) == self.ready.get(m)}
         self.ready, self._answered, now = ready, True, time.monotonic()

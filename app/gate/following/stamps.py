@@ -10,6 +10,7 @@ from ....guards.digests import digest_of
 Stamp = tuple[int, ...]
 
 _LARGE = 1 << 26
+_NO_TENSORS = (".py", ".pyc", ".json", ".jsonl", ".txt", ".log", ".md", ".yaml", ".csv", ".tmp")
 
 
 def stamp_of(path: Path) -> Stamp:
@@ -25,7 +26,8 @@ def files_beside(model: Path) -> Iterator[Path]:
     """Any of them may hold tensors of the model."""
     for folder, subfolders, names in os.walk(model.parent):
         subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
-        yield from (path for name in sorted(names) if name[0] != "." and (path := Path(folder, name)) != model)
+        paths = (Path(folder, name) for name in sorted(names) if name[0] != "." and not name.endswith(_NO_TENSORS))
+        yield from (path for path in paths if path != model)
 
 
 def content_names(model: Path) -> list[Any]:

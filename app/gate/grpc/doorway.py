@@ -10,11 +10,10 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from .frames import CALM_DOWN, CANCEL, GRANT, Message, Side, reset_frame
+from .frames import CALM_DOWN, CANCEL, GRANT, HEADERS, Message, Side, reset_frame
 from .room import Room
 
 WINDOW = 1 << 18  # and the largest frame that the server takes
-MAX_STREAMS = 512
 
 _PREFACE = len(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
 _HANDOVER_SECONDS = 0.05  # until the handler has a complete message, and counts it
@@ -27,6 +26,7 @@ class Doorway(Side):
     def __init__(self, socket: str, room: Room, seconds: float) -> None:
         super().__init__(WINDOW, _PREFACE)
         self._socket, self._room, self.seconds = socket, room, seconds
+        self._open: set[int] = set()
         self._unread, self._read_at = 0, monotonic()
 
     def connection_made(self, transport: Any) -> None:
@@ -41,6 +41,19 @@ class Doorway(Side):
             self.forget(stream)
         if self.other is not None:
             self.other.transport.abort()
+
+    def passes(self, kind: int, flags: int, stream: int, frame: memoryview) -> bool:
+        if kind == HEADERS:
+            self._open.add(stream)
+        return super().passes(kind, flags, stream, frame)
+
+    def is_open(self, stream: int) -> bool:
+        """Data that was on its way when its stream was reset is no message."""
+        return stream in self._open
+
+    def close(self, stream: int) -> None:
+        self._open.discard(stream)
+        self.forget(stream)
 
     def forget(self, stream: int) -> None:
         message = self.messages.pop(stream, None)
@@ -80,14 +93,14 @@ class Doorway(Side):
         unread, now = self.transport.get_write_buffer_size(), monotonic()
         if not unread or unread != self._unread:
             self._unread, self._read_at = unread, now
-        if now > self._read_at + self.seconds or len(self.messages) > 2 * MAX_STREAMS:
+        if now > self._read_at + self.seconds:
             self.transport.abort()
         sides = () if self.other is None else (self, self.other)
         for stream in {stream for side in sides for stream, each in side.messages.items() if each.deadline < now}:
             had_no_room = stream in self.messages and self.messages[stream].grants is not None
             for side in sides:
                 side.add([reset_frame(stream, CALM_DOWN if had_no_room else CANCEL)])
-                side.forget(stream)
+                side.close(stream)
 
 
 class _Inside(Side):

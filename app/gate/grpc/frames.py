@@ -81,16 +81,22 @@ class Side(asyncio.Protocol):
         asyncio.get_running_loop().call_soon(self._write, [])
 
     def passes(self, kind: int, flags: int, stream: int, frame: memoryview) -> bool:
-        if kind == DATA:
+        if kind == DATA and self.is_open(stream):
             data = frame[_HEADER.size :]
             self._follow(stream, data[1 : len(data) - data[0]] if flags & _PADDED and data else data)
         elif kind in (HEADERS, CONTINUATION):
             self._is_in_headers = not flags & _END_HEADERS
         if kind == RESET:
-            self.other.forget(stream)
+            self.other.close(stream)
         if kind == RESET or (kind in (DATA, HEADERS) and flags & _END_STREAM):
-            self.forget(stream)
+            self.close(stream)
         return True
+
+    def is_open(self, stream: int) -> bool:
+        return True
+
+    def close(self, stream: int) -> None:
+        self.forget(stream)
 
     def forget(self, stream: int) -> None:
         self.messages.pop(stream, None)

@@ -16,7 +16,7 @@ from ...settings import GateSettings
 from ..admission import Admission
 from ..routes import Route
 from ..slots import Slots, record_failure
-from .doorway import MAX_STREAMS, WINDOW, Doorway
+from .doorway import WINDOW, Doorway
 from .messages import says_ready
 from .room import Room
 from .screen import INFER, SERVICE, STREAM_INFER, Refusal, Screening
@@ -39,6 +39,7 @@ _COPIES = 2  # of a message at once: Python's, and that of grpcio on its way in 
 _READY_SECONDS = 2
 _FLUSH_SECONDS = 0.2  # for the ends of the last answers to pass the doorway
 _IDLE_SECONDS = 75
+_MAX_STREAMS = 512  # of one connection
 
 
 class GrpcProxy(grpc.GenericRpcHandler):
@@ -93,7 +94,7 @@ class GrpcProxy(grpc.GenericRpcHandler):
         patience = min(int(self._settings.body_seconds * 1000), 1 << 30)
         options = {
             "grpc.max_receive_message_length": -1 if self._settings.shadow else min(self._limit, (1 << 31) - 1),
-            "grpc.max_concurrent_streams": MAX_STREAMS,
+            "grpc.max_concurrent_streams": _MAX_STREAMS,
             "grpc.http2.bdp_probe": 0,  # it would widen the window that the doorway relies on
             "grpc.http2.lookahead_bytes": WINDOW,
             "grpc.http2.max_frame_size": WINDOW,

@@ -23,6 +23,7 @@ _CODES = {
     413: grpc.StatusCode.RESOURCE_EXHAUSTED,
     503: grpc.StatusCode.UNAVAILABLE,
 }
+_MAX_ID = 4096  # a refusal repeats it, and may have to wait
 _MAX_DETAILS = 2000  # bytes; a status travels percent-encoded in a header, of which clients take 8 KB
 
 
@@ -76,7 +77,7 @@ class Screening:
 
     def _open(self) -> tuple[InferRequest, Guard | None]:
         request = InferRequest(self._message)
-        self.request_id = request.id
+        self.request_id = request.id[:_MAX_ID]
         if not is_model_name(request.model):  # Triton cuts a name at a NUL, for one
             raise InputError(f"the model name {quoted(request.model)} is one that servers read in different ways")
         self._route = Route("infer", request.model, request.version)

@@ -4,6 +4,7 @@ import shutil
 import signal
 
 import pytest
+from fastapi.testclient import TestClient
 from needs import need_module
 from recording_upstream import RecordingUpstream
 from served_contracts import audio_contract, binary_request, json_request
@@ -11,7 +12,10 @@ from servers import eventually, gate
 from triton_models import frames_config, frames_model, tensors
 from triton_server import add_model, add_version
 
+from shapegate.app.api import create_app
+from shapegate.app.gate.application import Gate
 from shapegate.app.gate.following.making import Maker
+from shapegate.app.settings import GateSettings, ServiceSettings
 from shapegate.app.sources import SourceOptions
 from shapegate.frontends import parse
 from shapegate.guards.contracts import make_contract
@@ -105,3 +109,14 @@ def test_replaced_files_are_followed_by_version_and_a_hangup_signal_does_no_harm
         audio_contract(5).save(tmp_path / "next")
         (tmp_path / "next").replace(new)
         eventually(lambda: lengths() == [5])
+
+
+def test_the_registry_can_name_a_version(upstream, tmp_path):
+    database = str(tmp_path / "contracts.db")
+    with TestClient(create_app(ServiceSettings(database=database))) as registry:
+        for name, multiple in (("m", 4), ("m:1", 3)):
+            registry.put(f"/v1/contracts/{name}", content=audio_contract(multiple).to_text()).raise_for_status()
+    with TestClient(Gate(GateSettings(upstream=upstream.url, database=database))) as front:
+        paths = [f"/v2/models/m{version}/infer" for version in ("", "/versions/1", "/versions/2", "/versions/01")]
+        assert [front.post(path, content=json_request(3)).status_code for path in paths] == [400, 200, 400, 400]
+        assert [front.post(path, content=json_request(4)).status_code for path in paths] == [200, 400, 200, 400]
