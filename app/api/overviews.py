@@ -81,6 +81,7 @@ def contract_overview(contract: Contract, z3: bool, quotations: Quotations | Non
         "optional": [name for name, tensor in contract.inputs.items() if tensor.default_shape is not None],
         "value_inputs": sorted(contract.value_inputs),
         "axes": _axes(contract),
+        "names": {contract.space.labels[variable]: name for variable, name in contract.space.names.items()},
         "example": example_request(contract, z3),
         **{
             part: rules(getattr(summary, part))

@@ -1,5 +1,7 @@
 """The assertion that gave a guard, among the several that one node or line of a source may make."""
 
+import re
+
 from ...guards import Origin, Result, Trace
 from ...guards.contracts import Contract
 from ...guards.contracts.check.messages import holds
@@ -9,6 +11,7 @@ from ...solver import Evaluator, Term
 from ...solver.terms.term import symbols_of
 
 _LONGEST = 240
+_STEP = re.compile(r"(?<![\w.])_[0-9]+\b")  # a subterm that was too long to write out, so the rest says nothing
 
 
 class Quotations:
@@ -19,7 +22,7 @@ class Quotations:
         }
         self._asserted: dict[Origin, list[Term]] = {}
         for assertion in (*trace.assertions, *trace.deferred):
-            self._asserted.setdefault(assertion.origin, []).append(assertion.term)
+            self._asserted.setdefault(assertion.origin, []).extend(conjuncts(assertion.term, keep_ranges=True))
 
     def behind(self, guard: Term, origin: Origin) -> str | None:
         """Best is one that fails where only this guard does, and then one on the same axes."""
@@ -36,7 +39,8 @@ class Quotations:
         best = max(self._asserted.get(origin, ()), key=likeness, default=None)
         # Equal axes have one name, so a guard that makes them equal says where each is.
         names = self._contract.labels if len(axes) < len(symbols_of(guard)) else self._contract.names
-        return None if best is None else write_one(best, names, _LONGEST)
+        text = None if best is None else write_one(best, names, _LONGEST)
+        return None if text and _STEP.search(text) else text
 
     def _axes(self, term: Term) -> set[str]:
         return {self._contract.space.ties.leader.get(name, name) for name in symbols_of(term)}

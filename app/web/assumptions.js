@@ -2,7 +2,7 @@
 
 import { Latest, json } from "./api.js";
 import { $, button, counted, el, fill, inPageWords, onSubmit, say } from "./dom.js";
-import { requestText } from "./shapes.js";
+import { requestNode } from "./shapes.js";
 import { bind, note, work } from "./work.js";
 
 const MEANINGS = new Map([
@@ -34,7 +34,7 @@ export function showAssumptions(overview, bytes, query, assume) {
   const typed = [...new Set([...(work().conditions ?? []), ...assumptions])].filter((text) => !switches.includes(text));
   note({ assumptions, conditions: typed });
   bind($("condition"), "condition");
-  $("condition").placeholder = `A condition, such as ${axes[0]?.label ?? "n"} <= 32`;
+  $("condition").placeholder = `Such as ${axes[0]?.label ?? "n"} <= 32`;
   onSubmit("assume-form", async () => {
     const text = $("condition").value;
     if ((await assume([...assumptions, text])) && $("condition").value === text)
@@ -86,6 +86,6 @@ function effectNodes({ error, saves, status, request }, families) {
   return [
     saves > 0 ? el("b.yes", saving) : saving,
     ", and ",
-    cost ?? ["gives up requests such as ", el("code", requestText(request, families))],
+    cost ?? ["gives up requests such as ", requestNode(request, families)],
   ];
 }

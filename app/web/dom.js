@@ -39,7 +39,7 @@ const CONTROLS = [
   [/Use --strided.*/g, "Switch contiguous off"],
   [/a contract made with --strided takes others/g, "with it off, other layouts may be admitted"],
   [/--assume/g, "Assume"],
-  [/--range|a range for it/g, "a range under Ranges"],
+  [/--range|a range for it/g, "its field under Ranges"],
   [/--opt/g, "the shape in Try a shape"],
 ];
 export const inPageWords = (text) => CONTROLS.reduce((said, [flag, control]) => said.replace(flag, control), text);

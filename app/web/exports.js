@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { $, button, counted, el, fill, firstOf, inPageWords } from "./dom.js";
 import { readRange } from "./shapes.js";
-import { admittedShapes } from "./trying.js";
+import { admittedRequest } from "./trying.js";
 import { bind } from "./work.js";
 
 const TARGETS = {
@@ -22,7 +22,7 @@ function download(filename, text) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function showExports({ contract, axes, inputs, integers }, nameOf) {
+export function showExports({ contract, axes, inputs, integers, names }, nameOf) {
   const fields = new Map(axes.map((axis) => [axis, rangeField(axis)]));
   fill(
     $("ranges"),
@@ -34,7 +34,7 @@ export function showExports({ contract, axes, inputs, integers }, nameOf) {
   function question(to) {
     const typed = WITH_RANGES.includes(to) ? [...fields].filter(([, field]) => field.value.trim()) : [];
     const ranges = Object.fromEntries(typed.map(([axis, field]) => [axis.id, readRange(field.value, axis.label)]));
-    return { to, ranges, ...(to === "trtexec" && admittedShapes() && { opt: admittedShapes() }) };
+    return { to, ranges, ...(to === "trtexec" && admittedRequest() && { opt: admittedRequest() }) };
   }
 
   const statuses = new Map();
@@ -49,13 +49,14 @@ export function showExports({ contract, axes, inputs, integers }, nameOf) {
       const noFlags = to === "trtexec" && exported.text.match(/^# (?:No flags: )?(.*)/);
       if (noFlags) throw new Error(noFlags[1]);
       download(exported.filename, exported.text);
-      fill(status, reportOn(exported));
+      fill(status, reportOn(exported, names));
     } catch (error) {
       fill(status, el("p.problem", el("b", `No file for ${TARGETS[to]}: `), inPageWords(error.message)));
     }
     status.ariaBusy = "false";
   }
-  const offered = Object.entries(TARGETS).filter(([to]) => inputs.length > integers.length || !WITH_RANGES.includes(to));
+  const hasTensors = inputs.length > integers.length;
+  const offered = Object.entries(TARGETS).filter(([to]) => hasTensors || !WITH_RANGES.includes(to));
   fill(
     $("exports"),
     button("Contract", () => download(`${nameOf()}.contract.json`, contract)),
@@ -69,7 +70,16 @@ function rangeField({ label }) {
   return field;
 }
 
-function reportOn({ filename, lost, notes }) {
+/** With the author's names for axes, unless it must tell two equal ones apart. */
+function renamed(text, names) {
+  const place = /[\w./:-]+\.shape\[\d+\]/g;
+  const places = new Set(text.match(place));
+  const nameOf = (found) => names[found] ?? found;
+  return new Set([...places].map(nameOf)).size < places.size ? text : text.replace(place, nameOf);
+}
+
+function reportOn({ filename, ...report }, names) {
+  const [lost, notes] = [report.lost, report.notes].map((texts) => [...new Set(texts.map((t) => renamed(t, names)))]);
   const warning = `${filename} cannot state ${counted(lost.length, "rule")}, and may admit shapes that break them:`;
   return [
     lost.length ? el("p.warning", warning) : el("p.hint", `${filename} states every rule.`),

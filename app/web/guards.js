@@ -2,8 +2,8 @@
 
 import { json } from "./api.js";
 import { $, button, counted, el, fill, firstOf, folded, inPageWords } from "./dom.js";
-import { requestText } from "./shapes.js";
-import { originNodes, showOptions } from "./source.js";
+import { requestNode } from "./shapes.js";
+import { briefly, originNodes, showOptions } from "./source.js";
 import { tryRequest } from "./trying.js";
 
 const NO_WITNESS = {
@@ -28,7 +28,7 @@ export function showGuards(overview) {
   fill($("inputs"), firstOf(inputs, 8, "input", tensorNode));
   fill(
     $("guards"),
-    rules.length + values.length === 0 && el("p.hint", "The model asks for nothing but these shapes."),
+    rules.length + values.length === 0 && el("p.hint", "None on sizes, beyond the shapes above."),
     firstOf(rules, 10, "guard", render),
     firstOf(values, 8, "guard", render),
     firstOf(Object.entries(definitions), 3, "name", ([name, meaning]) =>
@@ -43,12 +43,6 @@ export function showGuards(overview) {
         isOnnx && el("p.limit", button("Options that lift our defaults", showOptions, ".link")),
       ]),
   );
-}
-
-/** The end of a node's path, and its operator unless that says the same. */
-function briefly(name) {
-  const [, node, operator] = name.match(/([^/]{1,80}) \((\w+)\)$/) ?? [];
-  return node ? (node.includes(operator) ? node : `${node} (${operator})`) : name;
 }
 
 function ruleNode(overview, rule) {
@@ -77,7 +71,7 @@ function witnessNode(overview, guard) {
       fill(
         node,
         el("h4", "Only this guard refuses"),
-        el("p.row.spread", el("code", requestText(inputs, overview.inputs)), trial),
+        el("p.row.spread", requestNode(inputs, overview.inputs), trial),
       );
     },
     (error) => fill(node, el("p.problem", error.message)),

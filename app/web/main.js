@@ -110,6 +110,8 @@ function offerCompilations({ compilations, chosen }) {
   const options = compilations.map(({ title, value }) => new Option(title, value));
   source.compilation = compilations.find(({ value }) => value === work().compilation)?.value ?? chosen;
   fill($("compilation"), options).value = source.compilation;
+  const parts = compilations.filter(({ value }) => !/\*$|^all$/.test(value)); // the others are unions
+  $("choice-text").textContent = `This source has ${parts.length} parts. Show`;
   $("choice").hidden = false;
 }
 

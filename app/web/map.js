@@ -4,6 +4,7 @@ import { Latest, ask } from "./api.js";
 import { $, el, fill, number, onSubmit, say } from "./dom.js";
 import { cellUnder, colourNames, nearestCell, paint, placeRing, showTicks } from "./painting.js";
 import { readRange, sizeOf } from "./shapes.js";
+import { briefly } from "./source.js";
 
 const SIDES = ["rows", "columns"];
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [1, 0], ArrowDown: [-1, 0] };
@@ -170,7 +171,7 @@ function point(cell) {
           "span",
           el("b.no", "breaks "),
           ruleNode(reason),
-          reason.from[0] && el("span.hint", ` (${reason.from[0].name})`),
+          reason.from[0] && el("span.hint", ` (${briefly(reason.from[0].name)})`),
         )
       : el("b.yes", "admitted"),
   );

@@ -1,5 +1,7 @@
 // Shapes, values and ranges as text. The command line's SIZES/STRIDES+OFFSET:DTYPE@VALUES is read too.
 
+import { el } from "./dom.js";
+
 const MAX_FILLED = 1 << 20;
 
 const sizesText = (sizes) => sizes.map((size) => size ?? "?").join(" × ") || "scalar";
@@ -29,10 +31,16 @@ export function rowsOf(request, families) {
 }
 
 /** The whole request, since a part of one may be admitted where the whole is not. */
-export function requestText(request, families) {
-  const rows = rowsOf(request, families).filter((row) => row.text);
-  const more = rows.length > 8 ? `, and ${rows.length - 8} more` : "";
-  return `${rows.slice(0, 8).map(({ label, text }) => `${label} = ${text}`).join(", ")}${more}`;
+export function requestNode(request, families) {
+  const isVector = (name) => request[name].length === 1; // its one size could be taken for a value
+  const parts = rowsOf(request, families)
+    .filter((row) => row.text)
+    .map(({ label, members, text }) => `${label} = ${isVector(members[0]) ? `[${text}]` : text}`);
+  const shown = parts.length > 9 ? [...parts.slice(0, 8), `and ${parts.length - 8} more`] : parts;
+  return el(
+    "code.request",
+    shown.map((part, index) => [el("span", part, index < shown.length - 1 && ","), " "]),
+  );
 }
 
 export const withoutLayouts = (request) =>

@@ -122,6 +122,12 @@ function reveal(line) {
 
 const hasLine = (line) => lines?.[line - 1] !== undefined;
 
+/** The end of a node's path, and its operator unless that says the same. */
+export function briefly(name) {
+  const [, node, operator] = name.match(/([^/]{1,80}) \((\w+)\)$/) ?? [];
+  return node ? (node.includes(operator) ? node : `${node} (${operator})`) : name;
+}
+
 /** An origin's name, and its line as a link if the source is at hand. */
 export function originNodes({ name, line }, isLinked) {
   const place = line && `line ${line}`;

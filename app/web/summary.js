@@ -45,9 +45,9 @@ function headline({ stats, basis, rules, values, layout, restated, minimal }) {
   const necessity = minimal ? `, ${count > 1 ? "each " : ""}shown necessary` : ", not all shown necessary";
   const calls = stats && `, ${stats.z3_calls ? counted(stats.z3_calls, "z3 call") : "no z3 call"}`;
   return [
-    stats && `${counted(stats.asserts, "assertion")} → `,
-    el("strong", count ? counted(count, "guard") : "shapes alone"),
-    el("span", count > 0 && (values.length === 0 || !minimal) && necessity, calls),
+    stats?.asserts > 0 && `${counted(stats.asserts, "assertion")} → `,
+    el("strong", counted(count, "guard")),
+    el("span", count ? (values.length === 0 || !minimal) && necessity : " beyond the inputs' shapes", calls),
   ];
 }
 

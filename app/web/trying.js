@@ -18,8 +18,8 @@ let timer = 0;
 const complain = (message) => fill($("verdict"), el("p.problem", message));
 const checking = new Latest($("verdict"), (error) => complain(inPageWords(error.message)));
 
-/** The form's shapes, if they are admitted. */
-export const admittedShapes = () => admitted;
+/** The form's request, if it is admitted. */
+export const admittedRequest = () => admitted;
 
 export function resetForm(shown) {
   [overview, rows, before] = [shown, [], shown.example];
@@ -65,7 +65,7 @@ function newRow({ label, members, valuesText = "" }) {
 }
 
 function noteRows() {
-  const typed = ({ label, members, field, values }) => ({ label, members, text: field.value, valuesText: values.value });
+  const typed = ({ field, values, ...row }) => ({ ...row, text: field.value, valuesText: values.value });
   note({ form: rows.map(typed), eachLayer: $("each-layer").checked });
 }
 
@@ -129,7 +129,7 @@ function check({ isFromMap = false, follows = $("ties").checked } = {}) {
       return check({ follows: false });
     }
     if (isReadable) before = withoutLayouts(inputs);
-    if (verdict.admitted) admitted = withoutLayouts(inputs);
+    if (verdict.admitted) admitted = inputs;
     const use = (request) => {
       $("verdict").focus({ preventScroll: true }); // the button is about to go
       tryRequest(request);

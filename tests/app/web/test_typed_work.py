@@ -131,6 +131,7 @@ def test_every_export_arrives_with_the_ranges_and_the_shape_that_were_typed(visi
     settle(page)
     while len(files) < 3:
         page.wait_for_event("download")
+    expect(page.locator("#export-status")).to_contain_text("h % 16 == 0")
     [flags] = [file.path().read_text() for file in files if "trtexec" in file.suggested_filename]
     assert re.fullmatch(r"--minShapes=x:1x3x64x\d+ --optShapes=x:2x3x320x640 --maxShapes=x:\d+x3x1024x\d+\n", flags)
 
