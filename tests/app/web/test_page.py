@@ -82,7 +82,7 @@ def test_a_guard_opens_to_its_origin_and_witness_and_layout_guards_go_with_a_swi
     switch = page.locator(".switch", has_text="contiguous")
     expect(switch).to_contain_text(f"Saves {layout_guards} guards, and gives up requests such as x = ")
     switch.get_by_role("switch").press("Space")
-    expect(page.locator("h1")).to_contain_text(f"→ {len(listed)} guards")
+    expect(page.locator("h1")).to_contain_text(f"→ {len(listed) + 1} guards")  # the shape shows the 3 channels
     expect(switch.get_by_role("switch")).to_be_checked()
     expect(switch.get_by_role("switch")).to_be_focused()
 
