@@ -61,7 +61,7 @@ class Attempts:
         """Wide choices are kept as they stand, where the valid point of all the rest passes them."""
         assertions, effort = self._trace.assertions, self._effort * 3 // 4
         numbers = range(len(assertions))
-        wide = {number: each[0] for number, each in enumerate(assertions) if is_wide(each[0])}
+        wide = {number: each[0] for number, each in enumerate(assertions) if each[0].op == "or" and is_wide(each[0])}
         reducer = self._reducer(
             [n for n in numbers if n not in wide] if wide else numbers, as_written, effort, self._z3
         )

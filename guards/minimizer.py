@@ -56,9 +56,11 @@ def _simplified_outputs(trace: Trace, reducer: Reducer) -> dict[str, Tensor]:
     done: dict[Term, Term] = {}
 
     def simplified(term: Term) -> Term:
-        if term.op != "const" and term not in done:
+        if term.op == "const":
+            return term
+        if term not in done:
             done[term] = reducer.simplify(term)
-        return done.get(term, term)
+        return done[term]
 
     return {
         name: replace(

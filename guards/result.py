@@ -26,7 +26,8 @@ class Guard:
         return to_python(self.term)
 
     def to_json(self) -> dict[str, Any]:
-        return {"expr": self.expr, "from": [origin._asdict() for origin in self.origins], "witness": self.witness}
+        origins = [{"name": name, "line": line} for name, line in self.origins]
+        return {"expr": self.expr, "from": origins, "witness": self.witness}
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,14 @@ def _take_short_lines(script: Script, cursor: Cursor) -> bool:
             line += 1
             continue
         a, b, known = lookup(first), lookup(second), plain(form)
-        if known and type(a) is type(b) is Term and a.sort == b.sort == "int" and (a.op != "const" or b.op != "const"):
+        if (
+            known
+            and type(a) is Term
+            and type(b) is Term
+            and a.sort == "int"
+            and b.sort == "int"
+            and (a.op != "const" or b.op != "const")
+        ):
             value = new(Term)
             value.op, value.sort = known
             value.args, value.partial, value.value = (a, b), a.partial or b.partial, None

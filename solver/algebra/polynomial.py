@@ -41,6 +41,7 @@ class Atom(int):
     depth: int
     poly: "Poly"
     divisor: int | None  # if it is a quotient by a constant
+    follows: "Atom | None"  # the symbol x, if it is x or `(x + c) // d`, as most are
 
 
 # Atoms in descending order. Comparing these tuples is a monomial order in which outer atoms outrank inner ones.
@@ -260,7 +261,10 @@ class Algebra:
         poly.atom = atom
         if kind == "symbol":
             poly.symbol, atom.symbols, atom.depth = atom, frozenset((atom,)), 0
+            atom.follows = atom
         else:
+            inner = self.intern(args[0].terms, 0) if atom.divisor and atom.divisor > 0 else None
+            atom.follows = inner and inner.symbol
             atom.symbols = frozenset().union(*[arg.symbols for arg in args])
             atom.depth = max([arg.depth + 1 for arg in args], default=0)
         return atom

@@ -61,6 +61,9 @@ class Facts:
         self.conflict: Origins | None = None  # set by the assertion that leaves no point
         self.changed: set[Atom] = set()  # symbols whose relations and clauses may simplify further
         self.in_use: list[Poly] = []  # the equations that are being applied just now
+        # For an atom that follows one symbol: that symbol's values, and the atom's simplest form under them.
+        self.lasting_forms: dict[Atom, tuple[IntSet, Poly]] = {}
+        self.tied: set[Atom] = set()  # symbols that have had a relation that can change such a form
         self.forget()
 
     def forget(self) -> None:
@@ -75,6 +78,7 @@ class Facts:
         other.definitions, other.ranges = self.definitions.copy(), self.ranges.copy()
         other.relations, other.clauses = self.relations.copy(), self.clauses.copy()
         other.equations, other.conflict, other.changed = self.equations.copy(), self.conflict, self.changed.copy()
+        other.tied, other.lasting_forms = self.tied.copy(), self.lasting_forms.copy()
         return other
 
     def restricted(self, constraints: Iterable[Formula], symbols: Iterable[Atom]) -> "Facts":
@@ -86,6 +90,7 @@ class Facts:
                 part.clauses[formula] = ()
             elif isinstance(formula, Member):
                 part.relations[formula.body] = self.relations[formula.body]
+                part.tied |= formula.symbols & self.tied
                 lead = formula.body.terms[-1][0][0]
                 if formula.body in self.equations.get(lead, ()):
                     part.equations[lead] = (*part.equations.get(lead, ()), formula.body)

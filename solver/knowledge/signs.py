@@ -33,6 +33,8 @@ class Proof:
             return lo >= 0
         verdict = facts.proved.get(poly)
         if verdict is None:
+            if has_tight_bounds(facts, poly):
+                return False
             self.steps -= 1 + len(poly.terms) * (poly.degree - 1) // 64
             if self.steps < 0:
                 return False
@@ -52,6 +54,20 @@ class Proof:
 
 def nonnegative(facts: Facts, poly: Poly) -> bool:
     return Proof(facts).nonnegative(poly)
+
+
+def has_tight_bounds(facts: Facts, poly: Poly) -> bool:
+    """Whether each symbol pulls it one way only. It then reaches its interval's ends, and no proof can do better."""
+    pulls: dict[Atom, bool] = {}
+    for monomial, coefficient in poly.terms:
+        rises = coefficient > 0
+        for atom in monomial:
+            symbol = atom.follows
+            if symbol is None or pulls.setdefault(symbol, rises) is not rises:
+                return False
+            if len(monomial) > 1 and atom_bounds(facts, atom)[0] < 0:
+                return False
+    return True
 
 
 def strict_sign(facts: Facts, poly: Poly) -> int:

@@ -53,6 +53,7 @@ class Reducer:
         self._domains = self._facts.copy()
         self._translator = Translator(self._facts)
         self._restorer = Restorer(self._facts)
+        self._simplified: dict[Poly | Formula, Term] = {}
         self._tidier: Tidier | None = None
 
     @property
@@ -68,9 +69,15 @@ class Reducer:
 
     def simplify(self, term: Term) -> Term:
         """A term with the same value wherever the conditions hold."""
-        if self._tidier is not None:
-            self._tidier.resolve_choices(self._translator.translate(term))
-        return simplified(self._translator, self._expresser, self._restorer, term)
+        item = self._translator.translate(term)
+        if item not in self._simplified:
+            if self._tidier is not None and item.depth:
+                self._tidier.resolve_choices(item)
+            simple = simplified(self._translator, self._expresser, self._restorer, term)
+            if simple.partial or self._tidier is None:  # it may be so only for this term, or for now
+                return simple
+            self._simplified[item] = simple
+        return self._simplified[item]
 
     def reduce(self, start: Mapping[str, int]) -> Reduced:
         facts = self._facts

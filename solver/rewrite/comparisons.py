@@ -7,7 +7,7 @@ from ..algebra.polynomial import Poly
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts
 from ..knowledge.rule_set import RuleSet
-from ..knowledge.signs import nonnegative, strict_sign
+from ..knowledge.signs import has_tight_bounds, nonnegative, strict_sign
 from .division import remainder
 from .floats import exact_difference, opaque
 from .univariate import solve_for
@@ -144,6 +144,8 @@ def multiply_out_divisor(facts: Facts, body: Poly, values: IntSet) -> Formula | 
 @STATEMENTS.add
 def sign_of_a_product(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
     """f*g has the sign of g if f > 0; it is 0 if either is; and a product of naturals is positive if both are."""
+    if len(body.terms) == 1 and values.is_range and min(abs(values.lo), abs(values.hi)) > 1:
+        return None
     _, factors, rest = factor(body)
     if len(factors) < 2:
         return None
@@ -215,6 +217,8 @@ def split_a_choice(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
 def decide_by_proof(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
     """A proved bound rules out the values beyond it: p != 0 with p >= 0 is p >= 1."""
     possible = _possible(facts, body)
+    if has_tight_bounds(facts, body):
+        return _given(body, values, possible)
     cuts = [cut for s in values.segments[:4] for cut in (s.lo, s.hi + 1) if NEG_INF < cut < INF]
     lo = next((c for c in reversed(cuts) if possible.lo < c and nonnegative(facts, body - c)), NEG_INF)
     hi = next((c - 1 for c in cuts if lo < c <= possible.hi and nonnegative(facts, -body + (c - 1))), INF)

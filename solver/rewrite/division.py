@@ -148,10 +148,12 @@ def divide_by_exact_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
 
 @BY_POLYNOMIAL.add
 def divide_by_a_known_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
-    """n // d == q if d*q == n."""
+    """n // d == q if d*q == n by an equation, or by a multiple of one."""
     for atom in d.atoms:
         for body in facts.equations.get(atom, ()):
-            q = divide_exactly(n + body - facts.relations[body].values.lo, d)
+            value = facts.relations[body].values.lo
+            times = n.const // value if value and not n.terms else 1
+            q = divide_exactly(n + (body - value) * times, d)
             if q is not None and q.depth <= d.depth:
                 return q
     return None

@@ -65,6 +65,7 @@ class Translator:
 
     def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each comes with its origin. Most repeat a comparison that is settled, which is found without a walk."""
+        self._sure.clear()  # with the symbols that were solved since as numbers, layers become alike
         lookup, applied, facts = self._sure.get, self._applied, self.facts
         for origin, term in conditions:
             test, wanted = (term.args[0], NEVER) if term.op == "not" else (term, ALWAYS)
@@ -112,6 +113,7 @@ class Translator:
         applied, sure, lookup = self._applied, self._sure, done.get
         result = lookup(term)
         waiting: list[Term] = []
+        args: Any
         while result is None or waiting:  # much of the time that minimizing takes, so the common cases are written out
             if result is not None:
                 term, result = waiting.pop(), None
@@ -150,7 +152,9 @@ class Translator:
 
     def _leaf(self, term: Term) -> Any:
         if term.op == "symbol":
-            return self.facts.algebra.symbol(term.value).poly
+            symbol = self.facts.algebra.symbol(term.value)
+            solved = self.facts.definitions.get(symbol)
+            return symbol.poly if solved is None or solved.poly.terms else solved.poly
         return (ALWAYS if term.value else NEVER) if term.sort == "bool" else self.facts.algebra.number(term.value)
 
     def _apply(self, term: Term, args: tuple[Any, ...]) -> Any:

@@ -40,17 +40,22 @@ def _narrow(facts: Facts, statement: Member, origins: Origins) -> list[tuple[For
         facts.conflict = origins
         return []
     pinned = known.values.lo == known.values.hi
+    if pinned and symbol is not None:  # the commonest fact of all
+        facts.ranges.pop(symbol, None)
+        if values.lo != values.hi:
+            origins = known.origins_of(known.values) or origins
+        return _define(facts, symbol, body.algebra.const(known.values.lo), origins)
     if pinned:
         solved = EQUATIONS.first(facts, body - known.values.lo)
         if solved is not None:
             retract(facts, body)
-            if symbol is not None:
-                facts.ranges.pop(symbol, None)
             return _define(facts, *solved, known.origins_of(known.values) or origins)
     if symbol is not None:
         facts.ranges[symbol] = known
     else:
         facts.relations[body] = known
+        if pinned or len(body.symbols) == 1:
+            facts.tied |= body.symbols
         if pinned and body not in facts.equations.get(lead := body.terms[-1][0][0], ()):
             facts.equations[lead] = (*facts.equations.get(lead, ()), body)
     facts.changed |= body.symbols

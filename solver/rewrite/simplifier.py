@@ -38,10 +38,8 @@ def _is_current(facts: Facts, poly: Poly) -> bool:
     cached, equations = facts.simplified.get, facts.equations
     for monomial, _ in poly.terms:
         for atom in monomial:
-            if cached(atom) is not atom.poly or atom in equations:
-                known = facts.ranges.get(atom)  # only a symbol that is not solved has one
-                if known is None or known.values.period > 1 or atom in equations:
-                    return False
+            if (cached(atom) or _simplify_atom(facts, atom)) is not atom.poly or atom in equations:
+                return False
     return True
 
 
@@ -86,15 +84,28 @@ def _simplify_atom(facts: Facts, atom: Atom) -> Poly:
     result = done.get(atom)
     if result is not None:
         return result
-    if atom in facts.definitions:
-        _expand_definitions(facts, atom)
-    elif atom.kind == "symbol":
-        done[atom] = coarsest_quotient(facts, atom, 0, 1) or atom.poly
+    if definition := facts.definitions.get(atom):
+        if definition.poly.terms:
+            _expand_definitions(facts, atom)
+        else:
+            done[atom] = definition.poly
+        return done[atom]
+    known = facts.ranges.get(atom.follows) if atom.follows else None  # only a symbol that is not solved has a range
+    if known is not None:
+        values, result = facts.lasting_forms.get(atom, (None, atom.poly))
+        if values is known.values and atom.follows not in facts.tied:
+            done[atom] = result
+            return result
+    if atom.kind == "symbol":
+        result = coarsest_quotient(facts, atom, 0, 1) or atom.poly
     else:
         done[atom] = atom.poly
         args = [simplify(facts, arg) if isinstance(arg, Poly) else simplify_formula(facts, arg) for arg in atom.args]
-        done[atom] = _reapply(facts, atom, args)
-    return done[atom]
+        result = _reapply(facts, atom, args)
+    if known is not None and atom.follows not in facts.tied:
+        facts.lasting_forms[atom] = known.values, result
+    done[atom] = result
+    return result
 
 
 def _expand_definitions(facts: Facts, symbol: Atom) -> None:

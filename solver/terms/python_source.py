@@ -27,7 +27,10 @@ def to_python(root: Term, names: Mapping[str, str] | None = None) -> str:
 
     A term too large or deep to write out comes as `(_1 := ..., _2 := ..., result)[-1]`.
     """
-    order = list(postorder((root,)))
+    if root.op == "const":
+        return _constant(root.value)[0]
+    is_flat = not any([arg.args for arg in root.args])  # as most guards are
+    order = [*root.args, root] if is_flat else list(postorder((root,)))
     if len(order) < 8 or _fits_inline(order):
         return _write(order, names or {}, lambda *_: None)
 
