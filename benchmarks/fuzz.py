@@ -4,6 +4,7 @@ Each kind of failure is printed shrunk to a small JSON trace. `--seed N --count 
 """
 
 import argparse
+import math
 import signal
 import sys
 import time
@@ -62,6 +63,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--z3-every", type=int, default=10, metavar="N", help="use z3 on one trace in N; 0 is never")
     parser.add_argument("--show", type=int, default=2, metavar="N", help="failures to print of each kind")
     parser.add_argument("--limit", type=float, default=30, metavar="SECONDS", help="CPU time for one trace")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="stop after so long, with the counts so far")
     return parser.parse_args()
 
 
@@ -83,6 +85,9 @@ def main() -> None:
                     print(failure if is_slow else shrink(failure, judge), end="\n\n", flush=True)
             if total["traces"] % 5000 == 0:
                 print(f"{total['traces']:,} traces, {kinds.total()} failures", file=sys.stderr, flush=True)
+            if time.monotonic() - started > 60 * options.minutes:
+                pool.shutdown(cancel_futures=True)
+                break
 
     print("| Count | Value |\n|---|--:|")
     rows = [*sorted(total.items()), ("failures", kinds.total()), *kinds.most_common()]

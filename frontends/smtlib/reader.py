@@ -22,7 +22,7 @@ _ATOM = "[-0-9A-Za-z_.]"
 # negation and assert that. Or else any one line.
 _DEFINITION = re.compile(
     rf"\(define-fun ({_NAME}) \(\) ([A-Za-z]++ \([-+*/<=>a-z_]++) ({_ATOM}++) ?+({_ATOM}*+)\)\)\n"
-    rf"(?:\((?:assert (\1)|define-fun ({_NAME}) \(\) Bool \(not \1\)\)\n\(assert \6)\)\n|)"
+    rf"(?:\(assert (\1)\)\n|\(define-fun (not[0-9A-Za-z_]*+) \(\) Bool \(not \1\)\)\n\(assert \6\)\n|)"
     r"|.*+\n"
 )
 _OTHER_LINE = re.compile(
@@ -84,7 +84,7 @@ def _take_short_lines(script: Script, cursor: Cursor) -> bool:
             value.op, value.sort = known
             value.args, value.partial, value.value = (a, b), a.partial or b.partial, None
         else:
-            value = _by_constant(form, a, b) if second else _of_one(form, a)
+            value = _quotient(form, a, b) if second else _of_one(form, a)
             if value is None and (value := _any_operation(scope, form, first, second)) is None:
                 break
         if name in constants:
@@ -117,8 +117,14 @@ def _take_short_lines(script: Script, cursor: Cursor) -> bool:
     return True
 
 
-def _by_constant(form: str, a: Value | None, b: Value | None) -> Value | None:
-    if type(a) is Term and type(b) is Term and a.sort == b.sort == "int" and b.op == "const" != a.op and b.value > 0:
+def _quotient(form: str, a: Value | None, b: Value | None) -> Value | None:
+    if type(a) is not Term or type(b) is not Term or a.sort != "int" or b.sort != "int":
+        return None
+    if b.op != "const":
+        if form == "Int (mod":
+            return Term("mod", (a, Term("abs", (b,), "int", b.partial)), "int", True)
+        return None
+    if a.op != "const" and b.value > 0:
         if form in _BY_POSITIVE_CONSTANT:
             return Term(_BY_POSITIVE_CONSTANT[form], (a, b), "int", a.partial)
         if form == "Real (/":

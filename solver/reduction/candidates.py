@@ -1,6 +1,5 @@
 """Settled facts, as a list of guards that mean the same and that each stand on their own."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from ..algebra.formula import ALWAYS, Formula, Member, conjuncts, member
@@ -17,12 +16,25 @@ from ..terms.term import Term, eq
 @dataclass(eq=False)
 class Candidate:
     formula: Formula
-    term: Term  # equal to the formula wherever it is defined
     origins: Origins
+    expresser: Expresser
     # For `x == p`, if no other candidate mentions x: any point of the others extends to it.
     solves: tuple[Atom, Poly] | None = None
+    written: Term | None = None
     witness: Assignment | None = None  # as changes to a valid point
     defined: Formula = field(default=ALWAYS)
+
+    @property
+    def term(self) -> Term:
+        """Equal to the formula wherever it is defined. Most candidates are dropped before anyone asks."""
+        if self.written is None:
+            self.written = self.expresser.term(self.formula)
+        return self.written
+
+    @property
+    def is_partial(self) -> bool:
+        is_plain = isinstance(self.formula, Member) and all(atom.follows for atom in self.formula.body.atoms)
+        return not is_plain and self.term.partial
 
     @property
     def is_about_one_symbol(self) -> bool:
@@ -36,10 +48,10 @@ def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Ca
 
     def add(formula: Formula, origins: Origins) -> None:
         for part in conjuncts(formula):
-            found.setdefault(part, Candidate(part, expresser.term(part), origins))
+            found.setdefault(part, Candidate(part, origins, expresser))
 
     for symbol, known in facts.ranges.items():
-        for piece in pieces(known.values):
+        for piece in pieces(known.values) if known is not domains.ranges.get(symbol) else ():
             if not (piece.combines_with(domains.values(symbol)) and domains.values(symbol) <= piece):
                 add(member(symbol.poly, piece), known.origins_of(piece))
     for body, known in facts.relations.items():
@@ -49,17 +61,17 @@ def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Ca
         add(restorer.restore(clause), origins)
 
     equations = [
-        (symbol, restorer.restore(simplify(facts, poly)), origins)
+        (symbol, restorer.restore(simplify(facts, poly)) if poly.terms else poly, origins)
         for symbol, (poly, origins) in facts.definitions.items()
     ]
-    uses = Counter(used for item in (*found, *(poly for _, poly, _ in equations)) for used in item.symbols)
+    used = {symbol for item in (*found, *(poly for _, poly, _ in equations)) for symbol in item.symbols}
     result = list(found.values())
     for symbol, poly, origins in equations:
         if poly.value is None or domains.values(symbol).lo != domains.values(symbol).hi:
-            scale, body = (symbol.poly - poly).primitive()
+            scale, body = (symbol.poly - poly).primitive() if poly.terms else (1, symbol.poly)
             term = eq(expresser.term(symbol.poly), expresser.term(poly))
             formula = member(body, ZERO.preimage(scale, -poly.const))
-            result.append(Candidate(formula, term, origins, None if uses[symbol] else (symbol, poly)))
+            result.append(Candidate(formula, origins, expresser, None if symbol in used else (symbol, poly), term))
     return result
 
 

@@ -38,7 +38,8 @@ class Tidier:
             before = facts.constraints(), len(facts.definitions)
             stated = [(member(body, k.values), k.origins_of(k.values)) for body, k in facts.relations.items()]
             for item, origins in (*stated, *facts.clauses.items(), *facts.definitions.values()):
-                self.resolve_choices(item, origins)
+                if item.depth:
+                    self.resolve_choices(item, origins)
             for body, known in list(facts.relations.items()):
                 if known.values.lo == known.values.hi:
                     self._separate_residues(body - known.values.lo, known.origins_of(known.values))

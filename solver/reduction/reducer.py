@@ -97,7 +97,7 @@ class Reducer:
         candidates = candidates_of(facts, self._domains, self._expresser)
         context_free = Translator(self._domains)
         for candidate in candidates:
-            if candidate.term.partial:
+            if candidate.is_partial:
                 candidate.defined = context_free.translate(context_free.definedness(candidate.term))
         pruner = Pruner(self._domains, start_point, z3=self._z3, is_valid=point != "unknown")
         guards = self._in_safe_order(pruner.prune(candidates))
@@ -148,7 +148,7 @@ class Reducer:
             guard = next((guard for guard in waiting if _is_implied(facts, guard)), None)
             if guard is None:
                 guard = waiting[0]
-                guard.term = Expresser(total=True).term(guard.formula)
+                guard.written = Expresser(total=True).term(guard.formula)
             waiting.remove(guard)
             ordered.append(guard)
             assume(facts, guard.formula)

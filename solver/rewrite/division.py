@@ -149,7 +149,7 @@ def divide_by_exact_quotient(facts: Facts, n: Poly, d: Poly) -> Poly | None:
 @BY_POLYNOMIAL.add
 def divide_by_a_known_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
     """n // d == q if d*q == n by an equation, or by a multiple of one."""
-    for atom in d.atoms:
+    for atom in d.atoms if n.terms else facts.equations:
         for body in facts.equations.get(atom, ()):
             value = facts.relations[body].values.lo
             times = n.const // value if value and not n.terms else 1

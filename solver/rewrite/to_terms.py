@@ -77,7 +77,9 @@ class Expresser:
 
     def _express(self, item: Any) -> Term:
         if item not in self._terms:
-            if isinstance(item, Poly):
+            if isinstance(item, Poly) and item.atom is not None:
+                term = self._express(item.atom)
+            elif isinstance(item, Poly):
                 term = self._product(self._with_remainders(item)) if item.terms else const(item.const)
             elif isinstance(item, Atom):
                 term = self._atom(item)
@@ -154,7 +156,7 @@ class Expresser:
         atom = body.atom
         if atom is not None and (test := self._test(atom)) is not None:
             return or_(test if 1 in values else False, not_(test) if 0 in values else False)
-        if values.period > 1:
+        if values.period > 1 or body.symbol is not None:
             return _in_set(self._express(body), values)
         poly = self._with_remainders(body)
         if not poly.terms:

@@ -9,6 +9,7 @@ from ..algebra.formula import Formula, Junction, Member, all_of, atoms_within, m
 from ..algebra.intset import INF, NEG_INF, IntSet, Segment, between, from_segments
 from ..algebra.polynomial import Atom
 from ..algebra.valuation import Valuation
+from ..knowledge.bounds import atom_bounds
 from ..knowledge.facts import Facts
 from ..knowledge.rule_set import RuleSet
 from ..knowledge.signs import strict_sign
@@ -33,7 +34,8 @@ Outcome = Assignment | Literal["none", "unknown"]
 EFFORT = 500_000  # the usual budget for one question
 _CASE_COST = 300
 _MAX_NESTING = 40
-_MAX_HALVED = 1 << 20
+_MAX_HALVED = _MAX_FACTORED = 1 << 20
+_MAX_DIVISORS = 16
 
 # Each returns formulas of which at least one holds wherever the facts do.
 SPLITS: RuleSet[list[Formula]] = RuleSet("case splits")
@@ -102,6 +104,8 @@ class Decision:
         if (point := repaired(self._start)) is not None:
             return point
         facts, near = whole.restricted(group, symbols), nearest_point(domains, self._start)
+        if _fixed_product(facts) is not None:  # its few cases are cheaper than any search
+            return self._split(facts, symbols, nesting)
         suspects = failing(group, near)
         if is_contradictory(facts, suspects, 4, budget.part(budget.left // 8)):
             return "none"
@@ -143,6 +147,29 @@ class Decision:
                 # Only a lucky point can still decide it.
                 outcome, self._budget = result, self._budget.part(self._budget.left * 3 // 4)
         return outcome
+
+
+def _fixed_product(facts: Facts) -> tuple[Atom, list[int]] | None:
+    """A positive size in a product that has one value, and that value's divisors."""
+    for bodies in facts.equations.values():
+        for body in bodies:
+            value = facts.relations[body].values.lo
+            if len(body.terms) == 1 and 0 < value <= _MAX_FACTORED:
+                for atom in body.atoms:
+                    lo, hi = atom_bounds(facts, atom)
+                    if atom.follows and 0 <= lo < hi:
+                        small = [d for d in range(1, math.isqrt(value) + 1) if value % d == 0]
+                        divisors = [d for d in sorted({*small, *(value // d for d in small)}) if lo <= d <= hi]
+                        if len(divisors) <= _MAX_DIVISORS:
+                            return atom, divisors
+    return None
+
+
+@SPLITS.add
+def by_divisor(facts: Facts) -> list[Formula] | None:
+    """If a*b == k, then a is a divisor of k."""
+    found = _fixed_product(facts)
+    return found and [lies_in(facts, found[0].poly, between(divisor, divisor)) for divisor in found[1]]
 
 
 @SPLITS.add

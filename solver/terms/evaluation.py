@@ -20,8 +20,7 @@ class Evaluator:
     def value(self, root: Term) -> Value | None:
         """None where the term is undefined. Raises `TooLargeError` where it cannot be computed."""
         values = self._values
-        is_flat = root not in values and not any([arg.args for arg in root.args])  # as most guards are
-        for term in (*root.args, root) if is_flat else postorder((root,), values):
+        for term in (*root.args, root) if root not in values and root.is_flat else postorder((root,), values):
             if term.args:
                 values[term] = _step(term.op, [values[arg] for arg in term.args])
             else:

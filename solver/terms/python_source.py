@@ -29,8 +29,7 @@ def to_python(root: Term, names: Mapping[str, str] | None = None) -> str:
     """
     if root.op == "const":
         return _constant(root.value)[0]
-    is_flat = not any([arg.args for arg in root.args])  # as most guards are
-    order = [*root.args, root] if is_flat else list(postorder((root,)))
+    order = [*root.args, root] if root.is_flat else list(postorder((root,)))
     if len(order) < 8 or _fits_inline(order):
         return _write(order, names or {}, lambda *_: None)
 

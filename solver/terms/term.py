@@ -23,6 +23,11 @@ class Term:
         self.partial = partial  # whether evaluating it can be undefined
         self.value = value
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether it is one operation on symbols and constants, or less. Most guards are, and need no walk."""
+        return len(self.args) < 3 and not (self.args and (self.args[0].args or self.args[-1].args))
+
     def __add__(self, other: "Operand") -> "Term":
         return apply("add", self, other)
 

@@ -72,6 +72,7 @@ EXAMPLES = {
     "steps_keep_order": ((1, 130), "a <= b; math.floor(a * 0.7) <= math.floor(b * 0.7)"),
     "cancel_a_term": (POSITIVE, "a * b * c <= 1000; a * b <= 1000"),
     "bound_each_atom": (ANY, "(a - 3) * (a - 3) + 1 >= min(b, 0)"),
+    "by_divisor": (POSITIVE, "a * b == 64; b <= 7; a % 4 == 0"),
     "by_disjunct": (ANY, "a < b or a < c; b <= d; c <= d; a < d"),
     "by_choice": (ANY, "b != 0; abs(a // b) <= abs(a)"),
     "by_segment": (ANY, "a*a <= b*b; b*b <= c*c; c*c <= a*a; a*a + b*b == 2*c*c"),
