@@ -8,7 +8,6 @@ from pathlib import Path
 import onnx
 
 from ...guards import InputError, LimitError
-from ...solver import Term
 from .baked_sizes import Suspect
 from .declarations import Declarations
 from .model_file import node_name
@@ -27,7 +26,6 @@ class Model:
     declarations: Declarations
     baked: list[Suspect] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    filled_in: list[tuple[onnx.GraphProto, Term]] = field(default_factory=list)  # a branch, and a size that it needs
     nodes_read: int = 0
     splits: int = 0
 

@@ -54,7 +54,7 @@ def run_subgraph(node: Node, attribute: str, inputs: Sequence[Item], scope: Scop
     frame = node.frame.inside(node.name, node.proto)
     for name, item in zip(names, inputs, strict=False):
         frame.values[name] = record(item, scope, node.name, name, source_of(item), 0)
-    for branch, size in frame.model.filled_in:
+    for branch, size in scope.findings.filled_in:
         if branch is graph:
             scope.assume(NON_EMPTY, size >= 1, node.name)
     return run_graph(graph, frame, scope)
@@ -86,6 +86,9 @@ def branches(
         scope.fail(node, f"neither case runs ({inners[0][0].failure}; {inners[1][0].failure})")
     if scope.depends_on_data(condition):  # the shapes do not tell which side runs, but one of them must
         scope.require(or_(*[inner.required_of_shapes() for inner, _ in inners]), node)
+        for size in dict.fromkeys(size for _, size in scope.findings.filled_in):
+            if not scope.known(size >= 1) and all(inner.failure or inner.known(size >= 1) for inner, _ in inners):
+                scope.assume(NON_EMPTY, size >= 1, node)
     if len(sides) == 1:
         return sides[0]
     source = scope.source_of(condition)

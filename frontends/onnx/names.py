@@ -44,6 +44,9 @@ class Names:
         """The axes of each name that is no placeholder."""
         return {label: [axis.size for axis in group] for label, group in self.labelled.items() if is_name(label)}
 
+    def is_trusted(self, label: str) -> bool:
+        return is_name(label) and all(group[0].label != label for group in self._careless)
+
     def equations(self) -> dict[str, Term]:
         """For each axis whose name was given with care, that it is like the first of that name."""
         return {axis.size.value: _alike(axis, first) for first, *others in self._careful for axis in others}

@@ -40,7 +40,8 @@ def read_onnx(
     require_few_nodes(proto, functions)
     inputs = read_inputs(proto.graph, functions, scope, options, can_feed_initializers(proto))
     of_containers = add_containers(proto.graph, inputs, scope, options)
-    shared = Model(functions, folder, Declarations(scope), filled_in=inputs.filled_in)
+    shared = Model(functions, folder, Declarations(scope))
+    scope.findings.filled_in += inputs.filled_in
     scope.findings.namesakes = {} if options.as_written else inputs.names.equations()
     scope.findings.caches = set() if options.allow_empty else inputs.caches
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)

@@ -125,7 +125,7 @@ def normalization(c, x, shape):
 def positions(c, x, shape):
     length, start = c.size(x, len(shape) - 2), c.rng.choice([0, 0, 2, None])
     start = c.size(c.input([3]), 0) if start is None else start
-    rows = c.op("Gather", c.weights(10, shape[-1]), c.op("Range", start, c.op("Add", length, start), 1))
+    rows = c.op("Gather", c.weights(shape[-2] + 4, shape[-1]), c.op("Range", start, c.op("Add", length, start), 1))
     return (c.op("Add", x, rows), shape) if c.rng.random() < 0.7 else (rows, shape[-2:])
 
 
@@ -170,7 +170,7 @@ def transposes(c, x, shape):
 
 
 def _convolved(c, x, shape):
-    channels, window = c.rng.choice([16, 16, 4]), c.rng.choice([1, 3])
+    channels, window = c.rng.choice([16, 8, 4]), c.rng.choice([1, 3])
     if window == 3 and c.rng.random() < 0.3:
         x, pads = c.op("Pad", x, [0, 0, 1, 1] * 2), 0
     else:
@@ -278,7 +278,7 @@ def fusable_model(rng):
 
 
 def judge_fusable(seed, requests=30):
-    """Counts of what was compared, and each certain verdict that a default session contradicts."""
+    """Counts of what was compared, each certain verdict that is wrong, and each crash that the default admits."""
     rng, tally, wrong = random.Random(f"fusable {seed}"), Counter(), []
     model, example = fusable_model(rng)
     try:
@@ -298,7 +298,7 @@ def judge_fusable(seed, requests=30):
             if mode == "default":
                 tally.update(admitted=verdict.admitted, certain=verdict.admitted and verdict.certain)
                 tally["admitted in doubt, and wrongly"] += verdict.admitted and not is_right
-                tally["the example refused"] += not number and not verdict.admitted and not is_right
-            if verdict.certain and not is_right:
+            is_fatal = truth.crashed and verdict.admitted and mode == "default"
+            if is_fatal or (verdict.certain and not is_right):
                 wrong.append((seed, mode, shapes, verdict.outputs or verdict.message, truth.shapes or truth.error))
     return tally, wrong

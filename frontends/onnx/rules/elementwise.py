@@ -288,12 +288,16 @@ def cast(node: Node) -> Value:
         return x
     if x.dtype == "string" and x.source is Source.DATA:
         node.defer("non_numbers")
+    return _cast(node, x, dtype)
 
+
+def _cast(node: Node, x: Value, dtype: str | None) -> Value:
     def formula(index: Shape) -> Term | None:
         element = x.at(index)
         return None if element is None else _converted(node, element, dtype)
 
-    return Value(x.dims, dtype, formula, source=x.source)
+    simpler = _cast(node, x.rearranges, dtype) if x.rearranges and dtype in INTEGERS else None
+    return Value(x.dims, dtype, formula, source=x.source, rearranges=simpler)
 
 
 def _converted(node: Node, element: Term, dtype: str | None) -> Term | None:

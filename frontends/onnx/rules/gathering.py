@@ -7,7 +7,7 @@ from ..index_limits import require_each, require_in_range
 from ..node import Node
 from ..registry import rule
 from ..symbolic.arithmetic import ZERO, Shape, fixed, is_empty, product, shapes_equal, with_axis
-from ..symbolic.unknowns import Kind
+from ..symbolic.elements import KINDS
 from ..symbolic.values import Formula, Source, Value, either, source_of
 from ..symbolic.values import indices as all_indices
 
@@ -112,15 +112,15 @@ def _scattered(node: Node, target: Callable[[Shape], list[Term | None]]) -> Valu
 
 def _overwritten(node: Node, data: Value, updates: Value) -> Formula:
     """Each element is the old one or one of the updates. That is enough to bound a table of indices."""
-    pool = node.scope.pool
+    pool, places = node.scope.pool, source_of(node.input(1))
 
     def anywhere(size: Term, varies: bool) -> Term:
-        unknown = pool.create("scattered", Kind.LOST, node.name, ZERO, size - 1)
+        unknown = pool.create("scattered", KINDS[places], node.name, ZERO, size - 1)
         unknown.varies = varies
         return ZERO if fixed(size) == 1 else unknown.term
 
     def formula(index: Shape) -> Term | None:
-        if not any(map(pool.varies, index)) or max(map(source_of, node.inputs)) is not Source.SHAPES:
+        if not any(map(pool.varies, index)) or max(source_of(data), source_of(updates)) is not Source.SHAPES:
             return None
         old, new = data.at(index), updates.at(anywhere(size, True) for size in updates.shape)
         return None if old is None or new is None else ite(ne(anywhere(ZERO + 2, True), 0), old, new)

@@ -140,7 +140,8 @@ def top_k(node: Node) -> list[Value]:
     count = node.integer(1) if node.opset >= 10 else const(node.attribute("k", int))
     node.require(and_(count >= 0, count <= x.shape[axis]), "k is larger than the axis")
     shape = with_axis(x.shape, axis, at_least(node, count, 0))
-    return [Value(shape, x.dtype), Value(shape, "int64", bounds=lambda: (ZERO, x.shape[axis] - 1))]
+    sorts = (x.rearranges or x) if node.known(eq(count, x.shape[axis])) else None
+    return [Value(shape, x.dtype, rearranges=sorts), Value(shape, "int64", bounds=lambda: (ZERO, x.shape[axis] - 1))]
 
 
 @rule("Softmax", "LogSoftmax", "Hardmax")

@@ -1,5 +1,6 @@
 """The shapes that a session takes for granted before it sees a request: the declared ones, and what they imply."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -17,6 +18,7 @@ from .facts import Facts
 
 Labels = tuple[int | str | None, ...]
 _LARGEST_SHAPE = 128  # elements of a constant that inference may need
+_MARK = "\x1f"
 
 
 class Beliefs:
@@ -31,6 +33,7 @@ class Beliefs:
     ) -> None:
         self._model, self._inputs, self._flow = model, inputs, flow
         self._labels = set(names.labelled)
+        self._kept: list[onnx.GraphProto] = []  # a message keeps its identity only while something refers to it
         # For each claim of the file that a request can make false, where it is true.
         self.claims: list[Term] = list(dict.fromkeys(self._claims(names, declarations, facts)))
 
@@ -75,12 +78,13 @@ class Beliefs:
             for value in step.inputs:
                 if value and not self._flow.producer(value) and value.fixed_size() is not None:
                     found.setdefault(value.formula, tuple(dim.value for dim in value.shape))
+        # A session removes an Identity, and keeps what was said of its result.
+        for step in self._flow.renamings:
+            said = graphs.get(id(step.run.graph), {}).get(step.proto.output[0]) if step.run else None
+            if said and (value := step.outputs[0]) and len(old := found.get(value.formula, said)) == len(said):
+                pairs = zip(old, said, strict=True)
+                found[value.formula] = tuple(b if a is None or isinstance(b, int) else a for a, b in pairs)
         return found
-
-    @cached_property
-    def _kept(self) -> list[onnx.GraphProto]:
-        """A message keeps its identity only while something refers to it."""
-        return []
 
     def _shapes(self, graph: onnx.GraphProto, inferred: onnx.GraphProto) -> Iterator[tuple[int, dict[str, Labels]]]:
         self._kept.append(graph)
@@ -88,7 +92,8 @@ class Beliefs:
         for info in (*inferred.value_info, *inferred.output, *inferred.input):
             if (dims := declared_dims(info.type)) is not None:
                 # Inference names the sizes that it does not know, and onnxruntime does not.
-                shapes[info.name] = tuple(d if isinstance(d, int) or d in self._labels else None for d in dims)
+                labels = tuple(d if isinstance(d, int) or d in self._labels else None for d in dims)
+                shapes[info.name.partition(_MARK)[0]] = labels
         yield id(graph), shapes
         for node, twin in zip(graph.node, inferred.node, strict=True):
             for pair in zip(subgraphs(node), subgraphs(twin), strict=True):
@@ -108,7 +113,21 @@ def inferred_model(model: onnx.ModelProto) -> onnx.ModelProto:
     for part in ("node", "input", "output", "value_info"):
         getattr(light.graph, part).extend(getattr(graph, part))
     light.graph.initializer.extend(constants)
+    _rename_inner_values(light.graph, {}, itertools.count())
     try:
         return onnx.shape_inference.infer_shapes(light, data_prop=True)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError):
         return light
+
+
+def _rename_inner_values(graph: onnx.GraphProto, new: Mapping[str, str], numbers: Iterator[int]) -> None:
+    """Where two branches use one name, ONNX's inference takes the elements of one for those of the other."""
+    for info in (*graph.value_info, *graph.output) if new else ():
+        info.name = new.get(info.name, info.name)
+    for node in graph.node:
+        for names in (node.input, node.output) if new else ():
+            names[:] = [new.get(name, name) for name in names]
+        for inner in subgraphs(node):
+            suffix = f"{_MARK}{next(numbers)}"
+            own = {name: name + suffix for each in inner.node for name in each.output if name}
+            _rename_inner_values(inner, {**new, **own}, numbers)

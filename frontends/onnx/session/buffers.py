@@ -1,10 +1,10 @@
 """A session gives a tensor the buffer of a dead one that it believes as large, and fails if that is too small."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from ....solver import FALSE, Term, eq
+from ....solver import FALSE, Term, eq, not_, or_
 from ..steps import Flow, Step
 from ..symbolic.arithmetic import product
 from ..symbolic.values import Value
@@ -15,6 +15,8 @@ from .hazard import Effect, Hazard
 _VIEWS = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Constant"}  # they have no buffer of their own
 # An optimizer may write the believed sizes of these nodes' inputs or results into the graph.
 _FOLDED = {"Shape", "Size", "Expand", "Reshape", "Squeeze", "Unsqueeze", "MatMul", "Gather", "Slice", "Transpose"}
+_REORDERED = {"Conv", "QLinearConv", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
+_BROADCASTING = {"Add", "Sub", "Mul", "Div", "Sum", "Max", "Min"}
 _MAX_ORDERED = 30_000  # steps, for each of which a set of steps is kept
 _MAX_SIZES = 12  # among tensors that are believed alike
 
@@ -29,34 +31,54 @@ class Buffers:
     def __init__(self, flow: Flow, beliefs: Beliefs, facts: Facts) -> None:
         self._flow, self._beliefs, self._facts = flow, beliefs, facts
 
-    def hazards(self) -> Iterator[Hazard]:
-        if not self._beliefs.claims:
-            return
+    def wrong_sizes(self) -> Iterator[Hazard]:
+        for step, value, is_returned in self._results:
+            yield from self._wrong_sizes(step, value, is_returned and bool(step.run and step.run.is_nested))
+
+    def clashes(self) -> Iterator[Hazard]:
+        held = [(step, x) for step, x, is_returned in self._results if step.op not in _VIEWS and not is_returned]
+        # Another layout takes copies of a node's input and of its result.
+        for step in self._flow.of_tensors(_REORDERED) if self._beliefs.claims else ():
+            held += [(step, x) for x in (step.inputs[0], step.outputs[0]) if x and x.rank == 4]
         alike: dict[object, dict[Term, _Tensors]] = {}
-        returned: dict[object, set[str]] = {}
-        for step in self._flow.steps:
+        for step, value in held:
+            labels = self._beliefs.of(value)
+            if labels is not None and None not in labels and not any(map(step.scope.pool.mentioned, value.shape)):
+                count = step.scope.pool.share(self._facts.simplify(step.scope, product(value.shape)))
+                group = alike.setdefault((step.run, labels, _width(value.dtype)), {})
+                group.setdefault(count, []).append((step, value))
+        for group in alike.values():
+            yield from self._clashes(group)
+
+    def stretched_namesakes(self, is_trusted: Callable[[str], bool]) -> Iterator[Term]:
+        """That inner axes of one name are equal, where a node broadcasts one against the other."""
+        for step in self._flow.of_tensors(_BROADCASTING):
+            for a, b in step.operands[:1]:
+                columns = (a.shape, b.shape, self._beliefs.of(a) or (), self._beliefs.of(b) or ())
+                for x, y, label, other in zip(*map(reversed, columns), strict=False):
+                    is_open = "const" not in (x.op, y.op) and not step.scope.pool.mentioned(x + y)
+                    if is_open and isinstance(label, str) and label == other and is_trusted(label):
+                        yield or_(*map(not_, step.scope.path), eq(x, y))
+
+    @cached_property
+    def _results(self) -> list[tuple[Step, Value, bool]]:
+        """Those that a false claim could mislead a session about, and whether the graph returns each."""
+        found, returned = [], {}
+        for step in self._flow.steps if self._beliefs.claims else ():
             if step.run is None:
                 continue
             if step.run not in returned:
                 returned[step.run] = {info.name for info in step.run.graph.output}
-            for name, value in zip(step.proto.output, step.outputs, strict=True):
-                labels = self._beliefs.of(value)
-                if value is None or labels is None or any(map(step.scope.pool.mentioned, value.shape)):
-                    continue
-                is_returned = name in returned[step.run]
-                yield from self._wrong_sizes(step, value, is_returned and step.run.is_nested)
-                if None not in labels and step.op not in _VIEWS and not is_returned:
-                    count = step.scope.pool.share(self._facts.simplify(step.scope, product(value.shape)))
-                    group = alike.setdefault((step.run, labels, _width(value.dtype)), {})
-                    group.setdefault(count, []).append((step, value))
-        for group in alike.values():
-            yield from self._clashes(group)
+            for name, x in zip(step.proto.output, step.outputs, strict=True):
+                if x and self._beliefs.of(x) is not None and not any(map(step.scope.pool.mentioned, x.shape)):
+                    found.append((step, x, name in returned[step.run]))
+        return found
 
     def _wrong_sizes(self, step: Step, value: Value, is_allocated: bool) -> Iterator[Hazard]:
         labels, users = self._beliefs.of(value) or (), {user.op for user in self._flow.users(value)}
         if len(labels) != value.rank:
             claims = [FALSE] if users & {"Shape", "Size"} else []
-        elif is_allocated or users & _FOLDED or (users and step.op in _VIEWS):
+        elif is_allocated or users & _FOLDED or (step.op in _VIEWS and (users or self._follows_a_view(step))):
             claims = [eq(dim, said) for said, dim in zip(labels, value.shape, strict=True) if isinstance(said, int)]
         else:
             return
@@ -64,6 +86,9 @@ class Buffers:
             if not self._facts.hold(step.scope, claim):
                 for effect in (Effect.MAY_FAIL, Effect.MAY_RUN):
                     yield Hazard(effect, claim, step.scope, step.name, "takes a wrongly declared size for granted")
+
+    def _follows_a_view(self, step: Step) -> bool:
+        return bool(self._flow.made_by(step.input(0), "Reshape", "Squeeze", "Unsqueeze"))
 
     def _clashes(self, group: dict[Term, _Tensors]) -> Iterator[Hazard]:
         reason = "may reuse too small a buffer, misled by the names of axes"
@@ -87,7 +112,7 @@ class Buffers:
             wanted |= self._bits[step]
         for step, value in givers:
             alive = self._ancestry[step]
-            for user in self._flow.users(value):
+            for user in self._flow.users(value) if step.op not in _REORDERED else ():
                 alive |= self._ancestry[user]
             if wanted & ~alive:
                 return True

@@ -11,9 +11,9 @@ from .hazard import Effect, Hazard
 _DELICATE = {
     "Attention", "AveragePool", "BatchNormalization", "CausalConvWithState", "Conv", "ConvInteger", "ConvTranspose",
     "DeformConv", "DequantizeLinear", "DynamicQuantizeLinear", "Einsum", "Erf", "Gelu", "Gemm", "GlobalAveragePool",
-    "GlobalMaxPool", "LayerNormalization", "MatMul", "MatMulInteger", "MaxPool", "QLinearConv", "QLinearMatMul",
-    "QuantizeLinear", "ReduceMean", "Resize", "RMSNormalization", "SimplifiedLayerNormalization", "StringNormalizer",
-    "Upsample",
+    "GlobalMaxPool", "LayerNormalization", "MatMul", "MatMulInteger", "MaxPool", "Pad", "QLinearConv",
+    "QLinearMatMul", "QuantizeLinear", "ReduceMean", "Resize", "RMSNormalization", "SimplifiedLayerNormalization",
+    "StringNormalizer", "Upsample",
 }  # fmt: skip
 
 

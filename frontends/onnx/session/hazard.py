@@ -3,7 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ....solver import Term
+from ....solver import Term, not_, or_
+from ..steps import Step
 from ..symbolic.scope import Scope
 
 
@@ -19,3 +20,9 @@ class Hazard(NamedTuple):
     scope: Scope
     node: str
     reason: str  # what the session does
+
+
+def may_run(step: Step, safe: Term, reason: str) -> Hazard:
+    """A request that has failed before the node still fails."""
+    earlier = step.scope.known_to_pass(step.span.start)
+    return Hazard(Effect.MAY_RUN, or_(not_(earlier), safe), step.scope, step.name, reason)

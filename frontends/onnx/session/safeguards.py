@@ -19,6 +19,7 @@ from .empty_tensors import empty_hazards
 from .facts import Facts
 from .fusions import Fusions
 from .hazard import Effect, Hazard
+from .shortcuts import Shortcuts
 
 FUSABLE = Premise("fusable", TRUE, "onnxruntime's optimized kernels fail outside it; --as-written lifts it")
 _UNFUSED = "unfused"
@@ -38,12 +39,20 @@ class Safeguards:
         """After the whole graph is read, so that a request that breaks the model's own rules fails for certain."""
         flow, facts, names_equal = Flow(model.steps), self.facts, and_(*self._equations)
         beliefs = Beliefs(proto, self._inputs.values, self._inputs.names, model.declarations, flow, facts)
+        buffers = Buffers(flow, beliefs, facts)
+        clashes = [hazard for hazard in buffers.clashes() if not facts.hold(hazard.scope, hazard.safe)]
         hazards = [
             *Fusions(flow, beliefs, facts, names_equal).hazards(),
-            *Buffers(flow, beliefs, facts).hazards(),
+            *Shortcuts(flow, beliefs).hazards(),
+            *buffers.wrong_sizes(),
+            *clashes,
             *empty_hazards(flow, facts, self._inputs.caches),
         ]
         self._name(self._equations)
+        if clashes and not self._as_written:
+            for equation in buffers.stretched_namesakes(self._inputs.names.is_trusted):
+                if not self._scope.pool.mentioned(equation) and self._scope.known(equation) is None:
+                    self._scope.assume(NAMED_DIMS, equation, "")
         for hazard in hazards:
             if hazard.effect is Effect.MAY_RUN:
                 self._doubt_refusals(hazard)

@@ -38,6 +38,7 @@ class Findings:
     namesakes: dict[str, Term] = field(default_factory=dict)  # for an input's axis, what its name says of it
     choices: int = 0  # requirements with several cases that mention such an axis
     caches: set[str] = field(default_factory=set)  # the input axes that may be empty as they are only appended to
+    filled_in: list[tuple[object, Term]] = field(default_factory=list)  # a branch, and a size that it needs
     fuel: int = 0  # how many more elements the current node may work out
 
 
