@@ -39,6 +39,7 @@ class _Axis(NamedTuple):
 class Emptiable:
     is_appended: bool = False
     needed_in: list[onnx.GraphProto] = field(default_factory=list)  # branches that do more than append to it
+    joins: dict[tuple[object, str], int] = field(default_factory=dict)  # at which input it enters each Concat
     visits: int = 0
 
 
@@ -158,6 +159,8 @@ class Caches:
         grows = _PASTS.get((domain, op), {}).get(position)
         if op == "Concat":
             grows = _attribute(node, "axis").i
+            if axis.is_at(grows) and found.joins.setdefault((index, node.output[0]), position) != position:
+                return None  # its own parts are joined
             if not (axis.is_at(grows) and self._is_appended_to(node, position, index)):
                 return [(output, axis) for output in node.output]
         if grows is not None and axis.is_at(grows):

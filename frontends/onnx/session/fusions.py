@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ....solver import Term, and_, eq, ne, not_, or_
+from ....solver import Term, and_, eq, not_, or_
 from ..steps import Flow, Step
 from ..symbolic.arithmetic import Shape, fixed, same, shapes_equal
 from ..symbolic.values import Value
@@ -18,6 +18,11 @@ _BLOCK = 8  # channels, in the layout for AVX2. That for AVX-512 has 16
 def _stretches(shape: Shape, target: Shape) -> Term:
     pairs = zip(reversed(shape), reversed(target), strict=False)
     return and_(*[or_(eq(dim, goal), eq(dim, 1)) for dim, goal in pairs if not same(dim, goal)])
+
+
+def _is_every_other(strides: Value | None) -> bool:
+    listed = strides.elements() if strides and strides.fixed_size() else []
+    return sum(stride is not None and fixed(stride) == 2 for stride in listed) == 2
 
 
 class Fusions:
@@ -77,6 +82,9 @@ class Fusions:
                 is_whole = any(norm.op == "LayerNormalization" or norm.op == "ReduceMean" for norm in norms)
                 for hazard in self._by_name(step, a, b, safe, "SkipLayerNormalization"):
                     yield hazard if is_whole else hazard._replace(effect=Effect.MAY_FAIL)
+                weights = [w for norm in norms if norm.op.endswith("Normalization") for w in norm.inputs[1:] if w]
+                whole = [eq(w.shape[0], step.outputs[0].shape[2]) for w in weights if w.rank == 1 and step.outputs[0]]
+                yield Hazard(Effect.FAILS, and_(*whole), step.scope, step.name, "fuses it into SkipLayerNormalization")
                 if not same(a.shape[0], b.shape[0]):
                     fails = not_(shapes_equal(a.shape[1:], b.shape[1:]))
                     safe = or_(self._all_true, _stretches(b.shape[:1], a.shape[:1]), fails)
@@ -146,9 +154,8 @@ class Fusions:
         """Four slices of every other pixel. As written, a side of 1 runs too: Concat skips the empty ones."""
         slices = [self._flow.made_by(part, "Slice") for part in step.inputs]
         sources = {x.formula: x for each in slices if each and (x := each.input(0))}
-        x, y = next(iter(sources.values()), None), step.outputs[0]
-        if len(slices) == 4 and all(slices) and len(sources) == 1 and x and y and x.rank == 4:
-            strides = [each.input(4) for each in slices if each]
-            if all(each and each.fixed_size() and [*map(fixed, each.elements())].count(2) == 2 for each in strides):  # pyright: ignore[reportArgumentType]
-                safe = and_(ne(x.shape[2], 1), ne(x.shape[3], 1))
-                yield Hazard(Effect.FAILS, safe, step.scope, step.name, "fuses it into SpaceToDepth")
+        if len(slices) != 4 or len(sources) != 1 or not all(each and _is_every_other(each.input(4)) for each in slices):
+            return
+        if (x := sources.popitem()[1]).rank == 4:
+            safe = and_(eq(x.shape[2] % 2, 0), eq(x.shape[3] % 2, 0))
+            yield Hazard(Effect.FAILS, safe, step.scope, step.name, "fuses it into SpaceToDepth")

@@ -55,7 +55,7 @@ class Shortcuts:
         if weights and x.rank == 4 and x.dtype == "float32" and fixed(x.shape[1]) is None:
             given, wanted = x.shape[1], fixed(weights.shape[1] * groups)
             if wanted and wanted % 4 == 0 and (wanted >= 8 or groups > 1):
-                other_block = ne((given - 1) // (wanted - 1) // _BLOCK)
+                other_block = ne((given - 1) // _BLOCK, (wanted - 1) // _BLOCK)
                 safe = or_(eq(given, wanted), ne(given % 4, 0), other_block)
                 yield may_run(step, safe, "may pad its channels to fit")
 
@@ -105,17 +105,20 @@ class Shortcuts:
             return
         parts = [part for part in joined.inputs if part for _ in range(part.fixed_size() or 0)]
         sizes = [size for size in target.elements() if size is not None]
-        if len(parts) != len(sizes) or any(fixed(s) == -1 and flow.is_constant(p) for s, p in zip(sizes, parts)):  # noqa: B905
+        if len(parts) != len(sizes):
             return
         computed = [axis for axis, part in enumerate(parts) if not flow.is_constant(part)]
         copied = [axis for axis in computed if self._is_copied(x, axis, parts[axis])]
         free = [axis for axis in computed if fixed(sizes[axis]) is None and axis not in copied]
-        if len(free) > 1:
+        given = [axis for axis, size in enumerate(sizes) if fixed(size) == -1 and axis not in computed]
+        if len(free) + len(given) > 1:
             return
         if misled := [eq(sizes[axis], x.shape[axis]) for axis in copied if not same(sizes[axis], x.shape[axis])]:
             reason = "may take one of its sizes from an axis of the same name"
             yield Hazard(Effect.MAY_FAIL, and_(*misled), step.scope, step.name, reason)
             yield may_run(step, and_(*misled), reason)
+        if given:
+            return
         dims = [x.shape[axis] if fixed(size) == 0 and axis < x.rank else size for axis, size in enumerate(sizes)]
         rests = [product(dims[:axis] + dims[axis + 1 :]) for axis in free or computed]
         filled = and_(*[ne(rest, 0) for rest in rests])
