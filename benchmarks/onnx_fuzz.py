@@ -9,6 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
 from onnx_cases import compare
+from onnx_fusable import judge_fusable
 from onnx_generators import GENERATORS
 from onnx_programs import judge_program
 from onnx_values import judge_fed_operator, judge_value_program
@@ -19,6 +20,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="the first one")
     parser.add_argument("--models", type=int, default=40, help="for each operator")
     parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--chains", type=int, default=1000, help="of patterns that onnxruntime fuses")
     arguments, single, graphs = parser.parse_args(), Counter[str](), Counter[str]()
     for (domain, op), generate in GENERATORS.items():
         tally = compare(domain, op, generate, range(arguments.seed, arguments.seed + arguments.models), 14)
@@ -43,7 +45,14 @@ def main() -> None:
         for wrong in found[:1]:
             print(trial, *wrong, flush=True)
     print(f"The same operators and as many graphs, with values: {dict(with_values)}")
-    sys.exit(bool(single["wrong"] or graphs["wrong"] or with_values["wrong"]))
+    fusable = Counter[str]()
+    for seed in range(arguments.seed, arguments.seed + arguments.chains):
+        counts, found = judge_fusable(seed)
+        fusable.update(counts, wrong=len(found))
+        for wrong in found[:1]:
+            print(*wrong, flush=True)
+    print(f"{arguments.chains} chains of fusable patterns: {dict(fusable)}")
+    sys.exit(any(tally["wrong"] for tally in (single, graphs, with_values, fusable)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """From an ONNX model to a trace."""
 
 from collections import ChainMap
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -35,7 +37,17 @@ def read_onnx(
     """
     proto = parse_model(model) if isinstance(model, bytes) else model
     check_model(proto)
-    options, scope = options or ModelOptions(), Scope(Findings(), Solver(z3=False))
+    read = partial(_read, options=options or ModelOptions(), folder=folder)
+    return read(proto, again=read)
+
+
+def _read(
+    proto: onnx.ModelProto,
+    options: ModelOptions,
+    folder: Path | None,
+    again: Callable[[onnx.ModelProto], Trace] | None = None,
+) -> Trace:
+    scope = Scope(Findings(), Solver(z3=False))
     functions = {(standard_domain(f.domain), f.name, f.overload): f for f in proto.functions}
     require_few_nodes(proto, functions)
     inputs = read_inputs(proto.graph, functions, scope, options, can_feed_initializers(proto))
@@ -50,7 +62,7 @@ def read_onnx(
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
         trace.warnings += shared.declarations.mismatches(inputs.names.sizes)
-        Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared)
+        Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared, again)
     except DeadPathError:
         results = [unknown_value()] * len(proto.graph.output)
         trace.warnings.append(f"The model runs on no input. {scope.failure}")

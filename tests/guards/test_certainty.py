@@ -91,7 +91,7 @@ STORED_ONNX = {
 
 @pytest.mark.parametrize(
     ("a", "b", "admitted", "certain"),
-    [(2, 2, True, False), (2, 1, True, False), (3, 3, False, True), (3, 1, False, False), (0, 0, False, False)],
+    [(2, 2, True, True), (2, 1, True, False), (3, 3, False, True), (3, 1, False, False), (0, 0, False, False)],
 )
 def test_an_onnx_contract_of_format_1_keeps_its_admissions_but_not_all_its_certainty(a, b, admitted, certain):
     contract = Contract.from_json(STORED_ONNX)
@@ -99,6 +99,21 @@ def test_an_onnx_contract_of_format_1_keeps_its_admissions_but_not_all_its_certa
     assert (verdict.admitted, verdict.certain) == (admitted, certain)
     assert certain or "make the contract again" in verdict.doubts[0]
     assert "make the contract again" in describe(contract) and contract.to_json()["format"] == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"inputs": {name: {"dtype": "int64", "shape": [name]} for name in "ab"}},
+        {"inputs": {"a": {"dtype": "float32", "shape": ["a"]}, "b": {"dtype": "float32", "shape": [1, "b"]}}},
+        {"guards": [{"expr": "a == 4 or a == 2", "from": [{"name": "scale (Mul)"}]}]},
+        {"warnings": ["'y' is declared with shape [7], but has shape [a]"]},
+    ],
+)
+def test_format_1_is_not_certain_of_values_or_of_more_than_a_batch(change):
+    contract = Contract.from_json(STORED_ONNX | change)
+    verdict = contract.check({name: [1, 2][-len(tensor.shape) :] for name, tensor in contract.inputs.items()})
+    assert verdict.admitted and not verdict.certain
 
 
 def test_a_stored_archive_that_may_have_lost_its_guards():

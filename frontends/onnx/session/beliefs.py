@@ -2,22 +2,26 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 import onnx
 
 from ....solver import FALSE, Term, and_, const, eq
+from ....solver.terms.term import postorder
 from ..declarations import Declarations, declared_dims
 from ..model_file import subgraphs
 from ..names import Names
+from ..registry import MICROSOFT
 from ..steps import Flow
 from ..symbolic.scope import Scope
-from ..symbolic.values import Item, Value
+from ..symbolic.values import DTYPE_NAMES, Item, Value
 from .facts import Facts
 
 Labels = tuple[int | str | None, ...]
 _LARGEST_SHAPE = 128  # elements of a constant that inference may need
+_DTYPE_CODES = {name: code for code, name in DTYPE_NAMES.items()}
+_STRETCHING = {"symbol", "const", "max", "ite", "eq"}
 _MARK = "\x1f"
 
 
@@ -33,6 +37,7 @@ class Beliefs:
     ) -> None:
         self._model, self._inputs, self._flow = model, inputs, flow
         self._labels = set(names.labelled)
+        self._label_of_axis = {axis.size.value: label for label, group in names.labelled.items() for axis in group}
         self._kept: list[onnx.GraphProto] = []  # a message keeps its identity only while something refers to it
         # For each claim of the file that a request can make false, where it is true.
         self.claims: list[Term] = list(dict.fromkeys(self._claims(names, declarations, facts)))
@@ -66,7 +71,7 @@ class Beliefs:
 
     @cached_property
     def _believed(self) -> dict[object, Labels]:
-        inferred = inferred_model(self._model)
+        inferred = inferred_model(self._model, self._results_of_contributed())
         graphs = dict(self._shapes(self._model.graph, inferred.graph))
         main = graphs[id(self._kept[0])]
         found = {x.formula: main[name] for name, x in self._inputs.items() if isinstance(x, Value) and name in main}
@@ -86,6 +91,24 @@ class Beliefs:
                 found[value.formula] = tuple(b if a is None or isinstance(b, int) else a for a, b in pairs)
         return found
 
+    def _results_of_contributed(self) -> Iterator[onnx.ValueInfoProto]:
+        """A session infers through its own operators too, which the onnx package does not know."""
+        for step in self._flow.steps:
+            if step.proto.domain == MICROSOFT and step.run and not step.run.is_nested:
+                for name, x in zip(step.proto.output, step.outputs, strict=True):
+                    if x and x.dtype in _DTYPE_CODES:
+                        yield onnx.helper.make_tensor_value_info(
+                            name, _DTYPE_CODES[x.dtype], [*map(self._label, x.shape)]
+                        )
+
+    def _label(self, size: Term) -> int | str | None:
+        """That of an input's axis, or of several that were broadcast."""
+        if size.op == "const":
+            return size.value
+        terms = list(postorder((size,)))
+        labels = {self._label_of_axis.get(term.value) for term in terms if term.op == "symbol"}
+        return labels.pop() if len(labels) == 1 and all(term.op in _STRETCHING for term in terms) else None
+
     def _shapes(self, graph: onnx.GraphProto, inferred: onnx.GraphProto) -> Iterator[tuple[int, dict[str, Labels]]]:
         self._kept.append(graph)
         shapes = {}
@@ -100,7 +123,7 @@ class Beliefs:
                 yield from self._shapes(*pair)
 
 
-def inferred_model(model: onnx.ModelProto) -> onnx.ModelProto:
+def inferred_model(model: onnx.ModelProto, known: Iterable[onnx.ValueInfoProto] = ()) -> onnx.ModelProto:
     """The model without its weights, and with the shapes that ONNX infers. A session starts from the same."""
     graph = model.graph
     constants = [
@@ -113,6 +136,8 @@ def inferred_model(model: onnx.ModelProto) -> onnx.ModelProto:
     for part in ("node", "input", "output", "value_info"):
         getattr(light.graph, part).extend(getattr(graph, part))
     light.graph.initializer.extend(constants)
+    declared = {info.name for info in (*graph.value_info, *graph.output)}
+    light.graph.value_info.extend(info for info in known if info.name not in declared)
     _rename_inner_values(light.graph, {}, itertools.count())
     try:
         return onnx.shape_inference.infer_shapes(light, data_prop=True)

@@ -1,6 +1,6 @@
 """Puts the differences of a default session on record: as assumptions, or as doubts where they are lifted."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import onnx
 
@@ -19,9 +19,11 @@ from .empty_tensors import empty_hazards
 from .facts import Facts
 from .fusions import Fusions
 from .hazard import Effect, Hazard
-from .shortcuts import Shortcuts
+from .rewritten import sure_to_fail, with_inferred_sizes
+from .shortcuts import INFERS, Shortcuts
 
 FUSABLE = Premise("fusable", TRUE, "onnxruntime's optimized kernels fail outside it; --as-written lifts it")
+_MAX_READ_TWICE = 3000  # nodes
 _UNFUSED = "unfused"
 _AS_WRITTEN = "as-written"
 _UNEQUAL = "axes of one name differ, and a default session trusts them not to"
@@ -35,15 +37,15 @@ class Safeguards:
         self.facts = Facts(self._equations)
         self._doubts: dict[tuple[bool, str], tuple[str, dict[Term, None]]] = {}
 
-    def apply(self, proto: onnx.ModelProto, model: Model) -> None:
+    def apply(self, proto: onnx.ModelProto, model: Model, read: Callable[[onnx.ModelProto], Trace] | None) -> None:
         """After the whole graph is read, so that a request that breaks the model's own rules fails for certain."""
         flow, facts, names_equal = Flow(model.steps), self.facts, and_(*self._equations)
         beliefs = Beliefs(proto, self._inputs.values, self._inputs.names, model.declarations, flow, facts)
-        buffers = Buffers(flow, beliefs, facts)
+        buffers, shortcuts = Buffers(flow, beliefs, facts), Shortcuts(flow, beliefs)
         clashes = [hazard for hazard in buffers.clashes() if not facts.hold(hazard.scope, hazard.safe)]
         hazards = [
             *Fusions(flow, beliefs, facts, names_equal).hazards(),
-            *Shortcuts(flow, beliefs).hazards(),
+            *shortcuts.hazards(),
             *buffers.wrong_sizes(),
             *clashes,
             *empty_hazards(flow, facts, self._inputs.caches),
@@ -58,7 +60,10 @@ class Safeguards:
                 self._doubt_refusals(hazard)
             elif not facts.hold(hazard.scope, hazard.safe) and not facts.hold(self._scope, hazard.safe):
                 self._prevent(hazard)
-        self._record_doubts()
+        fails_anyway = FALSE
+        if read and shortcuts.targets and (True, INFERS) in self._doubts and len(flow.steps) <= _MAX_READ_TWICE:
+            fails_anyway = sure_to_fail(read(with_inferred_sizes(proto, shortcuts.targets)))
+        self._record_doubts(fails_anyway)
 
     def _name(self, equations: Iterable[Term]) -> None:
         open_ = [equation for equation in equations if not self._scope.known(equation)]
@@ -101,9 +106,10 @@ class Safeguards:
             _, conditions = self._doubts.setdefault((of_refusals, hazard.reason), (hazard.node, {}))
             conditions[self._scope.pool.share(safe)] = None
 
-    def _record_doubts(self) -> None:
+    def _record_doubts(self, fails_anyway: Term) -> None:
         for (of_refusals, reason), (node, conditions) in self._doubts.items():
             remark = f"at {node[:200]}{' or later' * (len(conditions) > 1)}, a default session {reason}"
             # One of refusals narrows nothing, so it is not among the assumptions.
             name = _UNFUSED if of_refusals else _AS_WRITTEN
-            self._trace.premises.append(Premise(name, and_(*conditions), remark, of_refusals, of_refusals))
+            safe = or_(and_(*conditions), fails_anyway if of_refusals else FALSE)
+            self._trace.premises.append(Premise(name, safe, remark, of_refusals, of_refusals))

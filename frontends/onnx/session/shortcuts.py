@@ -9,12 +9,14 @@ from ..symbolic.values import Value
 from .beliefs import Beliefs
 from .hazard import Effect, Hazard, may_run
 
+INFERS = "may infer one of its sizes"
 _BLOCK = 16  # channels, on processors with AVX-512. Others have blocks of 8
 
 
 class Shortcuts:
     def __init__(self, flow: Flow, beliefs: Beliefs) -> None:
         self._flow, self._beliefs = flow, beliefs
+        self.targets: dict[str, list[str | None]] = {}  # as `with_inferred_sizes` takes them
 
     def hazards(self) -> Iterator[Hazard]:
         finders: dict[str, list[Callable[[Step], Iterator[Hazard]]]] = {
@@ -124,9 +126,15 @@ class Shortcuts:
         filled = and_(*[ne(rest, 0) for rest in rests])
         if not step.scope.pool.mentioned(filled):
             yield Hazard(Effect.MAY_FAIL, filled, step.scope, step.name, "may infer a size from an empty tensor")
-        if step.requires is not TRUE and all(self._is_believed_single(parts[axis]) for axis in free):
+        if not all(self._is_believed_single(parts[axis]) for axis in free):
+            return
+        if free and step.run and joined.run is step.run and not step.run.is_nested and target.dtype == "int64":
+            names = zip(joined.proto.input, joined.inputs, strict=True)
+            if parts[free[0]].fixed_size() == 1 and joined.outputs[0] is target:
+                self.targets[step.proto.output[0]] = [None if part is parts[free[0]] else name for name, part in names]
+        if step.requires is not TRUE:
             indivisible = and_(*[and_(rest >= 1, ne(product(x.shape) % rest, 0)) for rest in rests])
-            yield may_run(step, or_(step.requires, indivisible), "may infer one of its sizes")
+            yield may_run(step, or_(step.requires, indivisible), INFERS)
 
     def _is_believed_single(self, part: Value) -> bool:
         step = self._flow.producer(part)

@@ -56,8 +56,21 @@ def _onnx_premises(contract: Specification) -> Iterator[Premise]:
     doubted = [part for rule in contract.guards for part in conjuncts(rule.term) if _is_doubted(part, rule, has_floats)]
     yield Premise("as-written", and_(TRUE, *doubted, *_equal_names(contract)), _OUTDATED, enforced=False)
     if contract.symbols or any(map(_has_values, contract.inputs.values())):
-        # Nothing in the file tells where a session's fusions or a request's values matter.
-        yield Premise("as-written", FALSE, _OUTDATED, enforced=False, of_refusals=False)
+        yield Premise("as-written", _one_plain_batch(contract), _OUTDATED, enforced=False, of_refusals=False)
+
+
+def _one_plain_batch(contract: Specification) -> Term:
+    """The file does not tell where fusions or values matter. Neither does if a request only picks a batch of floats."""
+    tensors = contract.inputs.values()
+    if (
+        any(map(_has_values, tensors))
+        or any(size.op != "const" for tensor in tensors for size in tensor.shape[1:])
+        or any(term.op == "or" for term in postorder(tuple(rule.term for rule in contract.guards)))
+        or contract.warnings
+    ):
+        return FALSE
+    first, *others = map(symbol, contract.symbols)
+    return and_(first >= 1, *[eq(size, first) for size in others])
 
 
 def _is_doubted(part: Term, rule: Rule, has_floats: bool) -> bool:
