@@ -74,7 +74,8 @@ class Beliefs:
         inferred = inferred_model(self._model, self._results_of_contributed())
         graphs = dict(self._shapes(self._model.graph, inferred.graph))
         main = graphs[id(self._kept[0])]
-        found = {x.formula: main[name] for name, x in self._inputs.items() if isinstance(x, Value) and name in main}
+        given = ((x, main.get(name)) for name, x in self._inputs.items() if isinstance(x, Value))
+        found: dict[object, Labels] = {x.formula: labels for x, labels in given if labels is not None}
         for step in self._flow.steps:
             shapes = graphs.get(id(step.run.graph), {}) if step.run else {}
             for name, value in zip(step.proto.output, step.outputs, strict=True):
