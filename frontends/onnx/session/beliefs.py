@@ -124,7 +124,9 @@ class Beliefs:
                 yield from self._shapes(*pair)
 
 
-def inferred_model(model: onnx.ModelProto, known: Iterable[onnx.ValueInfoProto] = ()) -> onnx.ModelProto:
+def inferred_model(
+    model: onnx.ModelProto, known: Iterable[onnx.ValueInfoProto] = (), follows_sizes: bool = True
+) -> onnx.ModelProto:
     """The model without its weights, and with the shapes that ONNX infers. A session starts from the same."""
     graph = model.graph
     constants = [
@@ -141,7 +143,7 @@ def inferred_model(model: onnx.ModelProto, known: Iterable[onnx.ValueInfoProto] 
     light.graph.value_info.extend(info for info in known if info.name not in declared)
     _rename_inner_values(light.graph, {}, itertools.count())
     try:
-        return onnx.shape_inference.infer_shapes(light, data_prop=True)
+        return onnx.shape_inference.infer_shapes(light, data_prop=follows_sizes)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError):
         return light
 

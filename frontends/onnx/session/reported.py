@@ -14,7 +14,9 @@ from .beliefs import inferred_model
 def with_declarations(model: onnx.ModelProto, outputs: dict[str, Tensor], is_understood: bool) -> dict[str, Tensor]:
     infos = model.graph.output
     if not is_understood or any(_may_gain(info, outputs[info.name]) for info in infos):
-        infos = inferred_model(model).graph.output
+        # A session follows a size through Shape only by folding constants, which needs the whole shape.
+        is_static = all(isinstance(dim, int) for info in model.graph.input for dim in declared_dims(info.type) or ())
+        infos = inferred_model(model, follows_sizes=is_static).graph.output
     return {info.name: _declared(info, outputs[info.name]) for info in infos}
 
 

@@ -95,9 +95,11 @@ class Sizer:
             boxes += [box | batches for box in boxes for batches in [self._batches(own)] if batches and len(own) > 1]
             best = {name: usual[name] for name in part.names}
             for box in boxes:
-                if _distance(best, own):
+                if any(best[name] != aim for name, aim in own.items()):
                     best = min(best, self._balanced(part, box, wanted) or best, key=partial(_distance, aims=own))
-            point |= best
+            tight = self._summed(best) | {name: best[name] for name in best if name in known}
+            is_shorter = tight != best and all(usual[name] <= tight[name] <= best[name] for name in best)
+            point |= tight if is_shorter and self._closest(part, above, tight) == tight else best
         return self._spread(point)
 
     def _large(self, name: str, usual: int) -> int:
@@ -113,7 +115,8 @@ class Sizer:
         return max(low, size if size <= high else _power_of_two(high))
 
     def _summed(self, aims: Point) -> Point:
-        return aims | {total: aims[a] + aims[b] for total, (a, b) in self.totals.items() if total in aims}
+        sums = {total: pair for total, pair in self.totals.items() if aims.keys() >= {total, *pair}}
+        return aims | {total: aims[a] + aims[b] for total, (a, b) in sums.items()}
 
     def _at_least(self, part: Part, aims: Point) -> Box:
         """Its box without empty tensors, unless they are the aim or there is no other way."""
@@ -134,9 +137,9 @@ class Sizer:
         point = self._balanced(part, box | self._batches(wanted), wanted) or self._balanced(part, box, wanted)
         if point is None:
             return {}
-        # An axis that stopped far short of its aim is at the edge of what runs, and people stay back from there.
+        # An axis that stopped short of its aim is at the edge of what runs, and people send a round size below it.
         chosen = [name for name in part.names if name in self.roles and name not in known and name not in self.totals]
-        short = {name: _power_of_two(point[name]) for name in chosen if 2 * point[name] < aims[name]}
+        short = {name: _rounded(point[name], aims[name]) for name in chosen if point[name] < aims[name]}
         is_tied = self._tied.part_of[part.names[0]] is part
         rounder = self._summed(point | short) if is_tied else point | short
         return rounder if short and self._closest(part, box, rounder) == rounder else point
@@ -178,12 +181,17 @@ def _power_of_two(size: int) -> int:
     return 1 << size.bit_length() >> 1 if size > 0 else size
 
 
+def _rounded(size: int, aim: int) -> int:
+    return _power_of_two(size) if 2 * size < aim else size - size % max(_power_of_two(size) // 4, 1)
+
+
 def _halvings(aims: Point) -> Iterator[Point]:
     for shift in range(max([*aims.values(), 1]).bit_length()):
         yield {name: max(aim >> shift, min(aim, 1)) for name, aim in aims.items()}
 
 
-def _distance(point: Point, aims: Point) -> float:
-    """It goes by ratios, so that a batch counts as much as a length."""
+def _distance(point: Point, aims: Point) -> tuple[float, float]:
+    """It goes by ratios, so that a batch counts as much as a length. The worst comes first, so none is starved."""
     sizes = [(max(point[name], 0), max(aim, 0)) for name, aim in aims.items()]
-    return sum(math.log2((size + 0.5) / (aim + 0.5)) ** 2 for size, aim in sizes)
+    misses = [abs(math.log2((size + 0.5) / (aim + 0.5))) for size, aim in sizes]
+    return max(misses, default=0), sum(miss**2 for miss in misses)

@@ -22,6 +22,8 @@ MODELS = {
     "free": "g (float[b, 3, h, w] x) => (float[b, c, h, w] y) { y = Relu(x) }",
     "more_exact": "g (float[b, n] x) => (float[b, m] y) <int64[1] s = {0}, int64[1] e = {5}, int64[1] a = {1}> "
     "{ y = Slice(x, s, e, a) }",
+    "resized": "g (float[b, 3, h, w] x) => (float[b, c, h, w] y) { s = Shape(x) y = Resize(x, , , s) }",
+    "folded": "g (float[1, 3, 4, 4] x) => (float[b, c, h, w] y) { s = Shape(x) y = Resize(x, , , s) }",
     "misdeclared": "g (float[b, n] x) => (float[1, n] y) { u = Shape(x) y = Reshape(x, u) }",
     "contradicted": "g (float[b, 4] x) => (float[b, 5] y) { y = Relu(x) }",
 }
