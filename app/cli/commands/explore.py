@@ -29,7 +29,9 @@ _SECONDS_BETWEEN_LINES = 5
 @repeated("--dynamic", metavar="INPUT:AXES", help="The axes that vary, such as x:0,2,3. All by default.")
 @click.option("--max-dim", type=click.IntRange(1), metavar="N", help="Explore sizes up to N only.")
 @assume_option
-@click.option("--budget", type=float, metavar="SECONDS", default=240, help="Stop after about this long.")
+@click.option("--allow-empty", is_flag=True, help="Let sizes be 0.")
+@click.option("--as-written", is_flag=True, help="Let a mask differ from its tokens, and a cache's tensors too.")
+@click.option("--budget", type=float, metavar="SECONDS", default=240, help="Stop after about this much CPU time.")
 @click.option("--max-regions", type=click.IntRange(1), metavar="N", help="Stop after N regions.")
 def command(
     target: str,
@@ -37,6 +39,8 @@ def command(
     dynamic: tuple[str, ...],
     max_dim: int | None,
     assume: tuple[str, ...],
+    allow_empty: bool,
+    as_written: bool,
     budget: float,
     max_regions: int | None,
 ) -> None:
@@ -58,6 +62,8 @@ def command(
             dynamic=axes,
             max_dim=max_dim,
             assume=assume,
+            allow_empty=allow_empty,
+            as_written=as_written,
             budget=budget,
             max_regions=max_regions,
             on_progress=report,

@@ -72,6 +72,14 @@ def _group_norm(x: Any, groups: int, *, weight: Any, bias: Any, **_: Any) -> Any
     return _like(x, x.shape)
 
 
+def _instance_norm(x: Any, *, running_mean: Any, weight: Any, bias: Any, use_input_stats: bool, **_: Any) -> Any:
+    if has_no_elements(x) or running_mean is not None:
+        return NotImplemented
+    _require_channels(x, weight, bias)
+    require(use_input_stats and math.prod(x.shape[2:]) != 1, "an instance needs several values")
+    return x.new_empty(x.shape)
+
+
 def _interpolate(x: Any, *, size: Any, scale_factor: Any, **_: Any) -> Any:
     given = scale_factor if size is None else size
     given = list(given) if isinstance(given, list | tuple) else [given] * (x.dim() - 2)
@@ -180,6 +188,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     functional.linear: _linear,
     functional.batch_norm: _batch_norm,
     functional.group_norm: _group_norm,
+    functional.instance_norm: _instance_norm,
     functional.interpolate: _interpolate,
     functional.max_pool1d: _max_pool1d,
     functional.grid_sample: _grid_sample,

@@ -9,7 +9,7 @@ import torch
 from torch.fx.experimental.sym_node import SymNode, wrap_node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from ....solver import Term, symbol, to_python
+from ....solver import Evaluator, Point, Term, symbol, to_python
 from ....solver.terms.operations import DIVISIONS, OPERATIONS
 from .path import Path, TracingLimit, user_frame
 from .quotients import exact_quotient, on_integers
@@ -21,15 +21,20 @@ _DEPENDS_ON_DATA = "control flow depends on the values in a tensor"
 class Environment(ShapeEnv):
     """Stands where PyTorch expects a ShapeEnv, and hands every question to the path."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, point: Point) -> None:
         super().__init__(should_record_events=False)
         self.path = path
         self.stand_ins: dict[Any, Node] = {}
         self.data_ranges: list[Term] = []
-        self._data_count = 0
+        self.data_count = 0
+        self.move_to(point)
 
-    def size(self, name: str, value: int) -> Any:
-        return torch.SymInt(Node(self, self.path.terms.symbols[name], value))
+    def move_to(self, point: Point) -> None:
+        """From now on, every size has the value that it has there."""
+        self.point, self.evaluator = point, Evaluator(point)
+
+    def size(self, name: str) -> Any:
+        return wrap_node(Node.at_point(self, self.path.terms.symbols[name]))
 
     def evaluate_sym_node(self, sym_node: Any, size_oblivious: bool = False, fallback_value: Any = None) -> Any:
         return sym_node.decide(fallback_value)
@@ -47,8 +52,8 @@ class Environment(ShapeEnv):
         return torch.sym_float(self.create_unbacked_symint())  # wrong as a number, but it can decide nothing
 
     def _data_node(self) -> "Node":
-        self._data_count += 1
-        return Node(self, symbol(f"_data{self._data_count}"), None)
+        self.data_count += 1
+        return Node(self, symbol(f"_data{self.data_count}"), None)
 
     def _constrain_range_for_size(self, a: Any, min: int | None = None, max: int | None = None) -> None:
         term = self.stand_ins[a].term
@@ -87,10 +92,22 @@ class Node(SymNode):
         self.term = term
         self.pytype = _TYPES[term.sort]
         self.constant: Any = term.value if term.op == "const" else None
-        self._hint = hint if self.constant is None else self.constant
+        self._value = hint if self.constant is None else self.constant
+        self._evaluator = environment.evaluator
         self.fx_node = None
         self._stand_in: Any = None
         self._says_not_one = False  # it compares with 1 a size that is not 1
+
+    @classmethod
+    def at_point(cls, environment: Environment, term: Term) -> "Node":
+        return cls(environment, term, environment.evaluator.value(term))
+
+    @property
+    def _hint(self) -> Any:  # pyright: ignore[reportIncompatibleVariableOverride]
+        if self._evaluator is not self.environment.evaluator and self._value is not None:
+            self._evaluator = self.environment.evaluator
+            self._value = self._evaluator.value(self.term) or self.pytype(0)
+        return self._value
 
     @property
     def expr(self) -> Any:
@@ -289,6 +306,10 @@ def hint_of(value: Any) -> Any:
     return value.node.hint if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else value
 
 
+def size_term(path: Path, size: Any) -> Term:
+    return size.node.term if isinstance(size, torch.SymInt) else path.terms.constant(size)
+
+
 def on_node(function: Callable[[Node], Node], value: Any) -> Any:
     return wrap_node(function(value.node))
 
@@ -304,5 +325,9 @@ def known_quotient(a: Any, b: Any) -> Any:
 
 def is_same(a: Any, b: Any) -> bool:
     """Whether two sizes are equal on every path. It makes no test."""
-    equal = a == b
-    return equal if isinstance(equal, bool) else equal.node.constant is True
+    nodes = [size.node for size in (a, b) if isinstance(size, torch.SymInt)]
+    if not nodes:
+        return a == b
+    path = nodes[0].environment.path
+    equal = path.terms.apply("eq", size_term(path, a), size_term(path, b))
+    return equal.op == "const" and bool(equal.value)

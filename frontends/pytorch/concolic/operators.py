@@ -52,11 +52,20 @@ def _softmax(x: Any, axis: int, *_: Any) -> Any:
     return NotImplemented
 
 
+def _grouped_product(rows: Any, weights: Any, offs: Any = None, bias: Any = None, dtype: Any = None) -> Any:
+    """The fake kernel takes bfloat16 alone."""
+    if (rows.dim(), weights.dim()) != (2, 3) or offs is None or bias is not None or rows.device.type != "cpu":
+        return NotImplemented
+    require(rows.shape[1] == weights.shape[1] and offs.shape[0] == weights.shape[0], "the groups do not fit")
+    return rows.new_empty((rows.shape[0], weights.shape[2]), dtype=dtype)
+
+
 # By ATen operator, on fake tensors. Each runs in place of the fake kernel, which follows if it returns NotImplemented.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
     "_softmax": _softmax,
     "_log_softmax": _softmax,
+    "_grouped_mm": _grouped_product,
     "view": view,
     "_unsafe_view": view,
     "_scaled_dot_product_flash_attention_for_cpu": _flash_attention,

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ _LAYOUT_FUNCTIONS = words(
     is_channels_last_contiguous_3d are_strides_like_channels_last_or_false suggest_memory_format
     compute_elementwise_output_logical_to_physical_perm compute_elementwise_output_strides make_contiguous_strides_for
     is_non_overlapping_and_dense_or_false _is_non_overlapping_and_dense_or_false _layout_test
-    _compute_upsample_nearest_indices strides_of_view"""
+    _compute_upsample_nearest_indices strides_of_view _order_of_result"""
 )
 _BROADCASTING_FUNCTIONS = frozenset({"infer_size", "_broadcast_shapes", "should_expand", "_broadcast_in_dim_meta"})
 _DEPTH = 9  # frames from a test to the function that makes it
@@ -77,15 +77,20 @@ def assuming(solver: Solver, *conditions: Term) -> Solver:
     return solver
 
 
+def conjuncts(term: Term) -> list[Term]:
+    return [part for part in (term.args if term.op == "and" else [term]) if part.op != "const"]
+
+
 class Terms:
     """Builds terms over non-negative sizes. Equal ones are one object, in every run that shares this."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], assumed: Sequence[Term] = ()) -> None:
         self._built: dict[tuple[Any, ...], Term] = {}
         self._intern = Interner()
         self._solver = Solver(z3=False)
         for name in names:
             self._solver.assume(symbol(name) >= 0)
+        self._solver = assuming(self._solver, *assumed)
         self.symbols = {name: self._solver.simplify(symbol(name)) for name in names}
 
     def solver(self, *conditions: Term) -> Solver:
@@ -119,6 +124,14 @@ class Call:
     broadcasts: bool = False  # it asks whether a size is 1 only to broadcast it, or to take a shortcut
     tests: list[Test] = field(default_factory=list)  # those that are not about layout
     not_ones: list[Test] = field(default_factory=list)  # if it succeeds, it also would with 1 for these sizes
+    made: list[Test] = field(default_factory=list)  # of any kind
+
+
+class Mark(NamedTuple):
+    """A path as it was."""
+
+    tests: list[tuple[Test, bool, bool]]  # each with whether it steered and mattered
+    branches: int
 
 
 class Path:
@@ -127,19 +140,23 @@ class Path:
         self.tests: dict[Term, Test] = {}
         self.pinned_in: list[FrameType] = []  # the user's frames that made a plain number of a size
         self.call: Call | None = None
+        self.branches: list[Test] = []  # that the user's code made, and that no layer has tried to join
 
     def note(self, condition: Term, outcome: bool, says_not_one: bool = False) -> None:
         term = condition if outcome else self.terms.apply("not", condition)
         if term.op == "const":
             return
         test = self.tests.get(term) or self.tests.setdefault(term, Test(term))
+        if self.call is not None:
+            self.call.made.append(test)
         if test.steers:
             return
         if self.call is not None and _is_within(_LAYOUT_FUNCTIONS):
             return
         if not test.matters:
-            test.place = _user_place()
+            test.place = user_place()
         if self.call is None:
+            self.branches.append(test)
             steer([test])
         elif says_not_one and (self.call.broadcasts or _is_within(_BROADCASTING_FUNCTIONS)):
             self.call.not_ones.append(test)
@@ -147,9 +164,25 @@ class Path:
             test.matters = True
             self.call.tests.append(test)
 
-    def depend_on_layout(self) -> None:
+    def mark(self) -> Mark:
+        return Mark([(test, test.steers, test.matters) for test in self.tests.values()], len(self.branches))
+
+    def changed_since(self, mark: Mark) -> list[Test]:
+        """The tests that have come to matter, or to steer."""
+        before = {test: (steers, matters) for test, steers, matters in mark.tests}
+        return [test for test in self.tests.values() if before.get(test, (False, False)) != (test.steers, test.matters)]
+
+    def demote_since(self, mark: Mark) -> None:
+        """Keeps the later tests, as if they had only chosen strides."""
         for test in self.tests.values():
-            test.matters = True
+            test.steers = test.matters = False
+        for test, steers, matters in mark.tests:
+            test.steers, test.matters = steers, matters
+
+    def restore(self, mark: Mark) -> None:
+        self.tests = {test.term: test for test, _, _ in mark.tests}
+        self.demote_since(mark)
+        del self.branches[mark.branches :]
 
 
 def steer(tests: Iterable[Test]) -> None:
@@ -157,7 +190,7 @@ def steer(tests: Iterable[Test]) -> None:
         test.steers = test.matters = True
 
 
-def _user_place() -> Place | None:
+def user_place() -> Place | None:
     frame = user_frame()
     return frame and Place(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
 

@@ -33,6 +33,10 @@ def on_integers(path: Path, op: str, operands: list[Term], hints: list[Any]) -> 
     first, *others = operands
     while op in ("eq", "ne") and _is_zero(others[0]) and first.op == "truediv" and _integers(path, [first.args[1]]):
         first = first.args[0]
+    parts = _integers(path, list(first.args)) if op in ("floor", "ceil") and first.op == "truediv" else None
+    if parts and parts[1].op == "const" and parts[1].value > 0:
+        more = path.terms.constant(parts[1].value - 1 if op == "ceil" else 0)
+        return path.terms.apply("floordiv", path.terms.apply("add", parts[0], more), parts[1])
     integers = _integers(path, [first, *others])
     if integers is None:
         return None

@@ -62,6 +62,18 @@ def splits_only(old: Sequence[Any], new: Sequence[Any]) -> bool:
     return _parts_of_axes(old, new) is not None
 
 
+def dense_strides(shape: Sequence[Any], order: Sequence[int]) -> list[Any]:
+    """`order` lists axes from the outermost in memory. Those that it leaves out are of size 1."""
+    strides: list[Any] = [None] * len(shape)
+    step = 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * torch.sym_max(shape[axis], 1)
+    for axis in reversed(range(len(shape))):
+        if strides[axis] is None:
+            strides[axis] = strides[axis + 1] * shape[axis + 1] if axis + 1 < len(shape) else 1
+    return strides
+
+
 def strides_of_view(x: torch.Tensor, shape: list[Any]) -> Sequence[Any] | None:
     """Each run of axes that is dense in memory must become a run of new axes."""
     if x.is_contiguous():

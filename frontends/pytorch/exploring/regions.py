@@ -11,6 +11,10 @@ from ..concolic.traced_run import Run
 Kind = Literal["valid", "failing", "unknown"]
 
 
+def place_name(place: Place | None) -> str:
+    return place.name if place else "the module"
+
+
 class Condition(NamedTuple):
     term: Term
     place: Place | None
@@ -33,6 +37,11 @@ class Region:
     point: Point | None = None
     run: Run | None = None
     reason: str = ""  # why it is unknown
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether it fails for some of the inputs' values alone."""
+        return self.run is not None and self.run.needs_values
 
     def contains(self, point: Point) -> bool:
         return holds(all_of(self.conditions), point)

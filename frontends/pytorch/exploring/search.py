@@ -6,19 +6,20 @@ region, and leaves a cell to explore for each test: the points that go the same 
 
 import heapq
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ....solver import Evaluator, Point, Solver, Term, not_, symbol
 from ....solver.terms.term import postorder, symbols_of
+from ..concolic.clock import Deadline
 from ..concolic.path import Test, assuming
-from ..concolic.subject import Subject
+from ..concolic.subject import Failure
 from ..concolic.traced_run import Run, Tracer
 from .judge import Judge
 from .regions import Condition, Region, not_all_of
 
 MAX_FLOATED = (1 << 31) - 1  # up to here, most float steps on a size are exact, and so can be reasoned about
+_TOO_LARGE = "its tensors are too large to confirm by a real run"
 
 
 class Cell(NamedTuple):
@@ -31,15 +32,16 @@ class Cell(NamedTuple):
 
 
 class Search:
-    def __init__(self, subject: Subject, judge: Judge, max_dim: int | None, assumed: list[Term]) -> None:
-        self._subject, self._judge, self._tracer = subject, judge, Tracer(subject)
+    def __init__(self, tracer: Tracer, judge: Judge, max_dim: int | None, assumed: list[Term]) -> None:
+        subject = tracer.subject
+        self._subject, self._judge, self._tracer = subject, judge, tracer
+        tracer.confine(assumed)
         self._numbers = itertools.count()
         self.maxima: dict[str, int | None] = dict.fromkeys(subject.example, max_dim)
         self.assumed = assumed
         self.cells = [Cell(0, next(self._numbers), [], subject.example)]
         self.failures: list[Region] = []  # in the order in which they were ruled out
         self.paths: list[Region] = []
-        self.unconfirmed = 0  # regions that are too large for a real run
         self._standing = self.domain()  # what has not been ruled out
         self._limits = self.bounds()  # the same, as terms
 
@@ -53,7 +55,7 @@ class Search:
     def within(self, conditions: list[Condition]) -> Solver:
         return assuming(self._standing, *(condition.term for condition in conditions))
 
-    def advance(self, goes_on: Callable[[], bool], deadline: float) -> None:
+    def advance(self, goes_on: Callable[[], bool], deadline: Deadline) -> None:
         while self.cells and goes_on():
             cell = heapq.heappop(self.cells)
             point = cell.point
@@ -63,11 +65,25 @@ class Search:
                 if found.status == "unknown":
                     self.paths.append(Region("unknown", cell.conditions, reason="the solver could not decide"))
             if point is not None:
-                run = self._tracer.run(point, deadline)
-                if time.monotonic() > deadline or self._bounds_floats(run, point) or self._rules_out(run, point):
+                run = self._traced(point, deadline)
+                if deadline.has_passed or self._bounds_floats(run, point) or self._rules_out(run, point):
                     heapq.heappush(self.cells, cell._replace(point=point))
                 else:
                     self._follow(cell, run, point)
+
+    def _traced(self, point: Point, deadline: Deadline) -> Run:
+        """Where the real run differs, tracing is tried again: with what that teaches, and then without joins."""
+        run, joins = self._tracer.run(point, deadline), True
+        while not deadline.has_passed and not run.hit_limit and self._judge.can_run(run, point):
+            if not self._judge.objection(run, point, same_path=True):
+                break
+            real = self._judge.outcome(point, run)
+            if not (isinstance(real, Failure) and self._tracer.learn_from(real)):
+                if not run.has_joins:
+                    break
+                joins = False
+            run = self._tracer.run(point, deadline, joins)
+        return run
 
     def _restrict(self, term: Term) -> None:
         self._standing.assume(term)
@@ -105,8 +121,9 @@ class Search:
             region = Region("failing", conditions, point, run)
             overlaps = any(path.kind == "valid" and path.point and region.contains(path.point) for path in self.paths)
             if not overlaps and self._judge.fails_throughout(run, solver, cases):
+                if not can_run and next(self._judge.probes(run, solver), None) is None:
+                    region.kind, region.reason = "unknown", _TOO_LARGE
                 self.failures.append(region)
-                self.unconfirmed += not can_run
                 self._restrict(not_all_of(conditions))
                 return True
         return False
@@ -122,12 +139,14 @@ class Search:
             solver.assume(condition.term)
         region = Region("valid", conditions, point, run)
         self.paths.append(region)
-        if run.hit_limit:
+        if run.hit_limit or run.needs_values:
             region.kind, region.reason = "unknown", str(run.failure)
             return
         points = [point] if self._judge.can_run(run, point) else []
         points += self._judge.probes(run, solver)
-        self.unconfirmed += not points
+        if not points:
+            region.kind, region.reason = "unknown", _TOO_LARGE
+            return
         objections = (self._judge.objection(run, each, same_path=each is point) for each in points)
         objection = next(filter(None, objections), None)
         if objection is not None or run.failure is not None:

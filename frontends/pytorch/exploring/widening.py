@@ -1,6 +1,5 @@
 """From regions to a short formula: each refused region is widened as far as it can go without meeting a valid point."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,8 +7,9 @@ from ....guards import Assertion, Tensor
 from ....guards.quickxplain import smallest_sufficient
 from ....solver import Evaluator, Point, Solver, Term, apply, eq, ite, not_, or_, to_python
 from ....solver.terms.term import postorder
+from ..concolic.clock import Deadline
 from ..concolic.path import assuming
-from .regions import Condition, Region, all_of, not_all_of
+from .regions import Condition, Region, all_of, not_all_of, place_name
 
 Conditions = list[Condition]
 
@@ -17,7 +17,7 @@ Conditions = list[Condition]
 class Widener:
     """Drops the conditions of a region that it does not need in order to stay clear of a set of points."""
 
-    def __init__(self, others: Solver, samples: Sequence[Point], deadline: float) -> None:
+    def __init__(self, others: Solver, samples: Sequence[Point], deadline: Deadline) -> None:
         self._others, self._deadline = others, deadline
         self._samples = [Evaluator(point) for point in samples]  # of the others: they spare the solver most questions
 
@@ -31,7 +31,7 @@ class Widener:
 
     def _is_clear(self, conditions: Conditions) -> bool:
         outside = not_all_of(conditions)
-        if time.monotonic() > self._deadline or not all(sample.holds(outside) for sample in self._samples):
+        if self._deadline.has_passed or not all(sample.holds(outside) for sample in self._samples):
             return False
         answer = self._others.entails(outside)
         if answer.counterexample is not None:
@@ -43,12 +43,23 @@ def _size(term: Term) -> int:
     return sum(1 for _ in postorder([term]))
 
 
-def merged(domain: Solver, refused: list[Conditions], samples: Sequence[Point], deadline: float) -> list[Conditions]:
-    """Fewer and shorter regions with the same union, within the domain. The samples lie outside it."""
-    rest, covered = assuming(domain, *map(not_all_of, refused)), domain.copy()
+def merged(
+    domain: Solver,
+    refused: list[Conditions],
+    samples: Sequence[Point],
+    deadline: Deadline,
+    beside: Sequence[Conditions] = (),
+) -> list[Conditions]:
+    """Fewer and shorter regions with the same union, within the domain. The samples lie outside it.
+
+    They may also grow into the regions `beside` them.
+    """
+    if not refused:
+        return []
+    rest, covered = assuming(domain, *map(not_all_of, [*refused, *beside])), domain.copy()
     widener, kept = Widener(rest, samples, deadline), []
     for conditions in sorted(refused, key=lambda each: _size(all_of(each))):
-        if time.monotonic() > deadline or covered.entails(not_all_of(conditions)).verdict != "implied":
+        if deadline.has_passed or covered.entails(not_all_of(conditions)).verdict != "implied":
             kept.append(widener.widened(conditions))
             covered.assume(not_all_of(kept[-1]))
             rest.assume(not_all_of(kept[-1]))
@@ -79,10 +90,10 @@ def _missing(conditions: Conditions, others: Conditions) -> Conditions:
 def assertion(conditions: Conditions, prefix: str = "") -> Assertion:
     """It refuses the region, and names the line that made its last test."""
     place = conditions[-1].place if conditions else None
-    return Assertion(not_all_of(conditions), prefix + (place.name if place else "the module"))
+    return Assertion(not_all_of(conditions), prefix + place_name(place))
 
 
-def outputs(valid: list[tuple[Region, Solver]], admitted: Solver, deadline: float) -> dict[str, Tensor]:
+def outputs(valid: list[tuple[Region, Solver]], admitted: Solver, deadline: Deadline) -> dict[str, Tensor]:
     """The tensors that every valid region returns. Each comes with a solver that knows its points."""
     results = [region.run.outputs for region, _ in valid if region.run is not None]
     found = {}
@@ -99,7 +110,7 @@ def outputs(valid: list[tuple[Region, Solver]], admitted: Solver, deadline: floa
     return found
 
 
-def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitted: Solver, deadline: float) -> Term:
+def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitted: Solver, deadline: Deadline) -> Term:
     """One term for a size that each region has its own for. The first is used wherever it is right."""
     general = sizes[0]
     odd = [
@@ -110,7 +121,7 @@ def _one_size(sizes: Sequence[Term], valid: list[tuple[Region, Solver]], admitte
     for other in dict.fromkeys(sizes[number] for number in odd):
         for size in (other, apply("max", general, other), ite(eq(general, 1), other, general)):
             answers = (solver.entails(eq(size, own)) for own, (_, solver) in zip(sizes, valid, strict=True))
-            if time.monotonic() < deadline and all(answer.verdict == "implied" for answer in answers):
+            if not deadline.has_passed and all(answer.verdict == "implied" for answer in answers):
                 return size
     result = general
     for size in dict.fromkeys(sizes[number] for number in odd):

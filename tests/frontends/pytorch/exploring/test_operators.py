@@ -65,6 +65,8 @@ CASES = {
     "batch norm": (nn.BatchNorm1d(2).eval(), [(2, 2, 5)], 3),
     "batch norm in training": (nn.BatchNorm1d(2), [(2, 2, 5)], 3),
     "group norm": (nn.GroupNorm(2, 4, affine=False), [(2, 4, 5)], 3),
+    "instance norm": (nn.InstanceNorm1d(2, affine=True), [(2, 2, 5)], 3),
+    "view of a sum": (lambda x: (x.t() + x[:, 0]).view(-1), [(1, 4)], 2),
     "pooling": (nn.MaxPool1d(3, 2, 1, ceil_mode=True), [(2, 2, 5)], 2),
     "exact scale": (nn.Upsample(scale_factor=0.5, mode="bilinear"), [(1, 2, 4, 5)], 3),
     "inexact scale": (nn.Upsample(scale_factor=0.3), [(1, 2, 5)], 2),
@@ -110,6 +112,7 @@ def test_verdicts_and_output_shapes_are_those_of_eager_runs(name):
         lambda **inputs: function(*inputs.values()),
         dict(zip(names, map(torch.ones, examples), strict=True)),
         dynamic=dict.fromkeys(names, range(-varying, 0)),
+        allow_empty=True,
         max_regions=150,
     )
     assert found.complete, found.contract.warnings
