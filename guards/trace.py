@@ -56,6 +56,7 @@ class Symbol(NamedTuple):
     max: int | None = None
     example: int | None = None
     label: str | None = None  # its spelling in the source, if that could not be its name
+    no_ones_from: int | None = None  # below it, an axis inside the model has size 1
 
 
 class Origin(NamedTuple):

@@ -13,8 +13,8 @@ __all__ = ["main"]
 
 # In the order of the help. Each is a module in commands/.
 COMMANDS = (
-    "check", "show", "nearest", "sample", "solve", "plot", "diff", "compose", "emit", "contract", "explore", "schema",
-    "minimize", "entails", "explain", "verify", "assumptions", "serve", "gate",
+    "check", "show", "nearest", "sample", "solve", "plot", "diff", "compose", "emit", "contract", "explore", "export",
+    "schema", "minimize", "entails", "explain", "verify", "assumptions", "serve", "gate",
 )  # fmt: skip
 
 _INTERRUPTED = 130

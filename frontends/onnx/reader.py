@@ -9,6 +9,7 @@ import onnx
 
 from ...guards import Origin, Tensor, Trace
 from ...guards.deferred import forced_assertions
+from ...guards.inner_sizes import note_inner_sizes
 from ...solver import Solver, Term, and_, symbol
 from ..options import ModelOptions
 from .baked_sizes import baked_warnings
@@ -72,6 +73,7 @@ def _read(
     trace.premises += of_containers
     trace.warnings += baked_warnings(shared.baked, proto.graph, trace.outputs, inputs.names.sizes)
     _add_requirements(trace, scope)
+    note_inner_sizes(trace, (size for step in shared.steps for made in step.outputs if made for size in made.shape))
     for premise in scope.findings.premises.values():
         trace.presume(premise)
     trace.notes += scope.findings.notes

@@ -65,7 +65,7 @@ def contract_and_result(
     inputs, outputs = with_dtypes_narrowed(bound.inputs, outputs)
     point = result.valid_point or {}
     symbols = {
-        name: Symbol(name, _low(declared, name in integers.values()), declared.max, point.get(name))
+        name: declared._replace(min=_low(declared, name in integers.values()), example=point.get(name), label=None)
         for name in symbols_of(*slots_of(inputs, integers).values())
         for declared in [bound.symbols[name]]
     }

@@ -236,7 +236,7 @@ class Spans:
             if _storage(tensor) == storage:
                 self.set(tensor, _derived(_hull(old, span), [old, span]))
 
-    def _rule(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
+    def _rule(self, name: str, args: Any, kwargs: dict[str, Any]) -> Span:
         spans = [self.of(arg) for arg in args]
         first = spans[0] if spans else Span()
         match name:

@@ -20,7 +20,7 @@ from .trees import mapped, named_leaves, output_tensors
 
 Axes = Mapping[str, Iterable[int]]
 Shapes = dict[str, tuple[int, ...]]
-_COUNTER = re.compile(r"length$|seen_tokens$")
+COUNTER = re.compile(r"length$|seen_tokens$")
 
 
 class Values(NamedTuple):
@@ -75,7 +75,7 @@ class Subject:
         self.counters = {
             name: tensor
             for name, (leaf, holder) in leaves.items()
-            if type(leaf) is int and holder is not None and _COUNTER.search(name)
+            if type(leaf) is int and holder is not None and COUNTER.search(name)
             for tensor in self.holders
             if leaves[tensor][1] is holder and self.tensors[tensor].shape[-2:-1] == (leaf,)
         }

@@ -108,7 +108,7 @@ class Tracer:
 
         run = Run([], [], uses=operators.indices.uses, extensions=operators.extensions)
         try:
-            with _quietly(), self._conversions.shadowing(module), torch.no_grad(), enable_python_dispatcher():
+            with quietly(), self._conversions.shadowing(module), torch.no_grad(), enable_python_dispatcher():
                 with fused_attention(), operators, functions:
                     result = module(**arguments)
                 run.outputs = {name: _described(path, tensor) for name, tensor in output_tensors(result).items()}
@@ -148,7 +148,7 @@ def _described(path: Path, tensor: torch.Tensor) -> Tensor:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Fake tensors log each shape error with its traceback, and here those are expected."""
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)

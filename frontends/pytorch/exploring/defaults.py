@@ -75,7 +75,7 @@ def _mask_ties(subject: Subject, shapes: Shapes, extensions: Sequence[Extension]
         ranked = sorted(((_kinship(mask, name), name) for name in others if fitting[name]), reverse=True)
         if ranked and (len(ranked) == 1 or ranked[0][0] > ranked[1][0]):
             for size, other in (pair for pair in fitting[ranked[0][1]] if pair[0].op == "symbol"):
-                length, past = other.args if other.op == "add" else (other, None)
+                length, past = other.args if other.op == "add" else (other, size)
                 yield eq(past, apply("min", size - length, caps[past])) if past in caps else eq(size, other)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ....guards import Assertion, InputError, Symbol, Trace
 from ....guards.assumptions import assume as assuming
 from ....guards.contracts import Contract, edges, make_contract
+from ....guards.inner_sizes import note_inner_sizes
 from ....guards.trace import Premise, assumed_origin
 from ....solver import TRUE, Point, Solver, Term, and_, eq, holds, or_, symbol
 from ..concolic.clock import Deadline
@@ -177,6 +178,8 @@ class _Conclusion:
             trace.presume(Premise("exact-floats", bounds, "the module computes with these sizes in floats"))
         if padded:
             trace.presume(_UNPADDED)
+        shapes = [shape for region, _ in valid[:1] if region.run for shape in region.run.shapes]
+        note_inner_sizes(trace, (size for shape in shapes for size in shape))
         add_index_values(trace, [region for region, _ in valid])
         if not is_open:
             return trace

@@ -154,7 +154,7 @@ class _Reader:
             low = max(entry.min or 0, 0) if name in sizes else entry.min
             if entry.example is not None and abs(entry.example) > MAX_SIZE + 1:
                 raise InputError("an example must fit int64", path=f"symbols.{name}.example")
-            symbols[name] = Symbol(name, low, entry.max, entry.example)
+            symbols[name] = Symbol(name, low, entry.max, entry.example, None, entry.no_ones_from)
         return symbols
 
     def _define(self, name: str, term: Term, section: str) -> None:

@@ -84,6 +84,7 @@ class SymbolEntry(_Strict):
     min: Annotated[int | None, Low] = None
     max: Annotated[int | None, High] = None
     example: int | None = Field(default=None, description="Its value in one valid request.")
+    no_ones_from: int | None = Field(default=None, description="Below it, an axis inside the model has size 1.")
 
 
 class MeaningEntry(_Strict):

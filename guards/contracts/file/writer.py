@@ -81,7 +81,8 @@ def origin_json(origin: Origin) -> dict[str, Any]:
 
 def _symbol(declared: Symbol) -> dict[str, Any]:
     example = {} if declared.example is None else {"example": declared.example}
-    return {"min": declared.min, "max": declared.max, **example}
+    ones = {} if declared.no_ones_from is None else {"no_ones_from": declared.no_ones_from}
+    return {"min": declared.min, "max": declared.max, **example, **ones}
 
 
 def _tensor(tensor: Tensor, shape: list[Any]) -> dict[str, Any]:

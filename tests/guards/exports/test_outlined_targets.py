@@ -9,6 +9,7 @@ from exported import as_rules, profile, triton_config
 from needs import need_module
 
 from shapegate.guards import InputError
+from shapegate.guards.contracts import Contract, make_contract
 from shapegate.guards.exports import emit
 
 LIMIT = 18
@@ -38,9 +39,10 @@ def test_torch_dims_and_their_lost_rules_are_together_the_contract():
         if valid := valid_shapes(rules, LIMIT):
             export = emit(boxed(rules, LIMIT), "torch")
             stated = admitted_by(list(executed(export)["x"].values()))
-            assert stated & valid_shapes(as_rules(export.lost), LIMIT) == valid, rules
-            assert bool(export.lost) == (stated != valid), rules
-            exact += not export.lost
+            assert stated & valid_shapes(as_rules(export.lost), LIMIT) == valid or "lost, since" in export.text, rules
+            assert stated & valid_shapes(as_rules(export.lost), LIMIT) <= valid, rules
+            assert export.lost or stated == valid, rules
+            exact += stated == valid
     assert 10 < exact < 50
 
 
@@ -52,13 +54,49 @@ def test_torch_exports_with_them():
             return x.reshape(x.shape[0], 3, -1, 16).sum(-1), longer[:, 1:] + x[:, 0]
 
     contract = written(
-        {"x": ["b", 3, "n"], "longer": ["b", "m"]}, ["2 <= b <= 8", "n % 16 == 0", "n >= 32", "m == n + 1"]
+        {"x": ["b", 3, "n"], "longer": ["b", "m"]}, ["3 <= b <= 8", "n % 16 == 0", "n >= 32", "m == n + 1"]
     )
     export = emit(contract, "torch", ranges={"n": (None, 4096)})
     assert export.lost == []
-    example = torch.zeros(2, 3, 64), torch.zeros(2, 65)
+    example = torch.zeros(3, 3, 64), torch.zeros(3, 65)
     program = torch.export.export(Patches(), example, dynamic_shapes=executed(export))
     assert program.module()(torch.zeros(5, 3, 160), torch.zeros(5, 161))[0].shape == (5, 3, 10)
+
+
+def test_torch_takes_the_smaller_of_two_axes_as_the_root():
+    torch = need_module("torch")
+
+    class Shifted(torch.nn.Module):
+        def forward(self, a, b):
+            return a[1:] + b
+
+    export = emit(written({"a": ["n"], "b": ["m"]}, ["m == n - 1", "m >= 1"]), "torch")
+    assert "no smaller than a=3 b=2" in export.notes[-1]
+    program = torch.export.export(Shifted(), (torch.ones(3), torch.ones(2)), dynamic_shapes=executed(export))
+    assert program.module()(torch.ones(9), torch.ones(8)).shape == (8,)
+
+
+def test_what_an_exported_module_does_not_check_is_listed_as_lost():
+    export = emit(written({"x": ["b", "n"]}, ["b >= 2", "n % 16 == 0", "n >= 16"]), "torch")
+    assert export.lost == ["x.shape[0] >= 2", "x.shape[1] % 16 == 0"]
+    assert "no smaller than x=2x32" in export.notes[-1]
+
+
+def test_torch_ranges_start_where_no_inner_size_is_one():
+    torch, parser = need_module("torch"), need_module("onnx.parser")
+    from shapegate.frontends.onnx import read_onnx
+
+    graph = """<ir_version: 10, opset_import: ["": 21]>
+        g (float[b, 1, n] input, float[1, 1, 5] w) => (float[b, 1, 1] y) {
+            c = Conv <strides = [2]> (input, w)
+            y = GlobalAveragePool(c)
+        }"""
+    contract = Contract.parse(make_contract(read_onnx(parser.parse_model(graph))).to_text())
+    export = emit(contract, "torch")
+    assert "input.shape[2]: 5 to 6 are lost" in export.notes[0]
+    shapes = {"input": executed(export)["input"]}
+    program = torch.export.export(torch.nn.Conv1d(1, 1, 5, 2), (torch.ones(2, 1, 20),), dynamic_shapes=shapes)
+    assert program.module()(torch.ones(1, 1, 7)).shape == (1, 1, 2)
 
 
 def test_names_stay_text(tmp_path):
