@@ -159,14 +159,18 @@ class _Exporter:
         loose += symbols_of(*(term for term in steps if valid.entails(term).verdict != "implied"))
         hinted = {axes[name].root for name in loose if name in axes}
         while True:
-            dims = Dims({name: axis for name, axis in axes.items() if axis.root not in hinted}, code_names(outline.space))
+            dims = Dims(
+                {name: axis for name, axis in axes.items() if axis.root not in hinted}, code_names(outline.space)
+            )
             hints = {name: _hint(axis) for name, axis in axes.items() if axis.root in hinted}
             if not isinstance(made := _attempt(trial := replace(recipe, hints=hints, dims=dims)), Failure):
                 return trial, made
             if not dims.names:
                 return None
             blamed = {root.variable for root, name in dims.names.items() if name in re.findall(r"\w+", made.message)}
-            hinted |= {axis.root for axis in axes.values() if axis.root and (not blamed or axis.root.variable in blamed)}
+            hinted |= {
+                axis.root for axis in axes.values() if axis.root and (not blamed or axis.root.variable in blamed)
+            }
 
     def _losses(self, kept: Contract, example: Point) -> Iterator[Loss]:
         valid = self._solver({"": self._found.contract.space.conditions})

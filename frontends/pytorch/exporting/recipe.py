@@ -33,7 +33,9 @@ class Recipe:
             imports.append("from shapegate.frontends.pytorch.exporting import prepare")
             steps.append(f"inputs = prepare(model, inputs{f', {resized!a}' if resized else ''})")
         else:
-            steps += [f"inputs = inputs | {{{name!a}: inputs[{name!a}].new_ones({to})}}" for name, to in resized.items()]
+            steps += [
+                f"inputs = inputs | {{{name!a}: inputs[{name!a}].new_ones({to})}}" for name, to in resized.items()
+            ]
         if resized:
             steps.insert(0, "# torch.export would fix some of the example's sizes, as it does any that is 1.")
         model = "Named(model)" if (wrapper := self._wrapper()) else "model"
