@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 __all__ = [
-    "bert", "convnext", "fpn", "gpt2", "lstm", "masked_bert", "padded_unet", "resnet", "square_root", "unet", "vit",
-    "wav2vec2", "windows",
+    "bert", "convnext", "fpn", "gpt2", "lstm", "masked_bert", "mobilenet", "padded_unet", "resnet", "square_root",
+    "swin", "unet", "vit", "wav2vec2", "windows",
 ]  # fmt: skip
 
 Example = tuple[nn.Module, dict[str, Tensor]]
@@ -151,6 +151,15 @@ def resnet() -> Example:
 
 def convnext() -> Example:
     model = _configured("ConvNext", num_stages=2, hidden_sizes=[4, 8], depths=[1, 1])
+    return model, {"pixel_values": torch.randn(2, 3, 32, 48)}
+
+
+def mobilenet() -> Example:
+    return _configured("MobileNetV2", depth_multiplier=0.1), {"pixel_values": torch.randn(2, 3, 64, 96)}
+
+
+def swin() -> Example:
+    model = _configured("Swin", image_size=32, patch_size=2, embed_dim=4, depths=[2, 2], num_heads=[1, 1], window_size=4)
     return model, {"pixel_values": torch.randn(2, 3, 32, 48)}
 
 

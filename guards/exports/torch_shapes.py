@@ -82,7 +82,7 @@ def _given_up(outline: Outline, axes: Mapping[str, Axis]) -> Iterator[str]:
         if before.root and before.root.variable == name and least(before) < least(axes[name]):
             first, last = least(before), least(axes[name]) - before.step
             sizes = f"{first} is" if first == last else f"{first} to {last} are"
-            yield f"{outline.space.labels[name]}: {sizes} lost, since torch.export lets no size in the model be 1"
+            yield f"{outline.space.labels[name]}: {sizes} lost, since torch.export lets no size that varies be 1"
 
 
 def torch_shapes(outline: Outline) -> Export:

@@ -24,10 +24,11 @@ def runs(module, examples, shapes):
     return True
 
 
-def edge_seeking(module, examples, count, seed=0, largest=72):
+def edge_seeking(module, examples, count, seed=0, largest=72, dynamic=None):
     """(shapes, whether they run): a walk from the example, which bisects each step that leaves the valid set."""
     rng = random.Random(seed)
     axes = [(name, axis) for name, example in examples.items() for axis in range(example.dim())]
+    free = [at for at, (name, axis) in enumerate(axes) if dynamic is None or (name, axis) in dynamic]
     labels = {}
 
     def shapes_of(sizes):
@@ -44,10 +45,10 @@ def edge_seeking(module, examples, count, seed=0, largest=72):
         if len(labels) >= count:
             break
         base = rng.choice([start, *(sizes for sizes, valid in labels.items() if valid)])
-        first = rng.randrange(len(axes))
+        first = rng.choice(free)
         good = base[first]
         # Axes of equal size may have to stay equal, so half of the steps move them together.
-        moved = {at for at, size in enumerate(base) if size == good} if rng.random() < 0.5 else {first}
+        moved = {at for at in free if base[at] == good} if rng.random() < 0.5 else {first}
 
         def at(value, base=base, moved=moved):
             return tuple(value if number in moved else size for number, size in enumerate(base))

@@ -13,6 +13,7 @@ from ....guards import InputError
 from ....guards.conditions import fails
 from ....guards.contracts import Contract
 from ....guards.contracts.check.codegen import code_names
+from ....guards.contracts.space import Rule
 from ....guards.exports.axis_ranges import Axis, Outline, stated
 from ....guards.exports.torch_shapes import Dims, limits
 from ....solver import Point, Solver, Term, and_, holds, or_, symbol
@@ -63,11 +64,15 @@ def export_module(
     assume: Iterable[str] = (),
     budget: float = DEFAULT_BUDGET,
     on_progress: Callable[[Progress], None] | None = None,
+    explored: Exploration | None = None,
 ) -> Exported:
-    """Exports `module(**examples)` for as many of its valid shapes as PyTorch allows. The options are `explore`'s."""
+    """Exports `module(**examples)` for as many of its valid shapes as PyTorch allows. The options are `explore`'s.
+
+    If that has been called with the same `dynamic`, `explored` saves doing it again.
+    """
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"torch.export takes a torch.nn.Module, not a {type(module).__name__}")
-    found = explore(
+    found = explored or explore(
         module, examples, dynamic=dynamic, max_dim=max_dim, assume=assume, budget=budget, on_progress=on_progress
     )
     with quietly():
@@ -180,7 +185,7 @@ class _Exporter:
                 yield Loss(kept.space.text(rule.term), self._subject.shapes_at(point), reason)
 
 
-def _is_guarded(rule: Any) -> bool:
+def _is_guarded(rule: Rule) -> bool:
     return any(origin.name != "the module" for origin in rule.origins)
 
 

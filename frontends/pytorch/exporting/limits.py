@@ -1,7 +1,7 @@
 """The sizes that a module runs on and that its exported program takes, as conditions on the subject's symbols."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch.utils._sympy.value_ranges import ValueRanges
 
 from ....guards import Assertion, Symbol, Trace
 from ....guards.contracts import Contract, make_contract
+from ....guards.contracts.space import Space
 from ....solver import Point, Term, const, not_, symbol
 from ....solver.terms.term import substitute
 from ..concolic.subject import Subject
@@ -19,7 +20,7 @@ from ..export.live import read_exported_program
 def module_rules(contract: Contract) -> list[Term]:
     """Where exploring was incomplete, whatever is not known to fail is worth exporting."""
     if contract.known_to_fail is None or contract.basis != "explored":
-        return contract.space.conditions
+        return _conditions(contract.space, (tensor.shape for tensor in contract.inputs.values()))
     return [*(premise.condition for premise in contract.premises if premise.enforced), not_(contract.known_to_fail)]
 
 
@@ -28,10 +29,15 @@ def program_rules(program: Any, subject: Subject) -> list[Term]:
     relaxed = copy.copy(program)
     relaxed._range_constraints = {size: _relaxed(size, ends) for size, ends in program.range_constraints.items()}
     space = make_contract(read_exported_program(relaxed)).space
+    shapes = ([symbol(s) if isinstance(s, str) else const(s) for s in shape] for shape in _shapes_in_order(subject))
+    return _conditions(space, shapes)
+
+
+def _conditions(space: Space, shapes: Iterable[Sequence[Term]]) -> list[Term]:
+    """A contract's, with these sizes for those of its inputs."""
     ours: dict[str, Term] = {}
-    for theirs, shape in zip(space.inputs, _shapes_in_order(subject), strict=True):
-        sizes = (symbol(size) if isinstance(size, str) else const(size) for size in shape)
-        ours.update(zip(space.shape(theirs), sizes, strict=True))
+    for name, shape in zip(space.inputs, shapes, strict=True):
+        ours.update(zip(space.shape(name), shape, strict=True))
     ours |= {name: const(value) for name, value in space.example.items() if name not in ours}
     return list(substitute(space.conditions, ours))
 

@@ -39,9 +39,8 @@ def test_torch_dims_and_their_lost_rules_are_together_the_contract():
         if valid := valid_shapes(rules, LIMIT):
             export = emit(boxed(rules, LIMIT), "torch")
             stated = admitted_by(list(executed(export)["x"].values()))
-            assert stated & valid_shapes(as_rules(export.lost), LIMIT) == valid or "lost, since" in export.text, rules
-            assert stated & valid_shapes(as_rules(export.lost), LIMIT) <= valid, rules
-            assert export.lost or stated == valid, rules
+            assert (valid <= stated) == ("lost, since" not in export.text), rules
+            assert stated & valid_shapes(as_rules(export.lost), LIMIT) == stated & valid, rules
             exact += stated == valid
     assert 10 < exact < 50
 

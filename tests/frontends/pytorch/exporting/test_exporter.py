@@ -77,7 +77,7 @@ def test_a_step_that_only_the_traced_path_needs_is_enforced():
 
 
 def test_what_cannot_be_exported_says_why():
-    with pytest.raises(ExportError, match="even with static shapes.*data-dependent"):
+    with pytest.raises(ExportError, match=r"even with static shapes.*data-dependent"):
         export_module(module_of(lambda x: x if x.sum() > 0 else -x), {"x": torch.ones(4)})
-    with pytest.raises(InputError, match="takes a torch.nn.Module"):
+    with pytest.raises(InputError, match="not a builtin"):
         export_module(torch.relu, {"input": torch.ones(4)})
