@@ -57,7 +57,9 @@ def with_suggested_fixes(subject: Subject) -> Any:
             return scope["export"](subject.fresh_module(), subject.examples)
         except Exception as error:
             try:
-                scope["dynamic_shapes"] = refine_dynamic_shapes_from_suggested_fixes(str(error), scope["dynamic_shapes"])
+                scope["dynamic_shapes"] = refine_dynamic_shapes_from_suggested_fixes(
+                    str(error), scope["dynamic_shapes"]
+                )
             except Exception:
                 break
     return None

@@ -159,7 +159,9 @@ def mobilenet() -> Example:
 
 
 def swin() -> Example:
-    model = _configured("Swin", image_size=32, patch_size=2, embed_dim=4, depths=[2, 2], num_heads=[1, 1], window_size=4)
+    model = _configured(
+        "Swin", image_size=32, patch_size=2, embed_dim=4, depths=[2, 2], num_heads=[1, 1], window_size=4
+    )
     return model, {"pixel_values": torch.randn(2, 3, 32, 48)}
 
 
