@@ -61,7 +61,8 @@ class Subject:
     def __init__(self, module: Any, examples: Mapping[str, Any], dynamic: Axes | None = None) -> None:
         if not callable(module) or not isinstance(examples, Mapping):
             raise InputError("expected a module and {argument name: example tensor}")
-        self.module, self.examples = module, dict(examples)
+        self.module: Any = module
+        self.examples = dict(examples)
         leaves = named_leaves(self.examples)
         # A scalar in an object is one of its settings.
         self.tensors: dict[str, torch.Tensor] = {
