@@ -1,7 +1,7 @@
 """Rechecks a result against its trace without the minimizer's rules: by a replayed record, z3 and evaluation."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from ...solver import Point, Term
 from ..result import Result
 from ..trace import Trace
-from .checker.replay import BadRecordError, Record, replay
+from .checker.replay import BadRecordError, Record, Step, replay
 from .claims import Claim, Problem, domain_of, problems_of
 from .comparison import Comparison, Fault
 from .leftovers import Budget, Questioner
@@ -46,7 +46,7 @@ class Verification:
 
     @property
     def steps(self) -> int:
-        return sum(len(record.steps) for record in self.records.values())
+        return sum(_count(record.steps) for record in self.records.values())
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -141,6 +141,10 @@ def _ask_z3(
             faults = _first_fault(comparison, questioner.suspects)
         left.append(claim)
     return left, faults
+
+
+def _count(steps: Sequence[Step]) -> int:
+    return len(steps) + sum(_count(step[2]) + _count(step[3]) for step in steps if step[0] == "cases")
 
 
 def _first_fault(comparison: Comparison, points: Iterable[Point]) -> list[Fault]:

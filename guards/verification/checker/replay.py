@@ -33,19 +33,23 @@ class BadRecordError(Exception):
 
 def replay(premises: Sequence[Term], goals: Sequence[Goal], record: Record) -> set[int]:
     """The numbers of the goals that the record proves. Raises `BadRecordError` if any step does not follow."""
-    checker = Checker(record.ring, premises, goals)
-    for number, step in enumerate(record.steps):
+    return _follow(Checker(record.ring, premises, goals), record.steps)
+
+
+def _follow(checker: "Checker", steps: Sequence[Step]) -> set[int]:
+    for number, step in enumerate(steps):
         try:
             _RULES[step[0]](checker, *step[1:])
-        except (BadRecordError, NoTableError, LookupError, TypeError, ValueError) as error:
-            reason = f"needs {error}" if isinstance(error, BadRecordError) else "cannot be carried out"
-            raise BadRecordError(f"step {number} {reason}") from error
+        except BadRecordError as error:
+            raise BadRecordError(f"step {number} {error}") from error
+        except (NoTableError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise BadRecordError(f"step {number} cannot be carried out") from error
     return checker.proved
 
 
 def _require(condition: bool, what: str) -> None:
     if not condition:
-        raise BadRecordError(what)
+        raise BadRecordError(f"needs {what}")
 
 
 class Checker:
@@ -74,7 +78,8 @@ class Checker:
         """A goal is proved, if it is a fact that it is defined and true."""
         term, premises = self._goals[index]
         _require(not self._suppositions and self._premises_used <= premises, "only the goal's own premises")
-        _require(index >= 0 and all(self._holds(truth - 1) for truth in self._translate(term)), "the goal as a fact")
+        truths = () if self._holds(self._ring.minus_one) else self._translate(term)
+        _require(index >= 0 and all(self._holds(truth - 1) for truth in truths), "the goal as a fact")
         self.proved.add(index)
 
     def equal(self, p: Poly, q: Poly) -> None:
@@ -126,6 +131,17 @@ class Checker:
         while len(self._facts) > count:
             self._facts.popitem()
         self._add(~supposed)
+
+    def cases(self, p: Poly, if_so: Sequence[Step], if_not: Sequence[Step]) -> None:
+        """A goal is proved if it is both where `p >= 0` and where not. Each case translates the terms anew."""
+        _require(not self._suppositions, "an end to each supposition")
+        proved = []
+        for fact, steps in ((self._own(p), if_so), (~p, if_not)):
+            case = Checker(self._ring, self._premises, self._goals)
+            case._facts, case._runs, case._premises_used = self._facts.copy(), self._runs.copy(), self._premises_used
+            case._add(fact)
+            proved.append(_follow(case, steps))
+        self.proved |= proved[0] & proved[1]
 
     def _own(self, p: Poly) -> Poly:
         _require(isinstance(p, Poly) and p.ring is self._ring, "a polynomial of this record")

@@ -40,6 +40,9 @@ class Families:
         [root] = roots
         return None if self.is_test(root) else root
 
+    def sources(self, p: Poly) -> frozenset[int]:
+        return frozenset[int]().union(*[self[variable].sources for variable in p.variables])
+
     def is_test(self, number: int) -> bool:
         return self._ring.variables[number].kind == "test"
 
@@ -108,9 +111,9 @@ def leading(p: Poly) -> Monomial:
     return max(p.terms, key=lambda monomial: (len(monomial), monomial[::-1]))
 
 
-def long_division(n: Poly, d: Poly) -> tuple[Poly, Poly]:
-    """`(q, r)` with `n == q*d + r`. Only terms that the leading one of `d` divides exactly are taken out."""
-    head, quotient = leading(d), n.ring.zero
+def long_division(n: Poly, d: Poly, head: Monomial | None = None) -> tuple[Poly, Poly]:
+    """`(q, r)` with `n == q*d + r`. Only terms that the head, a term of `d`, divides exactly are taken out."""
+    head, quotient = head or leading(d), n.ring.zero
     for _ in range(2 * len(n.terms) + 8):
         factors = ((without(monomial, head), c) for monomial, c in n.terms.items() if c % d.terms[head] == 0)
         part = n.ring.poly({factor: c // d.terms[head] for factor, c in factors if factor is not None})

@@ -1,84 +1,163 @@
 """Looks for a record that shows goals to follow from premises."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 
 from ....solver import Point, Term
 from ..checker.polynomials import Poly, Ring
-from ..checker.replay import Goal, Record
+from ..checker.replay import Goal, Record, Step
 from ..checker.translation import Translation
 from .families import Families
 from .learner import Learner
 from .ledger import Effort, Ledger
 
-BASE_EFFORT = 30_000
-EFFORT_PER_CONDITION = 100
-EFFORT_PER_REFUTATION = 5_000
+BASE_EFFORT = 20_000
+EFFORT_PER_CONDITION = 40
+EFFORT_PER_REFUTATION = 3_000
+MAX_VALUES = 64  # of a variable that is taken one value at a time
+MAX_CASES = 150  # within each other
 
 
 def find_record(premises: Sequence[Term], goals: Sequence[Goal], likely: Collection[int], example: Point) -> Record:
     """The `likely` premises are tried first. `example` is an input at which all premises hold, or empty."""
-    finder, used = _Finder(premises, goals, example), 0
+    ring, effort = Ring(), Effort(BASE_EFFORT + EFFORT_PER_CONDITION * (len(premises) + len(goals)))
+    ledger, used = Ledger(ring, Families(ring, example), effort), 0
+    finder = _Finder(premises, goals, Learner(ledger))
     for count, group in groupby(range(len(goals)), lambda index: goals[index].premises):
         first = [i for i in range(used, count) if not likely or i in likely or _stage(premises[i]) < 3]
         finder.assume(first)
-        if (pending := finder.prove(group)) and len(first) < count - used:
-            finder.assume(sorted(set(range(used, count)) - set(first)))
-            finder.prove(pending)
+        pending = finder.prove(group)
+        if pending and len(first) < count - used:
+            finder.afresh(range(count), pending)
+        else:
+            finder.exhaust(pending)
         used = max(used, count)
-    return Record(finder.ledger.ring, finder.ledger.steps)
+    return Record(ring, ledger.steps)
 
 
 class _Finder:
-    def __init__(self, premises: Sequence[Term], goals: Sequence[Goal], example: Point) -> None:
-        self._premises, self._goals, ring = premises, goals, Ring()
-        effort = Effort(BASE_EFFORT + EFFORT_PER_CONDITION * (len(premises) + len(goals)))
-        self.ledger = Ledger(ring, Families(ring, example), effort)
-        self._learner = Learner(self.ledger)
-        self._translation = Translation(ring, self._simplest)
+    """The methods that take the numbers of goals give back those that they could not prove."""
+
+    def __init__(self, premises: Sequence[Term], goals: Sequence[Goal], learner: Learner, depth: int = 0) -> None:
+        self._premises, self._goals, self._learner, self._ledger = premises, goals, learner, learner.ledger
+        self._depth = depth
+        self._translation = Translation(self._ledger.ring, self._simplest)
         self._equals: dict[Poly, Poly] = {}  # as the checker will have them
         self._current: dict[Poly, Poly] = {}  # those that no later fact can have improved
         self._version = 0
+        self._telling: list[int] = []  # the premises that said something new
+        self._claims: dict[int, tuple[Poly, Poly]] = {}  # the facts that would prove a goal
+        self._failed: dict[Poly, int] = {}  # with the ledger's version then
 
     def assume(self, indices: Iterable[int]) -> None:
         for index in sorted(indices, key=lambda index: _stage(self._premises[index])):
+            if self._ledger.is_absurd:
+                break
             facts = self._read(self._premises[index])
-            self.ledger.write(("premise", index), *facts)
-            for fact in facts:
-                if not fact.is_constant:
+            self._ledger.write(("premise", index), *facts)
+            if open_facts := [fact for fact in facts if not fact.is_constant]:
+                self._telling.append(index)
+                for fact in open_facts:
                     self._learner.learn(fact)
         self._learner.settle()
 
     def prove(self, indices: Iterable[int]) -> list[int]:
-        """Gives back those that it could not."""
-        ledger, claims = self.ledger, {}
-        for index in indices:
-            defined, true = self._read(self._goals[index].term)
-            if ledger.holds(defined) and ledger.holds(true):
-                ledger.write(("conclude", index))
-            else:
-                ledger.write(("read", index))
-                claims[index] = defined, true
-        open_claims = [p for p in dict.fromkeys(p for pair in claims.values() for p in pair) if not ledger.holds(p)]
-        while open_claims != (open_claims := [p for p in open_claims if not self._prove(p)]):
-            self._learner.settle()
-        pending = []
-        for index, pair in claims.items():
-            if all(map(ledger.holds, pair)):
-                ledger.write(("conclude", index))
+        """In order, since a trace's early assertions are the lemmas for its later ones."""
+        queue, pending, may_split = deque(indices), [], True
+        while queue:
+            if self._attempt(index := queue.popleft()):
+                continue
+            # An equation such as `a * b == 16` is at the root of many goals, and simple for each `a`.
+            if may_split and (variable := self._few_valued(index, self._learner.factors)) is not None:
+                queue, may_split = deque(self._by_values(variable, [index, *queue])), False
             else:
                 pending.append(index)
+        while pending != (pending := [index for index in pending if not self._attempt(index)]):
+            self._learner.settle()
         return pending
 
+    def exhaust(self, indices: list[int]) -> list[int]:
+        """By cases, for each value of a symbol that has few."""
+        by_symbol: dict[int | None, list[int]] = {}
+        for index in indices:
+            by_symbol.setdefault(self._few_valued(index, self._learner.symbols), []).append(index)
+        pending = by_symbol.pop(None, [])
+        for symbol, group in by_symbol.items():
+            pending += group if symbol is None else self._by_values(symbol, group)
+        return pending
+
+    def afresh(self, premises: Iterable[int], indices: list[int]) -> None:
+        """Terms that were translated when little was known may be too large to use, so this translates them again."""
+        always = self._ledger.ring.zero
+        inner = self._case(always)
+        inner.assume(premises)
+        inner.exhaust(inner.prove(indices))
+        self._ledger.write(("cases", always, inner._ledger.steps, _conclusions(indices)))
+
+    def _case(self, p: Poly) -> "_Finder":
+        inner = _Finder(self._premises, self._goals, Learner(self._ledger.given(p), self._learner), self._depth + 1)
+        inner._telling = self._telling.copy()
+        inner._learner.learn(p)
+        inner._learner.settle()
+        return inner
+
+    def _by_values(self, variable: int, indices: list[int]) -> list[int]:
+        effort = self._ledger.effort
+        with effort.at_most(effort.left * 2 // 3 if self._depth == 0 else effort.left):
+            proved = set(self._from_least_value(variable, indices))
+        return [index for index in indices if index not in proved]
+
+    def _from_least_value(self, variable: int, indices: list[int]) -> list[int]:
+        """Gives back the goals that it did prove."""
+        ledger = self._ledger
+        if ledger.is_absurd:
+            ledger.steps += _conclusions(indices)
+            return indices
+        if not indices or ledger.effort.left <= 0 or self._depth > MAX_CASES or not (values := ledger.span(variable)):
+            return []
+        is_least = ledger.ring.number(values[0]) - ledger.variable(variable)
+        at_least = self._case(is_least)
+        told, at_least._telling = at_least._telling, []
+        at_least.assume([index for index in told if _stage(self._premises[index]) == 3])
+        failed = set(at_least.exhaust(at_least.prove(indices)))
+        above = self._case(~is_least)
+        proved = above._from_least_value(variable, [index for index in indices if index not in failed])
+        if proved:
+            ledger.write(("cases", is_least, at_least._ledger.steps, above._ledger.steps))
+        return proved
+
+    def _few_valued(self, index: int, candidates: Callable[[Poly], Iterable[int]]) -> int | None:
+        simplified = self._learner.simplifier.simplified
+        spans = {v: self._ledger.span(v) for p in self._claims[index] for v in candidates(simplified(p))}
+        widths = {variable: span[1] - span[0] for variable, span in spans.items() if span}
+        return min((v for v, width in widths.items() if 0 < width < MAX_VALUES), key=widths.__getitem__, default=None)
+
+    def _attempt(self, index: int) -> bool:
+        ledger = self._ledger
+        if not ledger.is_absurd:
+            claims = self._claims.get(index) or self._read(self._goals[index].term)
+            if not (ledger.holds(claims[0]) and ledger.holds(claims[1])):
+                if index not in self._claims:
+                    self._claims[index] = claims
+                    ledger.write(("read", index))
+                if not all(map(self._prove, claims)):
+                    return False
+        ledger.write(("conclude", index))
+        return True
+
     def _prove(self, p: Poly) -> bool:
-        ledger, effort = self.ledger, self.ledger.effort
+        ledger = self._ledger
+        if ledger.holds(p):
+            return True
         plain = self._learner.simplifier.simplified(p)
         if not ledger.holds(plain):
-            kept = max(effort.left - EFFORT_PER_REFUTATION, 0)  # so that one hard goal leaves some for the others
-            effort.left -= kept
-            is_proved = self._learner.prove(plain)
-            effort.left += kept
+            if self._failed.get(plain) == ledger.version:
+                return False
+            with ledger.effort.at_most(EFFORT_PER_REFUTATION):  # so that one hard goal leaves some for the others
+                is_proved = self._learner.prove(plain)
             if not is_proved:
+                self._failed[plain] = ledger.version
                 return False
             self._learner.learn(plain)
         ledger.carry(plain, p)
@@ -87,8 +166,8 @@ class _Finder:
     def _read(self, condition: Term) -> tuple[Poly, Poly]:
         """The facts that say that it is defined and true."""
         # The checker translates after all the steps that this makes, so a replacement must not change on the way.
-        if self._version != self.ledger.version:
-            self._version = self.ledger.version
+        if self._version != self._ledger.version:
+            self._version = self._ledger.version
             self._current.clear()
         defined, value = self._translation(condition)
         return defined - 1, value - 1
@@ -100,14 +179,19 @@ class _Finder:
             self._current[p] = q = self._learner.simplifier.simplified(p)
             if q is not self._equals.get(p, p):
                 self._equals[p] = q
-                self.ledger.write(("equal", p, q))
+                self._ledger.write(("equal", p, q))
         return self._current[p]
+
+
+def _conclusions(indices: Iterable[int]) -> list[Step]:
+    return [("conclude", index) for index in indices]
 
 
 def _stage(condition: Term) -> int:
     """Plain equations go first and plain bounds next, since they make the rest smaller."""
+    is_negated = False
     while condition.op in ("not", "and"):
-        if condition.op == "not" and condition.args[0].op == "eq":
-            return 2 if _stage(condition.args[0]) == 0 else 3
-        condition = condition.args[0]
-    return 3 if any(arg.args for arg in condition.args) else int(condition.op != "eq")
+        is_negated, condition = condition.op == "not", condition.args[0]
+    if any(arg.args for arg in condition.args):
+        return 3
+    return 2 * is_negated if condition.op == "eq" else 1

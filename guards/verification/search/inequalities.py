@@ -54,7 +54,7 @@ class Inequalities:
         self._tries -= 1
         if self._tries < 0 or self._nesting > MAX_NESTING or not ledger.effort.spend(len(p.terms)):
             return False
-        if ledger.is_supposing or (self._families.sample(p) or 0) >= 0:
+        if not ledger.has_example or (self._families.sample(p) or 0) >= 0:
             self._nesting += 1
             self._search(p, relations)
             self._nesting -= 1
@@ -77,6 +77,11 @@ class Inequalities:
 
     def _moves(self, p: Poly, relations: int) -> Iterator[tuple[Move | None, int]]:
         """Each with the number of relations that its rest may use."""
+        bridges = self._ledger.bridges
+        for variable in p.variables if bridges else ():
+            if (root := self._families[variable].root) in bridges:
+                yield self._by_relative(p, variable, bridges[root]), relations
+                break
         if not relations:
             yield next(filter(None, (self._by_bound(p, variable) for variable in reversed(p.variables))), None), 0
             for variable in reversed(p.variables):
@@ -111,7 +116,7 @@ class Inequalities:
         gap = ledger.variable(variable) * ratio.denominator - ledger.variable(other) * ratio.numerator
         if (bound := ledger.floor(own.root, gap * sign)) is None:
             return None
-        factor = coefficient * sign
+        factor, bound = coefficient * sign, ledger.carry(bound, ledger.substituted(bound))
         return Move(p, ratio.denominator, p * ratio.denominator - factor * bound, ((factor, bound),))
 
     def _relations_near(self, p: Poly) -> list[Poly]:
@@ -124,7 +129,7 @@ class Inequalities:
         return sorted(near, key=lambda r: (len(of(r) - roots), len(roots - of(r))))
 
     def _by_relation(self, p: Poly, relation: Poly) -> Iterator[Move]:
-        for fact in dict.fromkeys([self._weakened(relation, self._families.roots(p)), relation]):
+        for fact in dict.fromkeys([self.weakened(relation, self._families.roots(p)), relation]):
             scale, aligned, products = self._aligned(p, fact)
             for times, multiplier in self._multipliers(aligned, fact):
                 scaled = tuple((factor * times, bound) for factor, bound in products)
@@ -132,7 +137,7 @@ class Inequalities:
                     self._prove(factor, 0)
                 yield Move(p, scale * times, aligned * times - multiplier * fact, (*scaled, (multiplier, fact)))
 
-    def _weakened(self, fact: Poly, roots: frozenset[int]) -> Poly:
+    def weakened(self, fact: Poly, roots: frozenset[int]) -> Poly:
         """What bounds leave of a fact, over only some families."""
         for variable in fact.variables:
             foreign = self._families[variable].root not in roots

@@ -8,6 +8,7 @@ from .ledger import Ledger
 from .simplifier import Simplifier
 
 MAX_ROUNDS = 8
+MAX_PASSES = 8
 MAX_SPLITS = 6  # within each other
 
 
@@ -35,22 +36,57 @@ class Learner:
                 if fact not in self._links and self.simplifier.simplified(fact) is not fact:
                     ledger.relations.pop(fact, None)
                     self.learn(fact)
+            self._pass_bounds()
             if ledger.version == version:
                 break
+
+    def factors(self, p: Poly) -> list[int]:
+        """The variables of the equations between products that bear on a polynomial."""
+        sources = self._families.sources
+        zeros = [zero for zero in self.ledger.equations() if degree(zero) > 1 and sources(zero) & sources(p)]
+        return [variable for zero in zeros for variable in zero.variables if not self._families.is_test(variable)]
+
+    def symbols(self, p: Poly) -> list[int]:
+        """Those of a polynomial, or else of the relations that bear on it."""
+        sources = self._families.sources
+        near = sources(p).union(*[sources(fact) for fact in self.ledger.relations if sources(fact) & sources(p)])
+        return [variable for variable in sorted(near) if self._ring.variables[variable].kind == "free"]
+
+    def _pass_bounds(self) -> None:
+        """Through an equation, the bounds of its other families are bounds for each one."""
+        ledger = self.ledger
+        for _ in range(MAX_PASSES):
+            version = ledger.version
+            for zero in ledger.equations():
+                for root in sorted(self._families.roots(zero)) if ledger.effort.spend(2) else ():
+                    fact = self.simplifier.inequalities.weakened(zero, frozenset([root]))
+                    if self._families.root(fact) == root and not ledger.is_absurd:
+                        self._narrow(root, fact)
+            if ledger.version == version:
+                break
+
+    def _narrow(self, root: int, fact: Poly) -> bool:
+        if not self.ledger.narrow(root, fact):
+            return False
+        self._own_facts[root] = (*self._own_facts.get(root, ()), fact)
+        return True
 
     def prove(self, p: Poly, splits: int = MAX_SPLITS) -> bool:
         """By showing that its opposite is absurd."""
         if not self.ledger.holds(p) and self.ledger.effort.left > 0:
-            inner = Learner(self.ledger.supposing(~p), self)
+            inner = Learner(self.ledger.given(~p), self)
             inner.learn(~p)
-            if inner._refute(set(self.ledger.relations), self._sources(p), splits):
-                self.ledger.conclude(inner.ledger)
+            if inner._refute(set(self.ledger.relations), self._families.sources(p), splits):
+                self.ledger.refuted(~p, inner.ledger)
         return self.ledger.holds(p)
 
-    def _refute(self, old: set[Poly], sources: set[int], splits: int) -> bool:
+    def _refute(self, old: set[Poly], sources: frozenset[int], splits: int) -> bool:
         ledger = self.ledger
         self.settle()
-        near = [fact for fact in reversed(ledger.relations) if fact not in old or sources & self._sources(fact)]
+        near = [
+            fact for fact in reversed(ledger.relations) if fact not in old or sources & self._families.sources(fact)
+        ]
+        self._tabulate(near)
         for fact in near:
             if not ledger.is_absurd and self.simplifier.prove(~fact, 2):
                 ledger.combine(self._ring.minus_one, (self._ring.one, fact), (self._ring.one, ~fact))
@@ -63,15 +99,18 @@ class Learner:
         self.learn(case)
         return self._refute(old, sources, splits - 1)
 
-    def _sources(self, p: Poly) -> set[int]:
-        return set[int]().union(*[self._families[variable].sources for variable in p.variables])
+    def _tabulate(self, facts: list[Poly]) -> None:
+        """A fact about one symbol with few values can be evaluated at each, whatever its operations."""
+        for fact in facts:
+            free = [v for v in self._families.sources(fact) if self._ring.variables[v].kind == "free"]
+            if len(free) == 1 and not self.ledger.is_absurd:
+                self.ledger.narrow(free[0], fact)
 
     def _file(self, fact: Poly) -> None:
         ledger, root = self.ledger, self._families.root(fact)
         if fact.is_constant or fact in ledger.relations or ledger.is_absurd:
             return
-        if root is not None and root not in self.simplifier.solved and ledger.narrow(root, fact):
-            self._own_facts[root] = (*self._own_facts.get(root, ()), fact)
+        if root is not None and root not in self.simplifier.solved and self._narrow(root, fact):
             return
         ledger.version += 1
         if self._force_tests(fact):
@@ -106,16 +145,20 @@ class Learner:
             if (
                 not is_unit
                 or self._families.is_test(number)
-                or number in self._sources(rest)
+                or number in self._families.sources(rest)
                 or number in ledger.values
             ):
                 continue
             ledger.values[number] = rest * -coefficient.constant
+            self._queue += filter(None, (ledger.bound(number, sign) for sign in (1, -1)))
             if variables[number].kind == "free":
                 self.simplifier.solved.add(number)
-                self._queue += self._own_facts.get(number, ())
+                for fact in self._own_facts.get(number, ()):  # which may since have decided their own tests
+                    sides = [variables[v].args[0] for v in fact.variables if self._families.is_test(v)]
+                    self._queue += [fact, *[side for p in sides for side in (p, ~p) if side in ledger.known]]
             else:
-                self._queue += filter(None, (ledger.bound(number, sign) for sign in (1, -1)))
+                if (root := self._families[number].root) not in self._families.roots(rest) and root != number:
+                    ledger.bridges[root] = number
                 self._links |= {zero, -zero}
                 ledger.relations |= {zero: None, -zero: None}
             return True

@@ -1,5 +1,7 @@
 """The steps so far, and what they have shown: facts, equations for variables, and the values that are left to each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 
@@ -20,6 +22,13 @@ class Effort:
         self.left -= amount
         return self.left > 0
 
+    @contextmanager
+    def at_most(self, amount: int) -> Iterator[None]:
+        kept = max(self.left - amount, 0)
+        self.left -= kept
+        yield
+        self.left += kept
+
 
 class Ledger:
     def __init__(self, ring: Ring, families: Families, effort: Effort) -> None:
@@ -30,22 +39,25 @@ class Ledger:
         self.runs: dict[int, list[Run]] = {}
         self.relations: dict[Poly, None] = {}  # the facts that runs do not hold
         self.version = 0  # rises with each fact that is filed
-        self.is_supposing = False
+        self.bridges: dict[int, int] = {}  # by root: a quotient of its family that equals something outside it
+        self.has_example = True  # whether the facts hold at the example
         self._least: dict[Poly, tuple[list[Run], int | None]] = {}
 
-    def supposing(self, p: Poly) -> "Ledger":
-        """A ledger with steps of its own, for `conclude`."""
+    def given(self, p: Poly) -> "Ledger":
+        """A ledger with one more fact, and steps of its own."""
         inner = copy(self)
         inner.known, inner.values, inner.runs = self.known.copy(), self.values.copy(), self.runs.copy()
-        inner.relations, inner._least, inner.is_supposing = self.relations.copy(), self._least.copy(), True
-        inner.steps = []
-        inner.write(("suppose", p), p)
+        inner.relations, inner.bridges, inner._least = self.relations.copy(), self.bridges.copy(), self._least.copy()
+        sample = self.families.sample(p)
+        inner.steps, inner.has_example = [], self.has_example and sample is not None and sample >= 0
+        inner.know(p)
         self.effort.spend(10 + len(self.known) // 100)
         return inner
 
-    def conclude(self, inner: "Ledger") -> None:
-        self.steps += inner.steps
-        self.write(("absurd",), ~inner.steps[0][1])
+    def refuted(self, p: Poly, inner: "Ledger") -> None:
+        """The ledger that was given `p` is absurd."""
+        self.steps += [("suppose", p), *inner.steps]
+        self.write(("absurd",), ~p)
 
     @property
     def is_absurd(self) -> bool:
@@ -57,7 +69,10 @@ class Ledger:
     def write(self, step: Step, *facts: Poly) -> None:
         self.steps.append(step)
         for p in facts:
-            self.known.add(self.ring.minus_one if p.is_constant and p.constant < 0 else p)
+            self.know(p)
+
+    def know(self, p: Poly) -> None:
+        self.known.add(self.ring.minus_one if p.is_constant and p.constant < 0 else p)
 
     def combine(self, p: Poly, *products: tuple[Poly, Poly], scale: int = 1) -> Poly:
         if not self.holds(p):
@@ -71,6 +86,9 @@ class Ledger:
     def tightened(self, fact: Poly) -> Poly:
         tight = fact.tightened()
         return self.combine(tight, (self.ring.one, fact), scale=content(fact, tight))
+
+    def equations(self) -> list[Poly]:
+        return [fact for fact in self.relations if -fact in self.known]
 
     def variable(self, number: int) -> Poly:
         return self.ring.poly({(number,): 1})
@@ -138,6 +156,12 @@ class Ledger:
             self._least[shape] = runs, least
         least = self._least[shape][1]
         return None if least is None else least + p.constant
+
+    def span(self, number: int) -> tuple[int, int] | None:
+        """A variable's least and greatest value, if it has both."""
+        root, variable = self.families[number].root, self.variable(number)
+        low, high = self.least(root, variable), self.least(root, -variable)
+        return None if low is None or high is None else (low, -high)
 
     def floor(self, root: int, p: Poly) -> Poly | None:
         """The fact `p - c >= 0` with the largest `c`."""

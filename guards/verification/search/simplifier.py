@@ -3,7 +3,7 @@
 from math import gcd
 
 from ..checker.polynomials import Poly
-from .families import common_factor, degree, long_division
+from .families import common_factor, degree, leading, long_division
 from .inequalities import Inequalities
 from .ledger import Ledger
 
@@ -11,7 +11,8 @@ from .ledger import Ledger
 class Simplifier:
     def __init__(self, ledger: Ledger, outer: "Simplifier | None" = None) -> None:
         self.ledger, self._ring, self._families = ledger, ledger.ring, ledger.families
-        self.prove = Inequalities(ledger).prove
+        self.inequalities = Inequalities(ledger)
+        self.prove = self.inequalities.prove
         # Roots that equal something outside their family. Their runs then no longer say all that is known.
         self.solved: set[int] = set(outer.solved) if outer else set()
         self._members: dict[int, tuple[int, ...]] = dict(outer._members) if outer else {}  # quotients, by root
@@ -106,10 +107,10 @@ class Simplifier:
         return None
 
     def _other_numerators(self, n: Poly) -> list[Poly]:
-        """What it is by each equation between products."""
-        ledger = self.ledger
-        zeros = [fact for fact in ledger.relations if degree(fact) > 1 and ledger.holds(-fact)]
-        return [rest for zero in zeros if (rest := long_division(n, zero)[1]) is not n]
+        """What it is by each equation between products, read in either direction."""
+        zeros = [zero for zero in self.ledger.equations() if degree(zero) > 1 and zero.terms[leading(zero)] > 0]
+        ways = [(zero, head) for zero in zeros for head in zero.terms if head]
+        return [rest for zero, head in ways if (rest := long_division(n, zero, head)[1]) is not n]
 
     def _remainder_bounds(self, n: Poly, d: Poly) -> tuple[Poly, Poly]:
         q = self._ring.quotient(n, d)
