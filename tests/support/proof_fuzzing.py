@@ -75,7 +75,8 @@ def _case(rng):
     return premises, [(rng.choice([condition(), condition(), rng.choice(premises)]), count) for count in counts]
 
 
-def _invented_step(rng, checker, ring, pool, premises, goals):
+def _invented_step(rng, checker, record, pool, premises, goals):
+    ring = record.ring
     facts = list(checker._facts) or [ring.zero]
 
     def anything():
@@ -94,7 +95,10 @@ def _invented_step(rng, checker, ring, pool, premises, goals):
     total = sum((a * b for a, b in products), ring.zero)
     nearly = ring.poly({monomial: c // (scale or 1) for monomial, c in total.terms.items()}) - rng.choice([0, 0, 1])
     n, d = rng.choice([v.args for v in ring.variables if v.kind == "quotient"] + [(p, fact() + rng.randint(0, 2))])
+    split, *branches = rng.choice([step[1:] for step in record.steps if step[0] == "cases"] or [(p,)])
+    branches += [[("conclude", rng.randrange(len(goals)))], []]
     return rng.choice([
+        ("cases", rng.choice([split, split + 1, split - 1, fact()]), rng.choice(branches), rng.choice(branches)),
         ("combine", nearly, scale, products),
         ("combine", nearly, scale, products),
         ("test", rng.choice([v.args[0] for v in ring.variables if v.kind == "test"] + [p])),
@@ -130,7 +134,7 @@ def run(seed):
     scopes, place = [range(len(meaning.points))], 0  # the points at which the open suppositions hold
     for _ in range(len(steps) + 100):
         is_invented = place == len(steps) or rng.random() < 0.3
-        name, *args = _invented_step(rng, checker, ring, pool, premises, goals) if is_invented else steps[place]
+        name, *args = _invented_step(rng, checker, record, pool, premises, goals) if is_invented else steps[place]
         place, before = place + (not is_invented), set(checker._facts)
         try:
             getattr(checker, name)(*args)

@@ -89,7 +89,7 @@ class Ring:
         self.zero, self.one, self.minus_one = (self.poly({(): value}) for value in (0, 1, -1))
 
     def poly(self, terms: Mapping[Monomial, int]) -> Poly:
-        kept = {monomial: c for monomial, c in terms.items() if c}
+        kept = dict(terms) if all(terms.values()) else {monomial: c for monomial, c in terms.items() if c}
         key = frozenset(kept.items())
         return self._polys.get(key) or self._polys.setdefault(key, Poly(self, kept))
 

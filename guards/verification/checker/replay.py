@@ -59,7 +59,7 @@ class Checker:
         self._runs: dict[int, list[Run]] = {}  # by variable: runs that hold every value it can have
         self._suppositions: list[tuple[Poly, int, dict[int, list[Run]]]] = []
         self._equals: dict[Poly, Poly] = {}
-        self._translate = Translation(ring, lambda p: self._equals.get(p, p))
+        self._translation = Translation(ring, lambda p: self._equals.get(p, p))
         self._premises_used = 0  # none after so many has been
         self.proved: set[int] = set()
 
@@ -67,19 +67,19 @@ class Checker:
         """A premise is defined and true."""
         _require(index >= 0, "a premise")
         self._premises_used = max(self._premises_used, index + 1)
-        for truth in self._translate(self._premises[index]):
-            self._add(truth - 1)
+        for fact in self._translation.facts(self._premises[index]):
+            self._add(fact)
 
     def read(self, index: int) -> None:
         """Translates a goal now, with the equations so far."""
-        self._translate(self._goals[index].term)
+        self._translation.facts(self._goals[index].term)
 
     def conclude(self, index: int) -> None:
         """A goal is proved, if it is a fact that it is defined and true."""
         term, premises = self._goals[index]
         _require(not self._suppositions and self._premises_used <= premises, "only the goal's own premises")
-        truths = () if self._holds(self._ring.minus_one) else self._translate(term)
-        _require(index >= 0 and all(self._holds(truth - 1) for truth in truths), "the goal as a fact")
+        facts = () if self._holds(self._ring.minus_one) else self._translation.facts(term)
+        _require(index >= 0 and all(map(self._holds, facts)), "the goal as a fact")
         self.proved.add(index)
 
     def equal(self, p: Poly, q: Poly) -> None:

@@ -66,6 +66,14 @@ _INTEGER: dict[str, Callable[..., Poly]] = {
     "lt": lambda a, b: a.ring.test(b - a - 1),
     "in": lambda a, *options: _at_least(1, [a.ring.zero, *(_is_zero(a - option) for option in options)]),
 }
+# What is at least 0 where a comparison is true, or false, given the difference of its sides.
+_GAPS: dict[tuple[str, bool], Callable[[Poly], tuple[Poly, ...]]] = {
+    **dict.fromkeys([("ge", True), ("lt", False)], lambda gap: (gap,)),
+    **dict.fromkeys([("gt", True), ("le", False)], lambda gap: (gap - 1,)),
+    **dict.fromkeys([("le", True), ("gt", False)], lambda gap: (-gap,)),
+    **dict.fromkeys([("lt", True), ("ge", False)], lambda gap: (~gap,)),
+    **dict.fromkeys([("eq", True), ("ne", False)], lambda gap: (gap, -gap)),
+}
 
 
 class Translation:
@@ -77,10 +85,28 @@ class Translation:
         self._defined: dict[Term, Poly] = {}  # left out where it is 1
         self._steps: dict[tuple[object, ...], tuple[Poly, Poly]] = {}
 
+    def facts(self, condition: Term) -> list[Poly]:
+        """Polynomials that are all at least 0 exactly where a condition is defined and true."""
+        facts: list[Poly] = []
+        pending, seen = [(condition, True)], set()
+        for term, wanted in pending:
+            if (term, wanted) in seen:
+                continue
+            seen.add((term, wanted))
+            if term.op in ("not", "and" if wanted else "or"):
+                pending += [(arg, wanted != (term.op == "not")) for arg in term.args]
+            elif (term.op, wanted) in _GAPS and term.args[0].sort == term.args[1].sort == "int":
+                (left_defined, left), (right_defined, right) = map(self, term.args)
+                facts += [left_defined - 1, right_defined - 1, *_GAPS[term.op, wanted](left - right)]
+            else:
+                defined, truth = self(term)
+                facts += [defined - 1, truth - 1 if wanted else -truth]
+        return [fact for fact in facts if fact is not self._ring.zero]
+
     def __call__(self, root: Term) -> tuple[Poly, Poly]:
         """Whether the term is defined, and its value."""
         values, defined, one = self._values, self._defined, self._ring.one
-        for term in postorder((root,), values):
+        for term in () if root in values else postorder((root,), values):
             if not term.args:
                 values[term] = self._simplest(self._leaf(term))
                 continue

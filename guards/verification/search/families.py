@@ -23,6 +23,7 @@ class Families:
         self._ring, self._example = ring, example
         self._kin: dict[int, Kin] = {}
         self._roots: dict[Poly, frozenset[int]] = {}
+        self._sources: dict[Poly, frozenset[int]] = {}
         self._samples: dict[int, int | None] = {}
 
     def __getitem__(self, number: int) -> Kin:
@@ -41,7 +42,9 @@ class Families:
         return None if self.is_test(root) else root
 
     def sources(self, p: Poly) -> frozenset[int]:
-        return frozenset[int]().union(*[self[variable].sources for variable in p.variables])
+        if p not in self._sources:
+            self._sources[p] = frozenset[int]().union(*[self[variable].sources for variable in p.variables])
+        return self._sources[p]
 
     def is_test(self, number: int) -> bool:
         return self._ring.variables[number].kind == "test"

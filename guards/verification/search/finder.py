@@ -8,7 +8,7 @@ from ....solver import Point, Term
 from ..checker.polynomials import Poly, Ring
 from ..checker.replay import Goal, Record, Step
 from ..checker.translation import Translation
-from .families import Families
+from .families import Families, degree
 from .learner import Learner
 from .ledger import Effort, Ledger
 
@@ -47,7 +47,7 @@ class _Finder:
         self._current: dict[Poly, Poly] = {}  # those that no later fact can have improved
         self._version = 0
         self._telling: list[int] = []  # the premises that said something new
-        self._claims: dict[int, tuple[Poly, Poly]] = {}  # the facts that would prove a goal
+        self._claims: dict[int, list[Poly]] = {}  # the facts that would prove a goal
         self._failed: dict[Poly, int] = {}  # with the ledger's version then
 
     def assume(self, indices: Iterable[int]) -> None:
@@ -55,11 +55,11 @@ class _Finder:
             if self._ledger.is_absurd:
                 break
             facts = self._read(self._premises[index])
+            new = [fact for fact in facts if not self._is_plain(fact)]
             self._ledger.write(("premise", index), *facts)
-            if open_facts := [fact for fact in facts if not fact.is_constant]:
-                self._telling.append(index)
-                for fact in open_facts:
-                    self._learner.learn(fact)
+            self._telling += [index] if new else []
+            for fact in new:
+                self._learner.learn(fact)
         self._learner.settle()
 
     def prove(self, indices: Iterable[int]) -> list[int]:
@@ -137,7 +137,7 @@ class _Finder:
         ledger = self._ledger
         if not ledger.is_absurd:
             claims = self._claims.get(index) or self._read(self._goals[index].term)
-            if not (ledger.holds(claims[0]) and ledger.holds(claims[1])):
+            if not all(map(ledger.holds, claims)):
                 if index not in self._claims:
                     self._claims[index] = claims
                     ledger.write(("read", index))
@@ -146,12 +146,16 @@ class _Finder:
         ledger.write(("conclude", index))
         return True
 
+    def _is_plain(self, p: Poly) -> bool:
+        """Whether a premise adds nothing that is worth filing."""
+        return self._ledger.holds(p) or (degree(p) > 1 and self._learner.simplifier.prove(p, 1))
+
     def _prove(self, p: Poly) -> bool:
         ledger = self._ledger
         if ledger.holds(p):
             return True
         plain = self._learner.simplifier.simplified(p)
-        if not ledger.holds(plain):
+        if not self._learner.simplifier.prove(plain):
             if self._failed.get(plain) == ledger.version:
                 return False
             with ledger.effort.at_most(EFFORT_PER_REFUTATION):  # so that one hard goal leaves some for the others
@@ -163,14 +167,13 @@ class _Finder:
         ledger.carry(plain, p)
         return True
 
-    def _read(self, condition: Term) -> tuple[Poly, Poly]:
+    def _read(self, condition: Term) -> list[Poly]:
         """The facts that say that it is defined and true."""
         # The checker translates after all the steps that this makes, so a replacement must not change on the way.
         if self._version != self._ledger.version:
             self._version = self._ledger.version
             self._current.clear()
-        defined, value = self._translation(condition)
-        return defined - 1, value - 1
+        return self._translation.facts(condition)
 
     def _simplest(self, p: Poly) -> Poly:
         if p.is_constant:

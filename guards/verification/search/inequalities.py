@@ -9,7 +9,7 @@ from .families import degree, split, without
 from .ledger import Ledger, content
 
 MAX_RELATIONS = 3  # in one proof
-MAX_NESTING = 60
+MAX_NESTING = 40
 TRIES = 300  # for one question
 
 
@@ -27,6 +27,8 @@ class Inequalities:
         self._ledger, self._families, self._ring = ledger, ledger.families, ledger.ring
         self._failures: dict[Poly, tuple[int, int]] = {}  # the ledger's version, and how many relations were allowed
         self._tries = self._nesting = 0
+        self._near: dict[tuple[frozenset[int], bool], list[Poly]] = {}
+        self._near_version = (0, 0)
 
     def prove(self, p: Poly, relations: int = MAX_RELATIONS) -> bool:
         ledger = self._ledger
@@ -121,12 +123,16 @@ class Inequalities:
 
     def _relations_near(self, p: Poly) -> list[Poly]:
         """Those over the same families first."""
-        roots, of = self._families.roots(p), self._families.roots
+        roots, of, ledger = self._families.roots(p), self._families.roots, self._ledger
         has_tests = any(map(self._families.is_test, p.variables))
-        near = [r for r in self._ledger.relations if not roots.isdisjoint(of(r))]
-        self._ledger.effort.spend(len(self._ledger.relations) // 50)
-        near = [r for r in near if has_tests or not any(map(self._families.is_test, r.variables))]
-        return sorted(near, key=lambda r: (len(of(r) - roots), len(roots - of(r))))
+        if self._near_version != (ledger.version, len(ledger.relations)):
+            self._near_version, self._near = (ledger.version, len(ledger.relations)), {}
+        if (roots, has_tests) not in self._near:
+            near = [r for r in ledger.relations if not roots.isdisjoint(of(r))]
+            ledger.effort.spend(len(ledger.relations) // 50)
+            near = [r for r in near if has_tests or not any(map(self._families.is_test, r.variables))]
+            self._near[roots, has_tests] = sorted(near, key=lambda r: (len(of(r) - roots), len(roots - of(r))))
+        return self._near[roots, has_tests]
 
     def _by_relation(self, p: Poly, relation: Poly) -> Iterator[Move]:
         for fact in dict.fromkeys([self.weakened(relation, self._families.roots(p)), relation]):

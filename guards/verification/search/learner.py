@@ -18,6 +18,7 @@ class Learner:
         self.simplifier = Simplifier(ledger, outer and outer.simplifier)
         self._own_facts: dict[int, tuple[Poly, ...]] = dict(outer._own_facts) if outer else {}  # by root
         self._links: frozenset[Poly] = outer._links if outer else frozenset()  # equations that solved for a quotient
+        self._changed: set[int] = set()  # the variables in facts that were filed since `settle`
         self._queue: deque[Poly] = deque()
 
     def learn(self, fact: Poly) -> None:
@@ -31,13 +32,14 @@ class Learner:
         """A relation may have come before the facts that simplify it."""
         ledger = self.ledger
         for _ in range(MAX_ROUNDS):
-            version = ledger.version
-            for fact in list(ledger.relations):
+            changed, self._changed, sources = self._changed, set(), self._families.sources
+            near = [fact for fact in ledger.relations if not changed.isdisjoint(sources(fact))]
+            for fact in near:
                 if fact not in self._links and self.simplifier.simplified(fact) is not fact:
                     ledger.relations.pop(fact, None)
                     self.learn(fact)
-            self._pass_bounds()
-            if ledger.version == version:
+            self._pass_bounds([fact for fact in near if fact in ledger.relations and -fact in ledger.known])
+            if not self._changed:
                 break
 
     def factors(self, p: Poly) -> list[int]:
@@ -52,12 +54,12 @@ class Learner:
         near = sources(p).union(*[sources(fact) for fact in self.ledger.relations if sources(fact) & sources(p)])
         return [variable for variable in sorted(near) if self._ring.variables[variable].kind == "free"]
 
-    def _pass_bounds(self) -> None:
+    def _pass_bounds(self, equations: list[Poly]) -> None:
         """Through an equation, the bounds of its other families are bounds for each one."""
         ledger = self.ledger
         for _ in range(MAX_PASSES):
             version = ledger.version
-            for zero in ledger.equations():
+            for zero in equations:
                 for root in sorted(self._families.roots(zero)) if ledger.effort.spend(2) else ():
                     fact = self.simplifier.inequalities.weakened(zero, frozenset([root]))
                     if self._families.root(fact) == root and not ledger.is_absurd:
@@ -66,9 +68,12 @@ class Learner:
                 break
 
     def _narrow(self, root: int, fact: Poly) -> bool:
+        version = self.ledger.version
         if not self.ledger.narrow(root, fact):
             return False
-        self._own_facts[root] = (*self._own_facts.get(root, ()), fact)
+        if self.ledger.version != version:
+            self._own_facts[root] = (*self._own_facts.get(root, ()), fact)
+            self._changed.add(root)
         return True
 
     def prove(self, p: Poly, splits: int = MAX_SPLITS) -> bool:
@@ -113,6 +118,7 @@ class Learner:
         if root is not None and root not in self.simplifier.solved and self._narrow(root, fact):
             return
         ledger.version += 1
+        self._changed |= self._families.sources(fact)
         if self._force_tests(fact):
             self._queue.append(fact)
         elif not (ledger.holds(-fact) and self._solve(fact)):

@@ -4,7 +4,7 @@ from math import gcd
 
 from ..checker.polynomials import Poly
 from .families import common_factor, degree, leading, long_division
-from .inequalities import Inequalities
+from .inequalities import MAX_RELATIONS, Inequalities
 from .ledger import Ledger
 
 
@@ -49,8 +49,10 @@ class Simplifier:
     def _examine_test(self, number: int, plain: Poly) -> None:
         ledger, truth = self.ledger, self.ledger.variable(number)
         [p] = self._ring.variables[number].args
+        root = self._families.root(plain)
+        is_tabled = root is not None and self._ring.variables[root].kind == "free"  # so relations seldom add anything
         for value, side, simple in ((1, p, plain), (0, ~p, ~plain)):
-            if self.prove(simple):
+            if self.prove(simple, 0 if is_tabled else MAX_RELATIONS):
                 ledger.carry(simple, side)
                 ledger.write(("test", p), truth - value, -(truth - value))
                 ledger.values[number] = self._ring.number(value)
@@ -81,8 +83,9 @@ class Simplifier:
         if not self.prove(d - 1):
             return None
         whole, rest = long_division(n, d)
-        if self.prove(rest, 1) and self.prove(d - rest - 1, 1):
-            return self._is_quotient(number, n, d, whole)
+        for value, left in ((whole, rest), (whole - 1, rest + d)):
+            if self.prove(left, 1) and self.prove(d - left - 1, 1):
+                return self._is_quotient(number, n, d, value)
         for other in self._other_numerators(n):
             exact, left = long_division(other, d)
             if left is self._ring.zero and self.prove(n - d * exact) and self.prove(d * exact + d - n - 1):
@@ -108,7 +111,9 @@ class Simplifier:
 
     def _other_numerators(self, n: Poly) -> list[Poly]:
         """What it is by each equation between products, read in either direction."""
-        zeros = [zero for zero in self.ledger.equations() if degree(zero) > 1 and zero.terms[leading(zero)] > 0]
+        own = set(n.variables)
+        near = [fact for fact in self.ledger.relations if not own.isdisjoint(fact.variables) and degree(fact) > 1]
+        zeros = [fact for fact in near if fact.terms[leading(fact)] > 0 and -fact in self.ledger.known]
         ways = [(zero, head) for zero in zeros for head in zero.terms if head]
         return [rest for zero, head in ways if (rest := long_division(n, zero, head)[1]) is not n]
 

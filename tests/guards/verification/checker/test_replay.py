@@ -92,7 +92,7 @@ def round_up(self, p, scale, products, combine=Checker.combine):
 def test_the_fuzzer_finds_a_wrong_rule_in_the_checker(name, rule, monkeypatch):
     monkeypatch.setattr(Checker, name, rule)
     with pytest.raises(UnsoundError):
-        for seed in range(40):
+        for seed in range(60):
             run(seed)
 
 
@@ -130,11 +130,22 @@ def test_a_record_proves_nothing_else(premise, goal):
         replay([premise], [goal], Record(ring, half_is_positive(ring)))
 
 
+def test_a_goal_must_be_proved_in_both_cases():
+    ring, goals = Ring(), [Goal(N >= 0, 0)]
+    n, done = ring.symbol("n"), [("conclude", 0)]
+    assert replay([], goals, Record(ring, [("cases", n, done, [])])) == set()
+    assert replay([], goals, Record(ring, [("cases", ~n, [], done)])) == set()
+    with pytest.raises(BadRecordError, match="step 0 step 0 needs the goal"):
+        replay([], goals, Record(ring, [("cases", n, done, done)]))
+
+
 def test_what_is_no_step_is_refused():
     ring, false = Ring(), Goal(N > N, 0)
     for steps in [
         [("suppose", ring.minus_one), ("conclude", 0)],
         [("suppose", ring.minus_one), ("equal", ring.zero, ring.one)],
+        [("suppose", ring.minus_one), ("cases", ring.zero, [("conclude", 0)], [("conclude", 0)])],
+        [("cases", ring.minus_one, [], []), ("conclude", 0)],
         [("premise", -1), ("conclude", 0)],
         [("_add", ring.minus_one)],
         [("combine", ring.minus_one, 0, ())],
