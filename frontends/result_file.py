@@ -67,7 +67,9 @@ def read_result(report: Mapping[str, Any], trace: Trace) -> Result:
             None if offset is None else _size(offset, f"{path}.storage_offset", resolve),
         )
     conflict = _origins(report["conflict"], "conflict") if "conflict" in report else None
-    return Result(guards, outputs, trace.symbols, trace.basis, Stats(len(trace.assertions), 0, 0), conflict=conflict)
+    example = _point(report["example"], "example") if "example" in report else None
+    stats = Stats(len(trace.assertions), 0, 0)
+    return Result(guards, outputs, trace.symbols, trace.basis, stats, example, conflict=conflict)
 
 
 def _guard(entry: Any, path: str, resolve: Resolver) -> Guard:

@@ -83,10 +83,11 @@ def verify(
     if faults:
         return Verification(faults, checks, len(comparison.compared), 0)
 
-    problems, replayer = problems_of(trace, result), _Replayer(comparison.example)
+    base = comparison.admitted_point()
+    problems, replayer = problems_of(trace, result), _Replayer(base)
     left = {name: replayer.unproved(name, problem, (records or {}).get(name)) for name, problem in problems.items()}
     if any(left.values()):
-        base = comparison.example or _any_point(trace, comparison.guards, calls)
+        base = base or _any_point(trace, comparison.guards, calls)
         starts = [base, *comparison.witness_points()]
         faults = _first_fault(comparison, starts)
         for name, claims in left.items():

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from statistics import mode
 from typing import NamedTuple
 
 from ...solver import Evaluator, Point, Term, TooLargeError
@@ -24,8 +25,8 @@ class Comparison:
         self._trace, self._result = trace, result
         self.guards = [guard.term for guard in result.guards]
         self.declared = {name: s.example for name, s in trace.symbols.items() if s.example is not None}
-        is_admitted = self._is_input(self.declared) and _all_hold(self.guards, self.declared)
-        self.example = self.declared if is_admitted else {}  # which witnesses leave out
+        example = result.example or self.declared  # which witnesses leave out
+        self.example = example if self._is_input(example) and _all_hold(self.guards, example) else {}
         self.unjudged: list[str] = []  # guards whose witnesses make numbers that are too large
         self.compared: set[tuple[int, ...]] = set()
 
@@ -52,6 +53,13 @@ class Comparison:
     def witness_points(self) -> list[Point]:
         points = (self.example | guard.witness for guard in self._result.guards if guard.witness is not None)
         return list(filter(self._is_input, points))
+
+    def admitted_point(self) -> Point:
+        """The example, or what most witnesses agree on, since each changes little of one such point. Or else empty."""
+        if self.example or not (points := self.witness_points()):
+            return self.example
+        common = {name: mode([point[name] for point in points]) for name in self._trace.symbols}
+        return common if _all_hold(self.guards, common) else {}
 
     def is_valid(self, point: Point) -> bool:
         return self._is_input(point) and _all_hold(list(self._assertions), point)

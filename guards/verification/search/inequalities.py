@@ -128,8 +128,7 @@ class Inequalities:
         if self._near_version != (ledger.version, len(ledger.relations)):
             self._near_version, self._near = (ledger.version, len(ledger.relations)), {}
         if (roots, has_tests) not in self._near:
-            near = [r for r in ledger.relations if not roots.isdisjoint(of(r))]
-            ledger.effort.spend(len(ledger.relations) // 50)
+            near = [r for r in ledger.relations_with(roots) if not roots.isdisjoint(of(r))]
             near = [r for r in near if has_tests or not any(map(self._families.is_test, r.variables))]
             self._near[roots, has_tests] = sorted(near, key=lambda r: (len(of(r) - roots), len(roots - of(r))))
         return self._near[roots, has_tests]

@@ -1,6 +1,7 @@
 """Files facts where the other parts find them, and refutes a supposition by cases."""
 
 from collections import deque
+from itertools import takewhile
 
 from ..checker.polynomials import Poly
 from .families import degree, split
@@ -32,26 +33,25 @@ class Learner:
         """A relation may have come before the facts that simplify it."""
         ledger = self.ledger
         for _ in range(MAX_ROUNDS):
-            changed, self._changed, sources = self._changed, set(), self._families.sources
-            near = [fact for fact in ledger.relations if not changed.isdisjoint(sources(fact))]
+            near, self._changed = ledger.relations_with(self._changed), set()
             for fact in near:
                 if fact not in self._links and self.simplifier.simplified(fact) is not fact:
                     ledger.relations.pop(fact, None)
                     self.learn(fact)
-            self._pass_bounds([fact for fact in near if fact in ledger.relations and -fact in ledger.known])
+            self._pass_bounds([fact for fact in near if fact in ledger.relations and ledger.is_zero(fact)])
             if not self._changed:
                 break
 
     def factors(self, p: Poly) -> list[int]:
         """The variables of the equations between products that bear on a polynomial."""
-        sources = self._families.sources
-        zeros = [zero for zero in self.ledger.equations() if degree(zero) > 1 and sources(zero) & sources(p)]
+        near = self.ledger.relations_with(self._families.sources(p))
+        zeros = [fact for fact in near if degree(fact) > 1 and self.ledger.is_zero(fact)]
         return [variable for zero in zeros for variable in zero.variables if not self._families.is_test(variable)]
 
     def symbols(self, p: Poly) -> list[int]:
-        """Those of a polynomial, or else of the relations that bear on it."""
+        """Those of a polynomial, and of the relations that bear on it."""
         sources = self._families.sources
-        near = sources(p).union(*[sources(fact) for fact in self.ledger.relations if sources(fact) & sources(p)])
+        near = sources(p).union(*map(sources, self.ledger.relations_with(sources(p))))
         return [variable for variable in sorted(near) if self._ring.variables[variable].kind == "free"]
 
     def _pass_bounds(self, equations: list[Poly]) -> None:
@@ -81,16 +81,15 @@ class Learner:
         if not self.ledger.holds(p) and self.ledger.effort.left > 0:
             inner = Learner(self.ledger.given(~p), self)
             inner.learn(~p)
-            if inner._refute(set(self.ledger.relations), self._families.sources(p), splits):
+            if inner._refute(self.ledger.version, self._families.sources(p), splits):
                 self.ledger.refuted(~p, inner.ledger)
         return self.ledger.holds(p)
 
-    def _refute(self, old: set[Poly], sources: frozenset[int], splits: int) -> bool:
+    def _refute(self, since: int, sources: frozenset[int], splits: int) -> bool:
         ledger = self.ledger
         self.settle()
-        near = [
-            fact for fact in reversed(ledger.relations) if fact not in old or sources & self._families.sources(fact)
-        ]
+        new = takewhile(lambda fact: ledger.relations[fact] > since, reversed(ledger.relations))
+        near = list(dict.fromkeys([*new, *reversed(ledger.relations_with(sources))]))
         self._tabulate(near)
         for fact in near:
             if not ledger.is_absurd and self.simplifier.prove(~fact, 2):
@@ -102,7 +101,7 @@ class Learner:
         if not self.prove(case, splits - 1):
             return False
         self.learn(case)
-        return self._refute(old, sources, splits - 1)
+        return self._refute(since, sources, splits - 1)
 
     def _tabulate(self, facts: list[Poly]) -> None:
         """A fact about one symbol with few values can be evaluated at each, whatever its operations."""
@@ -122,7 +121,7 @@ class Learner:
         if self._force_tests(fact):
             self._queue.append(fact)
         elif not (ledger.holds(-fact) and self._solve(fact)):
-            ledger.relations[fact] = None
+            ledger.relate(fact)
 
     def _force_tests(self, fact: Poly) -> bool:
         """In a sum of tests, one may be needed even if all the others help."""
@@ -166,6 +165,7 @@ class Learner:
                 if (root := self._families[number].root) not in self._families.roots(rest) and root != number:
                     ledger.bridges[root] = number
                 self._links |= {zero, -zero}
-                ledger.relations |= {zero: None, -zero: None}
+                ledger.relate(zero)
+                ledger.relate(-zero)
             return True
         return False

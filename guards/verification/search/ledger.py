@@ -1,6 +1,6 @@
 """The steps so far, and what they have shown: facts, equations for variables, and the values that are left to each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
@@ -37,7 +37,8 @@ class Ledger:
         self.known: set[Poly] = set()
         self.values: dict[int, Poly] = {}  # what a variable is known to equal
         self.runs: dict[int, list[Run]] = {}
-        self.relations: dict[Poly, None] = {}  # the facts that runs do not hold
+        self.relations: dict[Poly, int] = {}  # the facts that runs do not hold, each with the version that it made
+        self._mentions: dict[int, tuple[Poly, ...]] = {}  # the relations that have had a variable within them
         self.version = 0  # rises with each fact that is filed
         self.bridges: dict[int, int] = {}  # by root: a quotient of its family that equals something outside it
         self.has_example = True  # whether the facts hold at the example
@@ -48,10 +49,11 @@ class Ledger:
         inner = copy(self)
         inner.known, inner.values, inner.runs = self.known.copy(), self.values.copy(), self.runs.copy()
         inner.relations, inner.bridges, inner._least = self.relations.copy(), self.bridges.copy(), self._least.copy()
+        inner._mentions = self._mentions.copy()
         sample = self.families.sample(p)
         inner.steps, inner.has_example = [], self.has_example and sample is not None and sample >= 0
         inner.know(p)
-        self.effort.spend(10 + len(self.known) // 100)
+        self.effort.spend(10 + len(self.known) // 500)
         return inner
 
     def refuted(self, p: Poly, inner: "Ledger") -> None:
@@ -87,8 +89,21 @@ class Ledger:
         tight = fact.tightened()
         return self.combine(tight, (self.ring.one, fact), scale=content(fact, tight))
 
-    def equations(self) -> list[Poly]:
-        return [fact for fact in self.relations if -fact in self.known]
+    def relate(self, fact: Poly) -> None:
+        if fact not in self.relations:
+            self.version += 1
+            self.relations[fact] = self.version
+            for variable in self.families.sources(fact):
+                self._mentions[variable] = (*self._mentions.get(variable, ()), fact)
+
+    def relations_with(self, variables: Iterable[int]) -> list[Poly]:
+        """Those that have any of the variables within them, oldest first."""
+        found = {fact for variable in variables for fact in self._mentions.get(variable, ()) if fact in self.relations}
+        self.effort.spend(len(found) // 20)
+        return sorted(found, key=self.relations.__getitem__)
+
+    def is_zero(self, fact: Poly) -> bool:
+        return -fact in self.known
 
     def variable(self, number: int) -> Poly:
         return self.ring.poly({(number,): 1})

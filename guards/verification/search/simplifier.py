@@ -3,7 +3,7 @@
 from math import gcd
 
 from ..checker.polynomials import Poly
-from .families import common_factor, degree, leading, long_division
+from .families import common_factor, degree, long_division, split
 from .inequalities import MAX_RELATIONS, Inequalities
 from .ledger import Ledger
 
@@ -82,14 +82,13 @@ class Simplifier:
         ledger, one = self.ledger, self._ring.one
         if not self.prove(d - 1):
             return None
+        n = self._best_numerator(number, n, d)
         whole, rest = long_division(n, d)
         for value, left in ((whole, rest), (whole - 1, rest + d)):
             if self.prove(left, 1) and self.prove(d - left - 1, 1):
                 return self._is_quotient(number, n, d, value)
-        for other in self._other_numerators(n):
-            exact, left = long_division(other, d)
-            if left is self._ring.zero and self.prove(n - d * exact) and self.prove(d * exact + d - n - 1):
-                return self._is_quotient(number, n, d, exact)
+        if (merged := self._merged(n, d)) is not None:
+            return self._is_quotient(number, n, d, merged)
         factor, top, bottom = common_factor(rest, d)
         if not (self.prove(factor - 1) and self.prove(factor) and self.prove(bottom - 1)):
             factor, top, bottom = one, rest, d
@@ -104,18 +103,39 @@ class Simplifier:
                 if self.prove(n - d * least, 2):
                     ledger.write(("divide", n, d, self._ring.number(least)), part - least)
                     ledger.narrow(number, part - least)
-            if low not in ledger.relations:
-                ledger.relations |= {low: None, high: None}
-                ledger.version += 1
+            ledger.relate(low)
+            ledger.relate(high)
         return None
 
-    def _other_numerators(self, n: Poly) -> list[Poly]:
-        """What it is by each equation between products, read in either direction."""
-        own = set(n.variables)
-        near = [fact for fact in self.ledger.relations if not own.isdisjoint(fact.variables) and degree(fact) > 1]
-        zeros = [fact for fact in near if fact.terms[leading(fact)] > 0 and -fact in self.ledger.known]
-        ways = [(zero, head) for zero in zeros for head in zero.terms if head]
-        return [rest for zero, head in ways if (rest := long_division(n, zero, head)[1]) is not n]
+    def _best_numerator(self, number: int, n: Poly, d: Poly) -> Poly:
+        """An equation between products, read in either direction, may show more of it to be a multiple of `d`."""
+        ledger, own = self.ledger, set(n.variables)
+        near = [fact for fact in ledger.relations_with(own) if not own.isdisjoint(fact.variables) and degree(fact) > 1]
+        for zero in filter(ledger.is_zero, near):
+            for head in filter(None, zero.terms):
+                times, other = long_division(n, zero, head)
+                if other is n or number in self._families.sources(other):
+                    continue
+                if len(long_division(other, d)[1].terms) < len(long_division(n, d)[1].terms):
+                    gap, one = self._ring.variables[number].args[0] - n, self._ring.one
+                    ledger.combine(gap + n - other, (one, gap), (times, zero))
+                    ledger.combine(other - n - gap, (one, -gap), (-times, zero))
+                    n = other
+        return n
+
+    def _merged(self, n: Poly, d: Poly) -> Poly | None:
+        """`(m // c + rest) // d` is `(m + c*rest) // (c*d)`. Shows what `_is_quotient` needs of that."""
+        for inner in n.variables if d.is_constant else ():
+            kind, _, args, _ = self._ring.variables[inner]
+            coefficient, rest = split(n, inner)
+            if kind == "quotient" and args[1].is_constant and coefficient is self._ring.one and rest.is_constant:
+                m, c = args
+                value = self._ring.quotient(m + c * rest, c * d)
+                self._remainder_bounds(m + c * rest, c * d)
+                self.ledger.write(("divide", m, c, d * value - rest), n - d * value)
+                self.ledger.write(("divide", m, c, d * value + d - rest), ~(n - d * (value + 1)))
+                return value
+        return None
 
     def _remainder_bounds(self, n: Poly, d: Poly) -> tuple[Poly, Poly]:
         q = self._ring.quotient(n, d)

@@ -68,6 +68,14 @@ def test_a_record_is_saved_and_replayed(trace, verify):
     assert verify(REPORT, "--record", record)[0] == 2
 
 
+def test_witnesses_may_differ_from_an_example_of_the_result(trace, verify):
+    trace.write_text(json.dumps({"asserts": ["n >= 2", "m >= 3"]}))
+    guards = [{"expr": "n >= 2", "witness": {"n": 1}}, {"expr": "m >= 3", "witness": {"m": 1}}]
+    assert verify({"guards": guards, "example": {"n": 2, "m": 3}})[0] == 0
+    assert verify({"guards": guards, "example": {"n": 2, "m": 2}})[0] == 1
+    assert verify({"guards": guards})[0] == 1
+
+
 def test_json(verify):
     status, out, _ = verify(REPORT, "--json")
     report = json.loads(out)

@@ -99,9 +99,7 @@ def test_the_fuzzer_finds_a_wrong_rule_in_the_checker(name, rule, monkeypatch):
 def half_is_positive(ring):
     """From `n >= 2` to `n // 2 >= 1`."""
     n = ring.symbol("n")
-    half = ring.quotient(n, ring.number(2))
-    steps = [("premise", 0), ("test", n - 2), ("divide", n, ring.number(2), ring.one), ("test", half - 1)]
-    return [*steps, ("conclude", 0)]
+    return [("premise", 0), ("divide", n, ring.number(2), ring.one), ("conclude", 0)]
 
 
 def test_a_record_by_hand_needs_each_of_its_steps():
@@ -110,7 +108,7 @@ def test_a_record_by_hand_needs_each_of_its_steps():
     assert replay(premises, goals, Record(ring, steps)) == {0}
     assert replay(premises, goals, Record(ring, steps[:-1])) == set()
     for place in range(len(steps) - 1):
-        with pytest.raises(BadRecordError, match="step 3 needs the goal as a fact"):
+        with pytest.raises(BadRecordError, match="step 1 needs the goal as a fact"):
             replay(premises, goals, Record(ring, steps[:place] + steps[place + 1 :]))
 
 

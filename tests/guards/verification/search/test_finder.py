@@ -27,6 +27,8 @@ CASES = {
     ),
     "floats at each value": ("1 <= n <= 2000", "math.ceil(n / 2) == (n + 1) // 2", "int(n * (120 / n)) == 120"),
     "two small ranges": ("1 <= a <= 6; 1 <= b <= 200", "math.floor(b / a) == b // a", "round(b / a) == b // a"),
+    "a divisor of the divisor": ("c >= 1; m >= 1; m % c == 0", "n % m % c == n % c", "n % c % m == n % m"),
+    "forty halvings": (f"{'(' * 40}n{' + 1) // 2' * 40} >= 2", "n > 2**40", "n > 2**40 + 1"),
     "contradictions": ("a > b; b > c", "not c > a", "c > a"),
 }
 
