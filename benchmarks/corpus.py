@@ -12,7 +12,6 @@ import platform
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -26,7 +25,7 @@ from measuring import Run, Worker, print_table, share, spread
 
 DEFAULT, NO_Z3, SHAPEENV = "shapegate", "shapegate --no-z3", "PyTorch ShapeEnv"
 DROP_EACH, CONTEXT_SIMPLIFY = "z3, drop each assertion", "z3, ctx-solver-simplify"
-SECTIONS = ("speed", "size", "scaling", "claims", "z3", "referee", "verify", "plot")
+SECTIONS = ("speed", "size", "scaling", "claims", "z3", "referee", "plot")
 LARGE_TRACE = 1000  # assertions
 COPIES = 10
 REPEATS = 3  # of a single trace's timing, of which the fastest counts
@@ -217,23 +216,6 @@ class Benchmark:
             rows.append([f"`{arguments}`", *map(total.get, keys)])
         print_table("Referee", ["Options", *(key.replace("_", " ").capitalize() for key in keys)], rows)
 
-    def verify(self) -> None:
-        results, cap = self.finished(DEFAULT), self.options.cap
-        sample = spread(list(results), self.options.verify_sample)
-        with Worker(shapegate_runs.prepare) as worker:
-            runs = [worker.run(shapegate_runs.verify_line, path, results[path].value, cap=cap) for path in sample]
-        verdicts = Counter(run.value["verdict"] if run else "past the cap" for run in runs)
-        rows: list[list[object]] = [
-            [f"Traces {verdict}", share(verdicts[verdict], len(sample))]
-            for verdict in ("proved", "sampled", "wrong", "past the cap")
-        ]
-        for name in ("witnesses", "order", "guards", "assertions", "outputs"):
-            checks = [run.value["checks"][name] for run in runs if run and name in run.value["checks"]]
-            total = sum(check["total"] for check in checks)
-            rows.append([f"Proved: {name}", share(total - sum(len(check["unproved"]) for check in checks), total)])
-        rows.append(["CPU s", sum(run.seconds for run in runs if run)])
-        print_table("`shapegate verify`", ["Figure", "Value"], rows)
-
     def plot(self) -> None:
         from matplotlib.figure import Figure
 
@@ -264,7 +246,6 @@ def _options() -> argparse.Namespace:
     add("--cap", type=float, default=120, metavar="SECONDS", help="for one tool on one trace")
     add("--z3-sample", type=int, default=10, metavar="N", help="traces for the z3 baselines")
     add("--z3-cap", type=float, default=10, metavar="SECONDS", help="for a z3 baseline on one trace")
-    add("--verify-sample", type=int, default=40, metavar="N", help="traces to verify, spread by size")
     add("--referee", action="append", metavar="OPTIONS", help="one run of it, such as --referee='--prove 1'")
     add("--plot", type=Path, default=Path("build/time-against-size.png"), metavar="FILE")
     return parser.parse_args()

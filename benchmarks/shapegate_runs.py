@@ -9,9 +9,7 @@ from measuring import Run, measured
 from shapegate.app.json_text import json_text
 from shapegate.app.memory import relax_collector
 from shapegate.frontends import parse, parse_condition, read
-from shapegate.frontends.result_file import read_result
 from shapegate.guards import entails, minimize
-from shapegate.guards.verification.checks import verify
 
 
 def prepare() -> None:
@@ -21,14 +19,6 @@ def prepare() -> None:
 def minimize_file(path: Path, z3: bool) -> Run:
     """All that `shapegate minimize --json` does for one file. The value is the line that it prints."""
     return measured(lambda: json_text({"source": str(path)} | minimize(read(path), z3=z3).to_json()))
-
-
-def verify_line(path: Path, line: str) -> Run:
-    def work() -> dict[str, Any]:
-        trace = read(path)
-        return verify(trace, read_result(json.loads(line), trace)).to_json()
-
-    return measured(work)
 
 
 def answer_claim(question: dict[str, Any]) -> Run:

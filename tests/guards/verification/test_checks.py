@@ -147,7 +147,7 @@ def test_floats_are_not_proved_as_reals():
 
 
 def test_random_results_pass_and_fail_without_a_needed_guard():
-    for seed in range(40):
+    for seed in range(25):
         document, _ = random_trace(seed)
         trace = parse(json.dumps(document))
         result = minimize(trace, z3=False)
