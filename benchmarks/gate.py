@@ -37,9 +37,16 @@ TRACE = {
     "inputs": {"x": {"dtype": "float32", "shape": ["b", 3, "h", "w"]}},
     "asserts": ["1 <= b <= 64", "h >= 4", "w >= 4", "h % 4 == 0", "w % 4 == 0"],
 }
-SIZES = {"0.5 KB": ((1, 3, 4, 8), (1, 3, 5, 7)), "600 KB": ((1, 3, 224, 224), (1, 3, 225, 223))}  # valid, and not
-VARIED = {"0.5 KB, each refused shape new": (SIZES["0.5 KB"][0], ())}
-MOST_OF_NGINX = {"0.5 KB": 6, "600 KB": 2.5}
+SMALL, LARGE = ((1, 3, 4, 8), (1, 3, 5, 7)), ((1, 3, 224, 224), (1, 3, 225, 223))  # valid, and not
+CASES = [
+    ("REST, binary", "0.5 KB", SMALL),
+    ("REST, JSON", "0.5 KB", SMALL),
+    ("REST, binary", "600 KB", LARGE),
+    ("gRPC", "0.5 KB", SMALL),
+    ("gRPC", "600 KB", LARGE),
+    ("REST, binary", "0.5 KB, each refused shape new", (SMALL[0], ())),
+]
+MOST_OF_NGINX = {SMALL[0]: 6, LARGE[0]: 2.5}
 MOST_OF_AN_ADMISSION = 3
 CONNECTIONS = 16
 # No shape comes twice, so no refusal is remembered. Shared memory lets a small request name a large tensor.
@@ -78,8 +85,11 @@ def started(stack: ExitStack, folder: Path) -> tuple[Proxy, Callable[[], Proxy]]
     return start(nginx), partial(start, partial(gate, upstream.url, "--contract", f"image={folder / 'image.json'}"))
 
 
-def posted(server: Server, shape: tuple[int, ...], seconds: int) -> Load:
+def posted(server: Server, shape: tuple[int, ...], seconds: int, is_json: bool) -> Load:
     """An empty `shape` stands for a new invalid one each time."""
+    if shape and is_json:
+        entry = {"name": "x", "shape": shape, "datatype": "FP32", "data": [0.5] * math.prod(shape)}
+        return wrk(server.url + INFER, json.dumps({"inputs": [entry]}).encode(), seconds, CONNECTIONS, {})
     if shape:
         body, headers = binary_request(*shape)
         return wrk(server.url + INFER, body, seconds, CONNECTIONS, headers)
@@ -96,8 +106,8 @@ def cpu_a_request(proxy: Proxy, protocol: str, shape: tuple[int, ...], seconds: 
     server = proxy.server
     counted = partial(metric, server, "shapegate_verdicts_total", model="image", verdict=verdict)
     count, before = verdict and counted(), cpu_seconds(server.process.pid)
-    if protocol == "REST":
-        load = posted(server, shape, seconds)
+    if protocol != "gRPC":
+        load = posted(server, shape, seconds, is_json=protocol == "REST, JSON")
         if load.socket_errors or load.not_ok != (load.requests if verdict == "refused" else 0):
             sys.exit(f"requests failed: {load}")
         requests = load.requests
@@ -111,8 +121,8 @@ def cpu_a_request(proxy: Proxy, protocol: str, shape: tuple[int, ...], seconds: 
 
 def costs(nginx: Proxy, front: Proxy, protocols: list[str], seconds: int, rounds: int) -> bool:
     rows, is_met = [], True
-    for protocol in protocols:
-        for size, (valid, invalid) in (SIZES | (VARIED if protocol == "REST" else {})).items():
+    for protocol, size, (valid, invalid) in CASES:
+        if protocol.partition(",")[0] in protocols:
             runs = (nginx, valid, None), (front, valid, "admitted"), (front, invalid, "refused")
             spent = [
                 [cpu_a_request(proxy, protocol, shape, seconds, verdict) for proxy, shape, verdict in runs]
@@ -121,7 +131,7 @@ def costs(nginx: Proxy, front: Proxy, protocols: list[str], seconds: int, rounds
             plain, admitted, refused = map(median, zip(*spent, strict=True))
             rows.append((f"{protocol}, {size}", plain, admitted, admitted / plain, refused, refused / admitted))
             is_met &= refused <= MOST_OF_AN_ADMISSION * admitted
-            is_met &= protocol != "REST" or admitted <= MOST_OF_NGINX.get(size, math.inf) * plain
+            is_met &= protocol == "gRPC" or admitted <= MOST_OF_NGINX[valid] * plain
     print_table("CPU µs a request", ["", "nginx", "Admitted", "Times nginx", "Refused", "Times admitted"], rows)
     return is_met
 

@@ -44,7 +44,7 @@ class Proxy:
                     b"GET %s/v2/health/ready HTTP/1.1\r\nhost: %s\r\n\r\n" % (links.prefix, links.host)
                 )
                 while not (link.is_complete or link.is_lost):
-                    await link.news(_READY_SECONDS)
+                    await link.news(monotonic() + _READY_SECONDS)
                     link.take()
                 return link.status == 200
         except OSError:
@@ -126,7 +126,7 @@ class _Exchange:
                 self._is_half_sent = False
                 return
             while link.is_full and not (link.is_lost or link.status):
-                if not await link.news(self._timeout):
+                if not await link.news(monotonic() + self._timeout):
                     raise _timed_out()
             chunk, more = await next_chunk(self._receive)
 
@@ -162,12 +162,11 @@ class _Exchange:
 
     async def _news(self, watch_from: float, deadline: float) -> bool:
         if self._watching is None:
-            pause = min(watch_from, deadline) - monotonic()
-            if pause > 0 and await self.link.news(pause):
+            if monotonic() < watch_from and await self.link.news(min(watch_from, deadline)):
                 return True
             self._watching = asyncio.create_task(self._watch())
             return True  # the link may have changed since its time ran out
-        has_news = await self.link.news(deadline - monotonic())
+        has_news = await self.link.news(deadline)
         if self._has_hung_up:
             raise ClientDisconnect
         return has_news

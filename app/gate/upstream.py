@@ -6,6 +6,7 @@ A general client, such as aiohttp, costs more for each request than all the rest
 import asyncio
 import ssl
 from collections import deque
+from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,6 +29,9 @@ class Link(asyncio.Protocol):
     def __init__(self) -> None:
         self._parser = HttpResponseParser(self)
         self._waiter: asyncio.Future[bool] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._deadline = self._timer_at = 0.0
         self.is_lost = self.is_full = self._is_paused = False
         self.idle_since = 0.0
         self.begin(is_head=False)
@@ -55,15 +59,27 @@ class Link(asyncio.Protocol):
             self.transport.resume_reading()
         return b"".join(chunks)
 
-    async def news(self, seconds: float) -> bool:
-        """Waits until anything happens. False if nothing did in time."""
-        loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        timer = loop.call_later(seconds, self._wake, False)
-        try:
-            return await self._waiter
-        finally:
-            timer.cancel()
+    def news(self, deadline: float) -> asyncio.Future[bool]:
+        """Waits until anything happens. False if nothing has by that `monotonic` time.
+
+        The timer of an earlier wait is left running, since most requests are done before it ends.
+        """
+        self._waiter, self._deadline = self._loop.create_future(), deadline
+        if self._timer is None or deadline < self._timer_at:
+            self._set_timer()
+        return self._waiter
+
+    def _set_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer, self._timer_at = self._loop.call_later(self._deadline - monotonic(), self._ring), self._deadline
+
+    def _ring(self) -> None:
+        self._timer = None
+        if self._deadline > self._timer_at:
+            self._set_timer()
+        else:
+            self._wake(has_news=False)
 
     def abort(self) -> None:
         """Closing would keep a body until a stalled server has taken all of it."""
@@ -83,6 +99,8 @@ class Link(asyncio.Protocol):
             self.is_complete |= all(name not in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
         self.is_lost = True
         del self._parser  # it refers to us
+        if self._timer is not None:
+            self._timer.cancel()
         self._wake()
 
     def pause_writing(self) -> None:
@@ -152,11 +170,10 @@ class Links:
     def give_back(self, link: Link) -> None:
         if not link.is_reusable:
             return link.abort()
-        loop = asyncio.get_running_loop()
-        link.idle_since = loop.time()
+        link.idle_since = monotonic()
         self._idle.append(link)
         if self._sweep is None:
-            self._sweep = loop.call_later(_IDLE_SECONDS, self._close_stale, loop)
+            self._close_stale(asyncio.get_running_loop())
         return None
 
     def close(self) -> None:
@@ -164,7 +181,7 @@ class Links:
             self._idle.pop().abort()
 
     def _close_stale(self, loop: asyncio.AbstractEventLoop) -> None:
-        stale = loop.time() - _IDLE_SECONDS / 2
+        stale = monotonic() - _IDLE_SECONDS / 2
         while self._idle and self._idle[0].idle_since < stale:
             self._idle.popleft().abort()
         self._sweep = loop.call_later(_IDLE_SECONDS / 2, self._close_stale, loop) if self._idle else None

@@ -11,6 +11,7 @@ from ..errors import BodyTooLargeError, SlowBodyError, UnavailableError, megabyt
 MAX_WAITING = 256
 _SMALL = 1 << 16  # so much of a body is read without waiting, so that small requests pass large ones
 SIFTING = "shapegate.sifting"
+ARRIVED = "shapegate.arrived"  # in the scope of a request whose body is small, and here already
 
 
 @dataclass
@@ -98,7 +99,7 @@ class BodyBudget:
         self._waiting = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or ARRIVED in scope:
             return await self._app(scope, receive, send)
         held, dropped, patience, complete = 0, 0, self._seconds, False
         deadline: float | None = None

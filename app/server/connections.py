@@ -9,6 +9,8 @@ from typing import Any
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from .bodies import ARRIVED
+
 MAX_HEAD_BYTES = 1 << 16
 MAX_HEAD_SECONDS = 30
 _LOOKS_PER_LIMIT = 8
@@ -77,6 +79,8 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+            if len(self.cycle.body) <= _LARGE_PIECE:
+                self.scope[ARRIVED] = True  # type: ignore[typeddict-item]
 
     def head_without_upgrade(self) -> bytes:
         first = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
