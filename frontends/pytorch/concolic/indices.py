@@ -59,6 +59,12 @@ class Indices:
         name = func.overloadpacket.__name__.removesuffix("_") if func.namespace == "aten" else None
         if name == "embedding":
             self._within(args[1], args[0].shape[0], negative=False)
+        elif name in ("_embedding_bag", "_embedding_bag_forward_only"):
+            self._within(args[1], args[0].shape[0], negative=False)
+            if not (offsets := self._spans.of(args[2])).tight:  # or else they are the starts of the rows
+                self._unknown(offsets, "the offsets of bags are computed from sizes in a way that is not followed")
+            else:
+                self._within(args[2], args[1].numel() + 1, negative=False)
         elif name in _ALONG_AN_AXIS:
             size = args[0].shape[args[1]] if args[0].dim() else 1
             self._within(args[2], size, negative=name == "index_fill")

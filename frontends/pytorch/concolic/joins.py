@@ -24,6 +24,7 @@ from ....guards.quickxplain import smallest_sufficient
 from ....solver import TRUE, Evaluator, Point, Solver, Term, and_, eq, holds, not_
 from ....solver.terms.term import postorder
 from .clock import Deadline
+from .layer_state import LayerState, are_same
 from .layouts import DENSE, Layout, depend_on
 from .modes import Functions, Operators
 from .nodes import Environment, Node, hint_of, is_same, size_term
@@ -96,12 +97,12 @@ class Joiner:
         if path.call is not None or self._functions.raised or not all(map(_is_plain, leaves)):
             return forward(*args, **kwargs)
         self._calls[name] += 1
-        entry, state, effects, calls = path.mark(), _State(layer), self._effects(), self._calls.copy()
+        entry, state, effects, calls = path.mark(), LayerState(layer), self._effects(), self._calls.copy()
         result = forward(*args, **kwargs)
         if len(path.branches) == entry.branches or self._effects() != effects or state.has_changed():
             return result
         first = self._way(entry, leaves, result)
-        if first.form is None or state.has_hooks() or not _are_same(leaves, tree_leaves((args, kwargs))):
+        if first.form is None or state.has_hooks() or not are_same(leaves, tree_leaves((args, kwargs))):
             return result
 
         def run_at(point: Point) -> Way:
@@ -112,7 +113,7 @@ class Joiner:
                 try:
                     arguments = tree_unflatten(aliases, structure)
                     returned = forward(*arguments[0], **arguments[1])
-                    is_clean = not state.has_changed() and _are_same(aliases, tree_leaves(arguments))
+                    is_clean = not state.has_changed() and are_same(aliases, tree_leaves(arguments))
                     way = self._way(entry, aliases, returned) if is_clean else self._dead_end(entry)
                     return replace(way, needs_strides=strides.matters)
                 except (Exception, TracingLimit):
@@ -308,41 +309,6 @@ class _Key(NamedTuple):
     prefix: tuple[Term, ...]
     sizes: tuple[Term, ...]
     strides: tuple[Term, ...]
-
-
-class _State:
-    """The attributes of a layer and of those within it, and what their lists and dicts hold."""
-
-    def __init__(self, layer: torch.nn.Module) -> None:
-        self._layers = list(layer.modules())
-        holders = [vars(each) for each in self._layers]
-        holders += [
-            value
-            for own in holders
-            for name, value in own.items()
-            if isinstance(value, dict | list) and "_hooks" not in name
-        ]
-        self._saved = [(holder, holder.copy()) for holder in holders]
-
-    def has_hooks(self) -> bool:
-        """A hook may record what passes, and would see the paths that were only tried."""
-        return any(each._forward_hooks or each._forward_pre_hooks for each in self._layers[1:])
-
-    def has_changed(self) -> bool:
-        return not all(_are_same(_held(holder), _held(saved)) for holder, saved in self._saved)
-
-    def restore(self) -> None:
-        for holder, saved in self._saved:
-            holder.clear()
-            holder.update(saved) if isinstance(holder, dict) else holder.extend(saved)
-
-
-def _held(holder: Any) -> Any:
-    return holder.values() if isinstance(holder, dict) else holder
-
-
-def _are_same(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(x is y for x, y in zip(a, b, strict=True))
 
 
 def _is_fake(leaf: Any) -> bool:

@@ -10,6 +10,9 @@ from .regions import Region, all_of, place_name
 
 def add_index_values(trace: Trace, valid: list[Region]) -> None:
     runs = [(region, region.run.uses) for region in valid if region.run is not None]
+    if not runs:
+        remark = "no path was followed to its end, so other values than the example's may fail"
+        trace.presume(Premise("example-values", FALSE, remark, enforced=False, of_refusals=False))
     for check, place in {check: place for _, uses in runs for check, place in uses.checks.items()}.items():
         regions = [all_of(region.conditions) for region, uses in runs if check in uses.checks]
         _add_check(trace, check, place_name(place), TRUE if len(regions) == len(runs) else or_(*regions))

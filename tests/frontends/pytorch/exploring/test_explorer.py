@@ -99,6 +99,7 @@ def test_control_flow_on_data_leaves_its_region_unknown():
 def test_with_no_valid_region_the_example_alone_is_admitted():
     found = explored(lambda x: x if x.sum() > 0 else -x, 4)
     assert [answer(found, size) for size in (3, 4, 5)] == ["unknown", "runs", "unknown"]
+    assert not found.contract.check({"x": [4]}).certain
 
 
 @torch.library.custom_op("shapegate_tests::opaque", mutates_args=())

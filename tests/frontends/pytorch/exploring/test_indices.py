@@ -36,16 +36,14 @@ FOUND = {
     "index_add": lambda x: table().index_add(0, places(x), x),
     "scatter_add": lambda x: table().scatter_add(0, places(x), x),
     "put": lambda x: table().put(places(x), x),
+    "bags": lambda x: functional.embedding_bag(places(x)[None], table()[:, None]),
     "sorted": lambda x: table()[x.argsort()],
     "permuted": lambda x: table()[torch.randperm(x.shape[0])],
     "a counter in a buffer": lambda x: table()[torch.tensor([2]).add_(x.shape[0])],
 }
 NOT_FOUND = {
     "the greatest's place": lambda x: table()[x.argmax()[None]],
-    "no rule": lambda x: (
-        functional.max_unpool1d(x[None], places(x)[None], 1, output_size=[x.shape[0]])[0, places(x)]
-        + functional.embedding_bag(places(x)[None], table()[:, None])
-    ),
+    "no rule": lambda x: torch.searchsorted(x, x, sorter=places(x) + x.shape[0] // ROWS),
     "computed from values": lambda x: table()[(x * 3).long()],
     "computed from sizes": lambda x: table()[torch.linspace(0, x.shape[0], 3).long()],
     "no least value": lambda x: table()[(-places(x).float()).long().clamp(max=3)],
