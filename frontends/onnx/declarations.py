@@ -1,6 +1,6 @@
 """Compares the shapes and dtypes that a model declares with the inferred ones. They are never taken as facts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import onnx
 
@@ -36,7 +36,7 @@ class Declarations:
             if isinstance(value := values.get(info.name), Value) and info.type.HasField("tensor_type"):
                 self.entries.append((info, value, scope))
 
-    def mismatches(self, named: Mapping[str, list[Term]]) -> list[str]:
+    def mismatches(self, named: Mapping[str, list[Term]], outputs: Container[str]) -> list[str]:
         """`named` has the input axes of each name. A branch may declare what holds only where it is meant to run."""
         named = {label: sizes for label, sizes in named.items() if axis_name(label)}
         solver = self.root.solver.copy()
@@ -45,7 +45,9 @@ class Declarations:
                 solver.assume(eq(first, other))
         found: dict[str, str] = {}
         for info, value, scope in reversed(self.entries):
-            is_new = scope is self.root and info.name not in found
+            # Exporters are careless with inner constants, and nothing that a request does hangs on those.
+            matters = info.name in outputs or any(dim.op != "const" for dim in value.dims or ())
+            is_new = matters and scope is self.root and info.name not in found
             if is_new and (text := self._mismatch(info.type, value, solver, named)):
                 found[info.name] = f"{info.name!r} is declared {text}"
         reports = list(found.values())

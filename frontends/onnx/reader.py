@@ -62,7 +62,7 @@ def _read(
         scope.findings.premises[NON_EMPTY.assumption] = NON_EMPTY._replace(condition=and_(*filled))
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
-        trace.warnings += shared.declarations.mismatches(inputs.names.sizes)
+        trace.warnings += shared.declarations.mismatches(inputs.names.sizes, {info.name for info in proto.graph.output})
         Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared, again)
     except DeadPathError:
         results = [unknown_value()] * len(proto.graph.output)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...solver import Point, Term
+from ...solver import Term
 from ...solver.terms.groups import leaders
 from ...solver.terms.term import postorder
 
@@ -42,15 +42,6 @@ class Ties:
             if name not in summed and name not in self.totals and self.totals.keys().isdisjoint(total.parts):
                 self.totals[name] = total
                 summed.update(total.parts)
-
-    def moved(self, point: Point, name: str, size: int) -> Point:
-        """The point with one size changed, and those that are tied to it."""
-        first = self.leader[name]
-        point = point | dict.fromkeys(self.members[first], size)
-        for follower, total in self.totals.items():
-            if first in total.parts:
-                point |= dict.fromkeys(self.members[follower], total.at(point))
-        return point
 
     def _sums(self, conditions: list[Term]) -> Iterable[tuple[str, Total]]:
         for term in postorder(tuple(conditions)):

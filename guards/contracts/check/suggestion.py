@@ -112,6 +112,10 @@ def _padded(size: int) -> int:
 def _settled_alone(part: Part, wish: int, box: Box, budget: Budget) -> Point | None:
     [(name, (low, high))] = box.items()
     size = part.allowed(name, wish, min(high, _padded(wish)), budget) if low <= wish <= high else None
+    if size is not None and size > wish:
+        # Of some valid sizes in a row, as 733 to 736, people take the round one.
+        run = range(size + 1, min(high, size + -size % 8) + 1)
+        size = run[-1] if run and not run[-1] % 8 and all(part.allowed(name, n, n, budget) for n in run) else size
     size = part.closest(name, wish, box, budget) if size is None and low <= high else size
     return None if size is None else {name: size}
 

@@ -83,6 +83,13 @@ def test_options_that_do_not_fit(ranks, dtypes, error):
         contract_of(ADD, ModelOptions.parse(False, ranks, dtypes))
 
 
+def test_declarations_that_mislead_nobody_give_no_warning():
+    contract = contract_of("""g (float[n] x, float[m] z) => (float[n] y) <int64 one> {
+        one = Constant<value_ints = [1]>() n = Shape(x) m = Shape(z) both = Max(n, m, one)
+        y = ConstantOfShape(both) }""")
+    assert contract.check({"x": [2], "z": [3]}).outputs == {"y": [3]} and not contract.warnings
+
+
 def test_declarations_are_compared_and_never_believed():
     contract = contract_of("""g (float[n, 4] x) => (int32[n, 4] y, float[n, 4] right) <float[7, 4] middle> {
         middle = Relu(x) y = Concat<axis = 0>(middle, x) right = Neg(x) }""")

@@ -36,6 +36,11 @@ def test_images(sent, meant):
     assert IMAGE.check({"x": sent}).suggestion == {"x": meant}
 
 
+def test_padding_ends_on_the_round_size_of_a_run():
+    contract = written({"x": ["h", "w"]}, ["h % 32 in (0, 29, 30, 31)", "w % 4 == 0"])
+    assert contract.check({"x": [720, 250]}).suggestion == {"x": [736, 252]}
+
+
 def test_channels_first_for_a_model_that_wants_them_last():
     contract = written({"x": ["b", "h", "w", 3]})
     assert contract.check({"x": [2, 3, 48, 64]}).suggestion == {"x": [2, 48, 64, 3]}
