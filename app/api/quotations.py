@@ -17,16 +17,17 @@ _STEP = re.compile(r"(?<![\w.])_[0-9]+\b")  # a subterm that was too long to wri
 class Quotations:
     def __init__(self, contract: Contract, trace: Trace, result: Result) -> None:
         self._contract, self._example = contract, result.example or {}
-        self._witnesses = {
-            part: guard.witness for guard in result.guards for part in (guard.term, *conjuncts(guard.term))
-        }
+        self._guards = {part: guard for guard in result.guards for part in (guard.term, *conjuncts(guard.term))}
         self._asserted: dict[Origin, list[Term]] = {}
         for assertion in (*trace.assertions, *trace.deferred):
             self._asserted.setdefault(assertion.origin, []).extend(conjuncts(assertion.term, keep_ranges=True))
 
     def behind(self, guard: Term, origin: Origin) -> str | None:
-        """Best is one that fails where only this guard does, and then one on the same axes."""
-        witness = self._witnesses.get(guard)
+        """Of those that the minimizer names, best is one that fails with this guard alone, then one on its axes."""
+        source = self._guards.get(guard)
+        witness = None if source is None else source.witness
+        given = [each.term for each in (source.assertions if source else ()) if each.origin == origin]
+        options = [part for term in given for part in conjuncts(term, keep_ranges=True)]
         point, axes = {} if witness is None else self._example | witness, self._axes(guard)
 
         def fails(term: Term) -> bool:
@@ -36,7 +37,7 @@ class Quotations:
             own = self._axes(term)
             return fails(guard) and fails(term), len(own & axes) / max(len(own | axes), 1)
 
-        best = max(self._asserted.get(origin, ()), key=likeness, default=None)
+        best = max(options or self._asserted.get(origin, ()), key=likeness, default=None)
         # Equal axes have one name, so a guard that makes them equal says where each is.
         names = self._contract.labels if len(axes) < len(symbols_of(guard)) else self._contract.names
         text = None if best is None else write_one(best, names, _LONGEST)
