@@ -1,15 +1,11 @@
-"""Measures shapegate on a folder of corpus traces, beside other tools, and prints Markdown tables.
-
-`reference.tsv` in the folder, and `claims.jsonl` and `tools/referee.py` beside it, are used where they exist.
-"""
+"""Measures shapegate on a folder of corpus traces, beside other tools, and prints Markdown tables."""
 
 import argparse
 import ast
-import csv
 import json
 import os
 import platform
-import subprocess
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -25,7 +21,7 @@ from measuring import Run, Worker, print_table, share, spread
 
 DEFAULT, NO_Z3, SHAPEENV = "shapegate", "shapegate --no-z3", "PyTorch ShapeEnv"
 DROP_EACH, CONTEXT_SIMPLIFY = "z3, drop each assertion", "z3, ctx-solver-simplify"
-SECTIONS = ("speed", "size", "scaling", "claims", "z3", "referee", "plot")
+SECTIONS = ("speed", "size", "scaling", "z3", "plot")
 LARGE_TRACE = 1000  # assertions
 COPIES = 10
 REPEATS = 3  # of a single trace's timing, of which the fastest counts
@@ -45,9 +41,6 @@ class Benchmark:
         if not self.asserts:
             sys.exit(f"no .smt2 files in {options.corpus}")
         self.paths = spread(sorted(self.asserts, key=self.asserts.__getitem__), options.sample)
-        table = self.folder / "reference.tsv"
-        rows = csv.DictReader(table.read_text().splitlines(), delimiter="\t") if table.exists() else ()
-        self.reference = {self.folder / row["trace"]: row for row in rows}
         self.runs: dict[str, dict[Path, Run | None]] = {}  # by tool; None is past the cap
 
     def measure(self, *tools: str) -> None:
@@ -88,36 +81,26 @@ class Benchmark:
         for tool in tools:
             left = self.left_by(tool)
             peak = max(run.peak_mb for run in runs[tool].values())
-            ratio = seconds[SHAPEENV] / seconds[tool]
-            rows.append([tool, len(left), seconds[tool], ratio, sum(left[path] for path in common), peak])
-        columns = ["Tool", "Traces finished", "CPU s", "Times less than ShapeEnv", "Comparisons", "Peak MB"]
+            median = statistics.median(runs[SHAPEENV][path].seconds / runs[tool][path].seconds for path in common)
+            ratios = seconds[SHAPEENV] / seconds[tool], median
+            rows.append([tool, len(left), seconds[tool], *ratios, sum(left[path] for path in common), peak])
+        columns = [
+            "Tool",
+            "Traces finished",
+            "CPU s",
+            "Times less than ShapeEnv",
+            "On the median trace",
+            "Comparisons",
+            "Peak MB",
+        ]
         print_table(f"Time and comparisons on the {len(common)} traces that all finish", columns, rows)
-
-        ours = self.left_by(SHAPEENV)
-        known = {path: int(n) for path in ours if (n := self.reference.get(path, {}).get("shapeenv_comparisons"))}
-        if known:
-            same = share(sum(ours[path] == count for path, count in known.items()), len(known))
-            print(f"ShapeEnv leaves as many comparisons as in reference.tsv on {same} traces:", end=" ")
-            print(f"{sum(ours[path] for path in known):,} in all, against {sum(known.values()):,}.\n")
 
     def size(self) -> None:
         self.measure(DEFAULT, NO_Z3)
-        best = {path: int(row["best_known_comparisons"]) for path, row in self.reference.items()}
-        default, no_z3 = self._figures(DEFAULT, best), self._figures(NO_Z3, best)
+        default, no_z3 = self._figures(DEFAULT), self._figures(NO_Z3)
         print_table("Results", ["Figure", DEFAULT, NO_Z3], ([name, default[name], no_z3[name]] for name in default))
 
-        left, runs = self.left_by(DEFAULT), self.finished(DEFAULT)
-        known = sorted((path for path in left if path in best), key=best.__getitem__, reverse=True)
-        rows = [
-            [path.stem, left[path], best[path], "yes" if json.loads(runs[path].value)["minimal"] else "no"]
-            for path in known
-            if left[path] > best[path] or path in known[:5]
-        ]
-        if rows:
-            title = "The traces with the most comparisons known, and those with more than the best known"
-            print_table(title, ["Trace", "Comparisons", "Best known", "Every guard witnessed"], rows)
-
-    def _figures(self, tool: str, best: dict[Path, int]) -> dict[str, object]:
+    def _figures(self, tool: str) -> dict[str, object]:
         runs, left = self.finished(tool), self.left_by(tool)
         reports = [json.loads(run.value) for run in runs.values()]
         guards = [guard for report in reports for guard in report["guards"]]
@@ -131,8 +114,6 @@ class Benchmark:
             "Assertions": asserts,
             "Guards": len(guards),
             "Comparisons": sum(left.values()),
-            "Best known comparisons": sum(best.get(path, 0) for path in left) or None,
-            "Traces over the best known": sum(left[path] > best[path] for path in left if path in best),
             "Guards with a witness": share(sum(guard["witness"] is not None for guard in guards), len(guards)),
             "Traces without a z3 call": share(sum(not report["stats"]["z3_calls"] for report in reports), len(runs)),
             "Traces minimal without a z3 call": share(
@@ -169,23 +150,6 @@ class Benchmark:
             run = worker.run(shapegate_runs.minimize_file, file, True, cap=self.options.cap)
         return [run.seconds, run.peak_mb, run.peak_mb - idle.peak_mb] if run and idle else None
 
-    def claims(self) -> None:
-        file = self.folder.parent / "claims.jsonl"
-        if not file.exists():
-            print("Claims: skipped, since there is no claims.jsonl beside the corpus.\n")
-            return
-        questions = [json.loads(line) for line in file.read_text().splitlines() if line.strip()]
-        with Worker(shapegate_runs.prepare) as worker:
-            runs = [(q, worker.run(shapegate_runs.answer_claim, q, cap=self.options.cap)) for q in questions]
-        right = [run for question, run in runs if run and run.value["verdict"] == question["truth"]]
-        rows = [
-            ["Right verdicts", share(len(right), len(runs))],
-            ["Right without a z3 call", share(sum(not run.value["z3_calls"] for run in right), len(runs))],
-            ["Slowest, CPU s", max(run.seconds if run else self.options.cap for _, run in runs)],
-        ]
-        rows += [[q["title"], run and run.value["verdict"]] for q, run in runs if run not in right]
-        print_table("Claims", ["Figure", "Value"], rows)
-
     def z3(self) -> None:
         import z3_baselines
 
@@ -202,19 +166,6 @@ class Benchmark:
             rows.append([tool, share(len(runs), len(sample)), *times, *counts])
         columns = ["Tool", f"Finished in {cap:g} s", "CPU s on those", "shapegate's", "Comparisons", "shapegate's"]
         print_table(f"z3 alone, on {len(sample)} traces spread by size", columns, rows)
-
-    def referee(self) -> None:
-        script = self.folder.parent / "tools" / "referee.py"
-        if not script.exists():
-            print("Referee: skipped, since there is no tools/referee.py beside the corpus.\n")
-            return
-        lines, rows = "\n".join(run.value for run in self.finished(DEFAULT).values()), []
-        keys = ["traces", "faults", "guards", "witnessed", "comparisons", "proved_equivalent"]
-        for arguments in self.options.referee or ["--seed 0"]:
-            command = [sys.executable, "-B", script, *arguments.split()]
-            total = json.loads(subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True).stdout)
-            rows.append([f"`{arguments}`", *map(total.get, keys)])
-        print_table("Referee", ["Options", *(key.replace("_", " ").capitalize() for key in keys)], rows)
 
     def plot(self) -> None:
         from matplotlib.figure import Figure
@@ -246,7 +197,6 @@ def _options() -> argparse.Namespace:
     add("--cap", type=float, default=120, metavar="SECONDS", help="for one tool on one trace")
     add("--z3-sample", type=int, default=10, metavar="N", help="traces for the z3 baselines")
     add("--z3-cap", type=float, default=10, metavar="SECONDS", help="for a z3 baseline on one trace")
-    add("--referee", action="append", metavar="OPTIONS", help="one run of it, such as --referee='--prove 1'")
     add("--plot", type=Path, default=Path("build/time-against-size.png"), metavar="FILE")
     return parser.parse_args()
 
