@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..solver import TRUE, Evaluator, Point, Term, and_, symbol, to_python
@@ -29,6 +30,7 @@ class Attempts:
     def __init__(self, trace: Trace, z3: bool) -> None:
         self._trace, self._z3, self.z3_calls = trace, z3, 0
         self._effort = _EFFORT + _EFFORT_PER_ASSERTION * len(trace.assertions)
+        self._terms: list[Term] = list(map(itemgetter(0), trace.assertions))
         # Strides follow from sizes, and later inputs from earlier ones.
         symbols = sorted(
             trace.symbols.values(), key=lambda s: (part := tensor_part(s.name)) is not None and part.kind != "size"
@@ -59,9 +61,8 @@ class Attempts:
 
     def _attempt(self, example: Point, as_written: Collection[int]) -> Attempt:
         """Wide choices are kept as they stand, where the valid point of all the rest passes them."""
-        assertions, effort = self._trace.assertions, self._effort * 3 // 4
-        numbers = range(len(assertions))
-        wide = {number: each[0] for number, each in enumerate(assertions) if each[0].op == "or" and is_wide(each[0])}
+        numbers, effort = range(len(self._terms)), self._effort * 3 // 4
+        wide = {n: term for n, term in enumerate(self._terms) if term.op == "or" and is_wide(term)}
         reducer = self._reducer(
             [n for n in numbers if n not in wide] if wide else numbers, as_written, effort, self._z3
         )
@@ -79,8 +80,8 @@ class Attempts:
 
     def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
         reducer = Reducer(self._domains, effort, z3=z3)
-        for stage in _stages(self._trace, [n for n in numbers if n not in as_written] if as_written else numbers):
-            reducer.add(stage)
+        for stage in _stages(self._terms, [n for n in numbers if n not in as_written] if as_written else numbers):
+            reducer.add(zip(stage, map(self._terms.__getitem__, stage), strict=True))
         for number in sorted(as_written):
             reducer.add_as_written(number, self._trace.assertions[number].term)
         return reducer
@@ -144,15 +145,14 @@ def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
     }
 
 
-def _stages(trace: Trace, numbers: Sequence[int]) -> list[list[tuple[int, Term]]]:
+def _stages(terms: list[Term], numbers: Sequence[int]) -> list[list[int]]:
     """Plain equations go first and plain bounds next, since they make everything else simpler."""
     equations, bounds, rest = [], [], []
-    assertions = trace.assertions
     for number in numbers:
-        term = assertions[number][0]
+        term = terms[number]
         args = term.args[0].args if term.op == "not" else term.args
         if len(args) != 2 or args[0].args or args[1].args:
-            rest.append((number, term))
+            rest.append(number)
         else:
-            (equations if term.op == "eq" else bounds).append((number, term))
+            (equations if term.op == "eq" else bounds).append(number)
     return [equations, bounds, rest]

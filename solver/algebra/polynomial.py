@@ -212,6 +212,7 @@ class Algebra:
         self.formulas: dict[object, Any] = {}
         self.factorings: dict[Poly, Any] = {}
         self.symbols: dict[str, Atom] = {}
+        self.depth = 0  # of the deepest atom
         self.work = 0  # see `budget.py`
         self.work_limit: float = math.inf  # no budget reaches past it
 
@@ -267,4 +268,5 @@ class Algebra:
             atom.follows = inner and inner.symbol
             atom.symbols = frozenset().union(*[arg.symbols for arg in args])
             atom.depth = max([arg.depth + 1 for arg in args], default=0)
+            self.depth = max(self.depth, atom.depth)
         return atom

@@ -1,5 +1,6 @@
 """From terms to the normal form, simplified by the facts as they stand."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,6 +20,7 @@ from .new_facts import assume
 from .simplifier import COMPARISONS, MAX_DEPTH, build, simplify, simplify_formula
 
 _TOO_DEEP: Any = "too deep"
+_RING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _MAX_PARTED = 4
 _CHAIN_COST = 5000
 
@@ -166,6 +168,9 @@ class Translator:
         try:
             if len(args) == 2 and type(args[0]) is Poly:
                 current = [simplify(facts, args[0]), simplify(facts, args[1])]
+                if op in _RING and term.sort == "int":
+                    result = _RING[op](*current)
+                    return result if facts.algebra.depth <= MAX_DEPTH or result.depth <= MAX_DEPTH else _TOO_DEEP
                 if op in COMPARISONS:
                     result = compare(facts, op, current[0], current[1])
                     return _TOO_DEEP if result.depth > MAX_DEPTH else result
@@ -216,12 +221,6 @@ def _number(facts: Facts, op: str, args: list[Any]) -> Poly:
     first, last = args[0], args[-1]
     if op == "ite" or first.sort == "float":
         return build(facts, op, args)
-    if op == "add":
-        return first + last
-    if op == "sub":
-        return first - last
-    if op == "mul":
-        return first * last
     if op == "neg":
         return -first
     if op == "mod":
