@@ -184,7 +184,7 @@ class Translator:
     def _in_parts(self, root: Term, nesting: int = 0) -> Any:
         """For a term that is too deep: as little of it as possible is left as written."""
         if root.op in ("not", "and", "or") and nesting < _MAX_PARTED:
-            parts = [self.translate(arg, nesting + 1) for arg in root.args]
+            parts = [self.translate(arg, nesting + 1) for arg in _operands(root)]
             whole = negate(parts[0]) if root.op == "not" else junction(root.op == "and", parts)
             if whole.depth <= MAX_DEPTH:
                 return whole
@@ -203,6 +203,17 @@ class Translator:
         args = tuple(algebra.symbol(name).poly for name in written.names)
         atom = algebra.atom("verbatim", args, written.total.sort, written)
         return lies_in(self.facts, atom.poly, POSITIVE) if root.sort == "bool" else atom.poly
+
+
+def _operands(root: Term) -> list[Term]:
+    """Of an "and" or "or", with those of its own kind among them opened."""
+    found: dict[Term, None] = {}
+    stack = list(reversed(root.args))
+    while stack:
+        if (term := stack.pop()) not in found:
+            found[term] = None
+            stack += reversed(term.args) if term.op == root.op != "not" else ()
+    return [term for term in found if term.op != root.op or root.op == "not"]
 
 
 def _condition(facts: Facts, op: str, args: list[Any]) -> Formula:

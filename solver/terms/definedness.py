@@ -47,20 +47,20 @@ def _is_moderate(term: Term) -> bool:
     Only the first float step of a chain can then overflow. The greatest float is 2**970 short of `FLOAT_LIMIT`,
     so adding small constants does no harm.
     """
+    growth = 1.0  # of the steps passed so far, which only a square root can make up for
     for _ in range(_MAX_HARMLESS_STEPS):
         op, args = term.op, term.args
         if op in ("float", "floor", "ceil", "trunc", "round") or (op == "truediv" and args[0].sort == "int"):
-            return True
-        if op in ("neg", "abs"):
-            term = args[0]
+            return growth == 1
+        if op in ("neg", "abs", "sqrt"):
+            term, growth = args[0], 1 if op == "sqrt" else growth
             continue
         if op not in ("add", "sub", "mul", "truediv", "floordiv") or (op == "floordiv" and term.sort != "int"):
             return False
         term, other = args[::-1] if args[0].op == "const" and op not in DIVISIONS else args
-        if other.op != "const":
+        if other.op != "const" or not (abs(other.value) >= 1 if op in DIVISIONS else abs(other.value) <= 2**32):
             return False
-        if not (abs(other.value) >= 1 if op in DIVISIONS else abs(other.value) <= (1 if op == "mul" else 2**64)):
-            return False
+        growth *= max(abs(other.value), 1) if op == "mul" else 1
     return False
 
 

@@ -56,8 +56,9 @@ def test_a_short_condition_stays_short(source):
         nested("round({} / 1.3)", 12) + " != 40",
         nested("math.ceil({} * 1.5)", 9) + " <= 10000",
         nested("math.floor(9 - {} / 1.5)", 9) + " < -2",
+        nested("int(math.sqrt({}) * 30)", 9) + " >= 890",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_chain_of_float_steps_comes_to_bounds(source):
     guards = guards_of(source)
