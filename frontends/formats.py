@@ -32,15 +32,16 @@ _ZIP_START = b"PK\x03\x04"
 _TORCH_MARKS = (
     "[guard added]", "create_symbol s", "symbolic_shapes.py", "[__guards]", "+- TENSOR_MATCH:", "+- LAMBDA_GUARD:",
     "Constraints violated (", "Not all values of ", "GuardOnDataDependentSymNode", "solve_univariate_inequality",
-    "data-dependent expression", "(unhinted:", "Data-dependent branching",
-    "Dynamic control flow is not supported",
+    "data-dependent expression", "(unhinted:", "Data-dependent branching", "Dynamic control flow is not supported",
     "as dynamic but your code specialized", "must always be equal", "must always be related to the values",
     "Specializations unexpectedly required", "Received user-specified dim hint",
     "Recompiling function ", "[__recompiles", "_dynamo hit config.", "' size mismatch at index ",
-    "Traceback (most recent call last)",
+    "_limit reached", "Traceback (most recent call last)",
 )  # fmt: skip
 _COMMENT = re.compile(r";|(?:^|\s)#(?![0-9])")  # `docker build` starts its lines with #12
 _NOTHING = re.compile(r"(?:\s++|[;#].*+)*+")
+# A sentence or a Python statement is no trace, so beside one the error in the comments is what is meant.
+_NO_RULE = re.compile(r"^(?:import \w|from [\w.]+ import |def |class |[A-Z][\w ,.']*[a-z][.:?!][ \t\r]*$)", re.M)
 _ONLY_COMMENTS = re.compile(r"(?:[\s>]++|#.*+)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 _TRITON_START = re.compile(
@@ -153,7 +154,8 @@ def _read_onnx(data: str | bytes, options: ModelOptions | None, folder: Path | N
 
 def detect_format(text: str) -> Format:
     marks = [mark for mark in _TORCH_MARKS if mark in text]
-    if marks and (_ONLY_COMMENTS.fullmatch(text) or any(_is_outside_comments(mark, text) for mark in marks)):
+    is_no_trace = marks and (_ONLY_COMMENTS.fullmatch(text) or _NO_RULE.search(text))
+    if is_no_trace or any(_is_outside_comments(mark, text) for mark in marks):
         return "torch-log"
     if _TRITON_START.match(text):
         return "triton"

@@ -1,11 +1,11 @@
 """Answers the questions on data-dependent numbers that a `ShapeEnv` gives up on."""
 
 import functools
+import re
 import traceback
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -24,8 +24,11 @@ from ...guards.syntax import values
 from ...solver import Term, not_, symbol
 from ...solver.terms.term import symbols_of
 from .dialects import sympy_term
+from .references import is_in_torch
 
 _HOOKS = {ShapeEnv: ("_evaluate_expr", "_maybe_guard_rel", "guard_or_defer_runtime_assert"), SymNode: ("expect_true",)}
+_PLUMBING = re.compile(r"torch.(?:__init__|fx.experimental.(?:symbolic_shapes|sym_node|recording))\.py$")
+_BRANCH_IN_DYNAMO = re.compile(r"torch._dynamo.variables.tensor\.py$")
 _PRESUMED_MIN = 2  # PyTorch takes an input's size for at least this, and its programs do not check that
 
 
@@ -46,8 +49,11 @@ def assisted(z3: bool) -> Iterator[list[Decision]]:
             if (value := assistant.settle(environment, expr, error)) is None:
                 raise
             return value
-        # A plain Boolean is the default of `guard_or_false` or `guard_or_true`.
-        return assistant.correct(environment, expr, answer) if isinstance(answer, bool) else answer
+        if isinstance(answer, bool):  # the default of `guard_or_false` or `guard_or_true`
+            return assistant.correct(environment, expr, answer)
+        if _mixes_data_and_sizes(environment, expr) and _is_asked_by_the_user():
+            assistant.audit(environment, expr)
+        return answer
 
     @functools.wraps(learn)
     def _maybe_guard_rel(environment: Any, expr: Any) -> None:
@@ -88,10 +94,19 @@ class _Assistant:
         self.decisions.append(decision)
         if decision.value is not None:
             return _asserted(environment, expr, decision.value)
-        sizes = [(each, sources) for each, sources in environment.var_to_sources.items() if sources]
-        legend = [f" {each} is {sources[0].name}." for each, sources in sizes if tried and each.name in tried.sizes]
-        error.args = (f"{error.args[0]}\n\nshapegate: {decision}.{''.join(legend)}", *error.args[1:])
+        _explain(error, decision, tried.sizes if tried else (), environment)
         return None
+
+    def audit(self, environment: Any, expr: Any) -> None:
+        """Stops at a guard that PyTorch decided, if that is wrong for a size of 0 or 1."""
+        if (branch := self._branch(environment, expr, is_exact=True)) is None:
+            return
+        decision = decide(branch._replace(place=_place()), z3=self._z3)
+        if any(point[size] < _PRESUMED_MIN for _, point in decision.sides for size in branch.sizes):
+            self.decisions.append(decision)
+            error = environment._make_data_dependent_error(expr.xreplace(environment.backed_var_to_val), expr)
+            _explain(error, decision, branch.sizes, environment)
+            raise error
 
     def correct(self, environment: Any, expr: Any, default: bool) -> Any:
         """PyTorch asks these by the thousand and can do without an answer, so z3 is left out."""
@@ -123,6 +138,14 @@ class _Assistant:
         return Branch(term, facts, is_sampled=not is_exact, sizes=sizes)
 
 
+def _explain(error: Exception, decision: Decision, sizes: Sequence[str], environment: Any) -> None:
+    named = environment.var_to_sources.items()
+    legend = "".join(f" {each} is {sources[0].name}." for each, sources in named if sources and each.name in sizes)
+    if any(point[size] < _PRESUMED_MIN for _, point in decision.sides for size in sizes):
+        legend += " If a size is never that small, use Dim(name, min=...), or torch._check(size >= 2)."
+    error.args = (f"{error.args[0]}\n\nshapegate: {decision}.{legend}", *error.args[1:])
+
+
 def _term(expr: Any) -> Term | None:
     """Without SymPy's assumptions, such as that a size is positive."""
     floats = {each.name for each in expr.free_symbols if not each.is_integer}
@@ -140,6 +163,10 @@ def _is_exact(expr: Any) -> bool:
 
 def _is_data_dependent(environment: Any, expr: Any) -> bool:
     return not expr.free_symbols <= environment.backed_var_to_val.keys()
+
+
+def _mixes_data_and_sizes(environment: Any, expr: Any) -> bool:
+    return _is_data_dependent(environment, expr) and not expr.free_symbols.isdisjoint(environment.backed_var_to_val)
 
 
 def _bounds(environment: Any, number: Any) -> list[Term]:
@@ -165,8 +192,8 @@ def _true_range(environment: Any, number: Any) -> Any:
 def _true_minimums(environment: Any, check: Any) -> Iterator[None]:
     """From `u0 >= size`, PyTorch would learn `u0 >= 2`, and make a program that fails where the size is 1."""
     ranges = environment.var_to_range
-    is_tied = _is_data_dependent(environment, check)
-    presumed = {size: ranges[size] for size in check.free_symbols & environment.backed_var_to_val.keys() if is_tied}
+    sizes = check.free_symbols & environment.backed_var_to_val.keys()
+    presumed = {size: ranges[size] for size in sizes} if _mixes_data_and_sizes(environment, check) else {}
     ranges |= {size: _true_range(environment, size) for size in presumed}
     try:
         yield
@@ -182,8 +209,17 @@ def _asserted(environment: Any, expr: Any, value: bool | int) -> Any:
     return answer
 
 
+def _is_asked_by_the_user() -> bool:
+    """An operator's own guards only choose between ways to the same result."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
+    caller = next(file for file in files if file != __file__ and not _PLUMBING.search(file))
+    if not _BRANCH_IN_DYNAMO.search(caller):
+        return not is_in_torch(caller)
+    return not any(is_in_torch(frame.filename) for frame in TracingContext.extract_stack()[-1:])
+
+
 def _place() -> str | None:
     """The last frame of the user's code, which Dynamo interprets and a non-strict export runs."""
     frames = TracingContext.extract_stack() or traceback.extract_stack()
-    own = [f for f in frames if f.filename != __file__ and not Path(f.filename).is_relative_to(torch.__path__[0])]
+    own = [f for f in frames if f.filename != __file__ and not is_in_torch(f.filename)]
     return f"{own[-1].filename}:{own[-1].lineno} in {own[-1].name}" if own else None

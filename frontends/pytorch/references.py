@@ -62,6 +62,10 @@ def placeholder_name(name: str) -> str:
     return re.sub(r"\W", "_", name).lower()
 
 
+def is_in_torch(file: str) -> bool:
+    return bool(re.search(r"(?:^|[/\\])torch[/\\]", file))
+
+
 def place_name(comment: str) -> str | None:
     """The user's file and line in a guard's comment, and then PyTorch's own."""
     places = _PLACE.findall(comment.partition(", for more info run with")[0].rpartition("  # ")[2][:1000])

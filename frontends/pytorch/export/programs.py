@@ -15,7 +15,7 @@ from ....solver import Term, and_, const, eq
 from ....solver.terms.term import symbols_of
 from ..builder import Builder
 from ..dialects import UnsupportedError, python_term, sympy_term
-from ..references import is_base, placeholder_name
+from ..references import is_base, is_in_torch, placeholder_name
 from .graph import Call, Leaf, Number, Size
 from .indices import read_indices
 
@@ -63,7 +63,7 @@ def runs_always(target: str) -> bool:
 
 def node_origin(name: str, stack_trace: str | None) -> Origin:
     frames = re.findall(r'File "([^"\n]*)", line (\d+), in (\S+)', stack_trace or "")
-    own = [frame for frame in frames if not re.search(r"(?:^|[/\\])torch[/\\]", frame[0])]
+    own = [frame for frame in frames if not is_in_torch(frame[0])]
     if not own:
         return Origin(name)
     file, line, function = own[-1]

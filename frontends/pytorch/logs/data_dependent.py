@@ -1,6 +1,8 @@
 """Reads the error that PyTorch raises where it cannot decide a branch on a tensor's values."""
 
 import re
+from itertools import accumulate, dropwhile, takewhile
+from typing import NamedTuple
 
 from ....guards import InputError
 from ....guards.branches import related_facts
@@ -11,64 +13,80 @@ from ....guards.syntax.limits import read_integer
 from ....solver import Term, symbol
 from ....solver.terms.term import symbols_of
 from ..dialects import UnsupportedError, sympy_term
-from ..references import place_name
+from ..references import is_in_torch, place_name
 from .lines import Compilation
 from .wrapping import unwrapped
 
-_ERROR = re.compile(
-    r"(?:guard on|integer from) data-dependent expression:? +(?P<hinted>.+?)"
-    r"(?: \(unhinted: (?P<text>.+?)\)(?:\.(?!\d)|\W*$| +(?=\(Size|Caused))|\.(?!\d)|$)"
-    r"(?: *\(Size-like symbols: (?P<sizes>[^)]*)\))?"
-)
+_OPENING = re.compile(r"(?:guard on|integer from) data-dependent expression:? *")
+_SIZE_LIKE = re.compile(r"\W{0,9}Size-like symbols: ([^)]*)\)")
 _START = re.compile(r"(?:guard on|integer from)(?: data-dependent|\W*$)")
 _OWN_NAME = re.compile(r"`([su][0-9]+)` with ([A-Za-z_][\w.\[\]']*)(?:,| or | in )")
-_CALLER = re.compile(r'The following call raised this error:\n.*?File "([^"\n]*)", line (\d+), in (\S+)')
-_CULPRIT = re.compile(r"Potential framework code culprit.*\n.*?File \"([^\"\n]*)\", line (\d+), in (\S+)")
+_FRAME = r'File "([^"\n]*)", line (\d+), in (\S+)'
+_CALLER = re.compile(rf"The following call raised this error:\n.*?{_FRAME}")
+_CULPRIT = re.compile(rf"Potential framework code culprit.*\n.*?{_FRAME}")
+_USER_STACK = re.compile(r"(?:User Stack \(most recent call last\)|from user code):.*(?:\n.*\w.*|\n.*\^)+")
 _SYMBOL = re.compile(r"[su][0-9]+")
 _FLOAT = re.compile(r"zu?f[0-9]+")
 _ROUNDED = re.compile(r"\.[0-9]{10,}[1-9]")  # floats are printed to 15 digits
-_MAX_WRAPPED = 8
+_NUMBER = re.compile(r"\b(?:u|zuf)[0-9]")
+_UNHINTED = "(unhinted: "
+_MAX_REST_LENGTH = 2000
 _MAX_REST = 40  # lines of the message after its first
+
+
+class _Condition(NamedTuple):
+    text: str
+    is_hinted: bool
+    size_like: list[str]
 
 
 def branches_in(lines: list[str], compilations: list[Compilation]) -> list[Branch]:
     """A traceback prints an error several times, and it counts once."""
-    starts = [
-        number
-        for number, line in enumerate(lines)
-        if _START.search(line) and "data-dependent expression" in unwrapped(lines[number : number + 3])
-    ]
+    if not any(map(_START.search, lines)):  # it may have been trimmed to its condition
+        parts = (line.partition(_UNHINTED) for line in lines)
+        lines = [f"guard on data-dependent expression {mark}{rest}" if mark else head for head, mark, rest in parts]
+    starts = [n for n, line in enumerate(lines) if _START.search(line) and _OPENING.search(unwrapped(lines[n : n + 3]))]
     branches: dict[tuple[str, str | None], Branch] = {}
+    texts = set()
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        message = "\n".join(lines[start : min(end, start + _MAX_REST)])
-        if "\\n" in lines[start]:  # it was quoted as a string
-            message = message.replace("\\n", "\n").replace('\\"', '"')
-        if match := _error(message):
-            place = _place(message)
-            text = match["text"] or match["hinted"]
-            if (text, place) in branches or (place is None and any(text == known for known, _ in branches)):
+        first, *rest = lines[start : min(end, start + _MAX_REST)]
+        if "\\n" in first:  # it was quoted as a string
+            pieces = first.replace('\\"', '"').split("\\n")
+            first, *rest = *dropwhile(lambda piece: not _START.search(piece), pieces), *rest
+        message = "\n".join(line[:_MAX_REST_LENGTH] for line in (first, *rest))
+        try:
+            condition, place = _condition([first, *rest]), _place(message)
+            if condition is None or (condition.text, place) in branches or (place is None and condition.text in texts):
                 continue
-            branches.pop((text, None), None)
-            try:
-                branch = _branch(match, _log_before(start + 1, compilations), place, start + 1)
-                branches[text, place] = branch._replace(names=tuple(_OWN_NAME.findall(message)))
-            except InputError as error:
-                raise placed(error, start + 1) from None
+            branch = _branch(condition, _log_before(start + 1, compilations), place, start + 1)
+        except InputError as error:
+            raise placed(error, start + 1) from None
+        texts.add(condition.text)
+        branches.pop((condition.text, None), None)
+        branches[condition.text, place] = branch._replace(names=tuple(_OWN_NAME.findall(message)))
     return list(branches.values())
 
 
-def _error(message: str) -> re.Match[str] | None:
-    """Its first sentences may have been wrapped."""
-    lines = message.split("\n")
-    start = next(number for number, line in enumerate(lines) if _START.search(line))
-    joined = [unwrapped(lines[start : start + count]) for count in range(1, _MAX_WRAPPED)]
-    for end in (r"\(Size-like symbols: [^)]*\)", r"\(unhinted: .*\)\.", r"\(unhinted: .*\)\W*$", ""):
-        if match := next(filter(None, (_ERROR.search(text) for text in joined if re.search(end, text))), None):
-            return match
-    return None
+def _condition(lines: list[str]) -> _Condition | None:
+    """It stands twice, the second time without the example's sizes put in. Its paragraph may have been wrapped."""
+    paragraph = unwrapped([*takewhile(lambda line: re.search(r"[^\s#>│]", line), lines)])
+    hinted, mark, rest = _OPENING.split(paragraph, maxsplit=1)[-1].partition(_UNHINTED)
+    if not mark:
+        text = re.split(r"\.(?!\d)", _OPENING.split(lines[0], maxsplit=1)[-1], maxsplit=1)[0].strip()
+        sizes = _SIZE_LIKE.match(hinted, len(text))
+        return _Condition(text, True, _SYMBOL.findall(sizes[1] if sizes else "")) if _NUMBER.search(text) else None
+    depths = accumulate({"(": 1, ")": -1}.get(character, 0) for character in rest)
+    if (end := next((position for position, depth in enumerate(depths) if depth < 0), None)) is None:
+        raise InputError("the condition of this error is cut off")
+    sizes = _SIZE_LIKE.match(rest, end + 1)
+    return _Condition(rest[:end].strip(), False, _SYMBOL.findall(sizes[1] if sizes else ""))
 
 
 def _place(message: str) -> str | None:
+    """In the user's code, if the message has that."""
+    stack = _USER_STACK.search(message)
+    if stack and (frames := [frame for frame in re.findall(_FRAME, stack[0]) if not is_in_torch(frame[0])]):
+        return "{}:{} in {}".format(*frames[-1])
     if caller := _CALLER.search(message) or _CULPRIT.search(message):
         return "{}:{} in {}".format(*caller.groups())
     cause = re.search(r"Caused by: (.*?)(?: For more information|$)", message, re.MULTILINE)
@@ -90,16 +108,16 @@ def _resolve(name: str) -> Term | None:
     return symbol(name) if _SYMBOL.fullmatch(name) else None
 
 
-def _branch(match: re.Match[str], log: Compilation | None, place: str | None, line: int) -> Branch:
-    term = sympy_term(match["text"] or match["hinted"], _resolve)
+def _branch(condition: _Condition, log: Compilation | None, place: str | None, line: int) -> Branch:
+    term = sympy_term(condition.text, _resolve)
     if term.sort == "float":
         raise InputError("PyTorch needs the value of a float from a tensor here; keep it a tensor, without float()")
     facts = related_facts(term, () if log is None else _logged_facts(log, line))
     names = set(symbols_of(term, *facts))
     sizes = sorted(name for name in names if name.startswith("s"))
-    facts += [symbol(name) >= 0 for name in (*sizes, *_SYMBOL.findall(match["sizes"] or "")) if name in names]
-    is_sampled = any(map(_FLOAT.fullmatch, names)) or bool(_ROUNDED.search(match["text"] or match["hinted"]))
-    return Branch(term, facts, place, line, is_sampled, match["text"] is None, sizes)
+    facts += [symbol(name) >= 0 for name in (*sizes, *condition.size_like) if name in names]
+    is_sampled = any(map(_FLOAT.fullmatch, names)) or bool(_ROUNDED.search(condition.text))
+    return Branch(term, facts, place, line, is_sampled, condition.is_hinted, sizes)
 
 
 def _logged_facts(log: Compilation, line: int) -> list[Term]:

@@ -90,6 +90,8 @@ def _renaming(compilation: Compilation, local_names: set[str]) -> Callable[[str]
 def _why_empty(text: str) -> str:
     if "GuardOnDataDependentSymNode" in text or "data-dependent expression" in text:
         return "this error is about a branch on a tensor's values; give its whole line `Could not guard on ...` too"
+    if "_limit reached" in text:
+        return "the limit on recompiles was hit; give the warning `hit config...` above this, or TORCH_LOGS=recompiles"
     if "Traceback (most recent call last)" in text and "TORCH_LOGS" not in text:
         return "this traceback has no error about PyTorch's dynamic shapes; give its last lines too, if it has more"
     return "found no shape guards; run PyTorch with dynamic shapes and TORCH_LOGS=dynamic,guards, and keep its stderr"

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from ....guards.complaints import Recompile, Recompiles
+from ..references import is_in_torch
 from .changes import changed_guards, first_place
 from .failures import Failure, causes_of, failure_of, static_axes
 from .lines import Compilation, compile_id, process_of
@@ -85,7 +86,7 @@ class _Process:
             return
         failures = self.current.failures
         if frame := _FRAME.search(text):
-            self.is_in_own_frame = not re.search(r"(?:^|[/\\])torch[/\\]", frame[1])
+            self.is_in_own_frame = not is_in_torch(frame[1])
             if self.is_in_own_frame:
                 failures[-1] = failures[-1]._replace(place="{}:{} in {}".format(*frame.groups()), code=None)
         elif self.is_in_own_frame:

@@ -47,6 +47,7 @@ def test_a_guard_that_follows_from_the_checks_is_passed(strict):
         ([], "a // 2 <= a + a % 2", "false at u0 = -2"),  # an item can be negative
         ([], "n * (a % 2 + 1) > a - 2 * (a // 2) + 1", r"false at .*s\d+ = [01].* is L\['x'\]"),
         (["a >= n"], "a - a % 2 >= 1", "false at"),  # PyTorch would have learned that a >= 2
+        (["a >= 0"], "a + n > 1", "false at .*never that small"),  # PyTorch alone takes it for true
         (["a % 4 == 0", "a % 2 == 1"], ROUNDED_UP, "contradict"),
         (["a >= 1", "a <= 99"], "math.floor(a * (120 / a)) == 120", "false at u0 = 11"),
     ],
@@ -65,6 +66,12 @@ def test_a_minimum_that_was_stated_counts_and_is_never_broken_silently(checks, s
     assert agree(module, program, [(2, 0, 0), (3, 1, 0)])
     with pytest.raises(RuntimeError, match="assertion failed"):
         program.module()(torch.ones(1), torch.tensor([0, 0]))
+
+
+def test_a_strict_export_stops_at_a_guard_that_small_sizes_open():
+    with assist() as decisions:
+        assert export(["a >= 0"], "a + n > 1", strict=True)[1] is None
+    assert [decision.verdict for decision in decisions] == ["open"]
 
 
 def test_a_check_against_a_size_leaves_sizes_0_and_1_working():

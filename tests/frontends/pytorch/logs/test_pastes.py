@@ -78,6 +78,7 @@ def test_a_size_that_was_fixed_is_explained(size, remark):
         ("(u0 < 3) | (u0 > 1)", "none", "always holds", "torch._check((u0 < 3) | (u0 > 1))"),
         ("(u0//2) <= u0", "u0", "always holds", "torch._check(u0 // 2 <= u0)"),
         ("(u0//2) >= 0", "none", "is open: true at u0 = 0; false at u0 = -1", None),
+        ("Mod(u0, u1) < u1", "u1", "always holds", "torch._check(u0 % u1 < u1)"),
         ("Ne(u0, 1)", "u0", "is open: true at u0 = 0; false at u0 = 1", None),
         ("u0 > 70000", "u0", "is open: true at u0 = 70001; false at u0 = 0", None),
         ("u0 <= 9223372036854775807", "none", "always holds", "torch._check(u0 <= 9223372036854775807)"),
@@ -95,6 +96,12 @@ def test_the_check_is_in_the_names_of_the_code():
     assert diagnosis(undecided("Mod(u0, 5) < 5", rest=rest))["branches"][0]["check"] == "torch._check(count % 5 < 5)"
 
 
+def test_the_place_is_in_the_code_of_the_user():
+    culprit = 'Potential framework code culprit:\n  File "/lib/torch/_refs.py", line 8, in view\n    if n == 1:\n\n'
+    stack = 'User Stack (most recent call last):\n  File "a.py", line 2, in f\n    g()\n  File "b.py", line 5, in g\n'
+    assert diagnosis(undecided("u0 > 1", rest=culprit + stack))["branches"][0]["place"] == "b.py:5 in g"
+
+
 def wrap(text, width, mark=""):
     pieces = (textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) for line in text.split("\n"))
     return "\n".join(mark + piece for line in pieces for piece in line or [""])
@@ -106,6 +113,9 @@ def wrap(text, width, mark=""):
         lambda text: text.partition(": ")[2],
         lambda text: textwrap.indent(text, "# "),
         lambda text: textwrap.indent(text, "> > "),
+        lambda text: "Here is the error:\n" + textwrap.indent(text, "# "),
+        lambda text: "import torch\nexport(model, args)\n" + textwrap.indent(text, "# "),
+        lambda text: text.rpartition("expression ")[2],
         lambda text: f"It fails:\n```\n{text}\n```\nWhy?",
         lambda text: text.replace("\n", "\r\n"),
         lambda text: json.dumps({"error": text}),
@@ -122,6 +132,14 @@ def test_how_an_error_is_pasted_changes_nothing(text, change):
         return [(each["expr"], each["verdict"]) for each in (*found["guards"], *found.get("branches", ()))]
 
     assert verdicts(change(text)) == verdicts(text) != []
+
+
+def test_a_condition_with_the_example_put_in_is_marked():
+    [branch] = diagnosis("Could not guard on data-dependent expression u0 + 8 > 0.  (Size-like symbols: u0)")[
+        "branches"
+    ]
+    assert branch["verdict"] == "always"
+    assert "may be a size of the example" in branch["advice"]
 
 
 def test_a_condition_that_was_cut_off_is_not_decided():
