@@ -3,7 +3,7 @@
 from math import gcd
 
 from ..checker.polynomials import Poly
-from .families import common_factor, degree, long_division, split
+from .families import common_factor, degree, leading, long_division, split
 from .inequalities import MAX_RELATIONS, Inequalities
 from .ledger import Ledger
 
@@ -89,11 +89,15 @@ class Simplifier:
                 return self._is_quotient(number, n, d, value)
         if (merged := self._merged(n, d)) is not None:
             return self._is_quotient(number, n, d, merged)
+        if d.is_constant:
+            whole, rest = whole + rest.constant // d.constant, rest - rest.constant // d.constant * d.constant
         factor, top, bottom = common_factor(rest, d)
         if not (self.prove(factor - 1) and self.prove(factor) and self.prove(bottom - 1)):
             factor, top, bottom = one, rest, d
-        part = self._ring.quotient(top, bottom)
-        low, high = self._remainder_bounds(top, bottom)
+        if not top.is_constant and top.terms[leading(top)] < 0:  # as in `-(-n // d)`
+            part, (high, low) = ~self._ring.quotient(~top, bottom), self._remainder_bounds(~top, bottom)
+        else:
+            part, (low, high) = self._ring.quotient(top, bottom), self._remainder_bounds(top, bottom)
         if whole + part is not ledger.variable(number):
             ledger.combine(factor * low, (factor, low))
             ledger.combine(factor * high + factor - 1, (factor, high), (one, factor - 1))
@@ -181,8 +185,9 @@ class Simplifier:
     def _twin(self, number: int, candidates: tuple[int, ...]) -> Poly | None:
         ledger, kin = self.ledger, self._families[number]
         for other in candidates:
-            if self._families[other].slope == kin.slope:
-                gap = ledger.variable(number) - ledger.variable(other)
+            if abs(slope := self._families[other].slope) == abs(kin.slope):
+                twin = ledger.variable(other) * (1 if slope == kin.slope else -1)
+                gap = ledger.variable(number) - twin
                 if (least := ledger.least(kin.root, gap)) is not None and ledger.least(kin.root, -gap) == -least:
-                    return ledger.variable(other) + least
+                    return twin + least
         return None

@@ -29,6 +29,11 @@ CASES = {
     "two small ranges": ("1 <= a <= 6; 1 <= b <= 200", "math.floor(b / a) == b // a", "round(b / a) == b // a"),
     "a divisor of the divisor": ("c >= 1; m >= 1; m % c == 0", "n % m % c == n % c", "n % c % m == n % m"),
     "forty halvings": (f"{'(' * 40}n{' + 1) // 2' * 40} >= 2", "n > 2**40", "n > 2**40 + 1"),
+    "ceilings by negation": (
+        "(b * ((n + 1) // 2)) % 3 == 0",
+        "(b * -(-n // 2)) % 3 == 0 and b * -(-(b + n) // 8) == b * ((b + n - 1) // 8 + 1)",
+        "(b * (n // 2)) % 3 == 0",
+    ),
     "contradictions": ("a > b; b > c", "not c > a", "c > a"),
 }
 
