@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...solver import Term, eq, or_
+from ...solver import Solver, Term, eq, ne, or_
 from ...solver.terms.term import postorder
 
+_MAX_REQUIREMENTS = 100  # the first layer has compared the mask by then
 _PLACEHOLDER = re.compile(r"[\W_]*|-?\d+|none|null|nan|n/a|unk|unknown|undefined|any|dyn|dynamic|var|variable", re.I)
 
 
@@ -36,6 +37,7 @@ class Names:
                 self.labelled.setdefault(axis.label, []).append(axis)
         shared = [group for label, group in self.labelled.items() if len(group) > 1 and is_name(label)]
         shared = [sorted(group, key=lambda axis: axis.is_idle) for group in shared]
+        self._axes = axes
         self._careless = [group for group in shared if _is_careless(group, by_input)]
         self._careful = [group for group in shared if not _is_careless(group, by_input)]
 
@@ -50,6 +52,33 @@ class Names:
     def equations(self) -> dict[str, Term]:
         """For each axis whose name was given with care, that it is like the first of that name."""
         return {axis.size.value: _alike(axis, first) for first, *others in self._careful for axis in others}
+
+    def sure_equations(self) -> dict[str, Term]:
+        """Those that `spare_the_cache` cannot take back."""
+        lengths = {axis.size.value for group in self._lengths() for axis in group}
+        return {name: equation for name, equation in self.equations().items() if name not in lengths}
+
+    def _lengths(self) -> list[list[Axis]]:
+        if not any(axis.is_appended for axis in self._axes):
+            return []
+        return [group for group in self._careful if all(axis.position and not axis.is_appended for axis in group)]
+
+    def spare_the_cache(self, paths: Iterable[list[Term]]) -> None:
+        """A mask that covers the cache is often named like the new tokens, and only the first step has them equal."""
+        for requirements in paths if self._lengths() else ():
+            solver = Solver(z3=False)
+            for axis in self._axes:
+                solver.assume(axis.size >= 2)
+            for equation in self.sure_equations().values():
+                solver.assume(equation)
+            for requirement in map(solver.simplify, requirements[:_MAX_REQUIREMENTS]):
+                if requirement.op != "const":
+                    solver.assume(requirement)
+            for group in self._lengths():
+                differs = or_(*[ne(axis.size, group[0].size) for axis in group[1:]])
+                if solver.entails(differs).verdict == "implied":
+                    self._careful = [other for other in self._careful if other is not group]
+                    self._careless.append(group)
 
     def careless_equations(self, requirements: Iterable[Term]) -> Iterator[Term]:
         """Such a name counts only for axes that the graph compares, as when it broadcasts one against the other."""

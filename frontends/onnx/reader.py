@@ -55,7 +55,7 @@ def _read(
     of_containers = add_containers(proto.graph, inputs, scope, options)
     shared = Model(functions, folder, Declarations(scope))
     scope.findings.filled_in += inputs.filled_in
-    scope.findings.namesakes = {} if options.as_written else inputs.names.equations()
+    scope.findings.namesakes = {} if options.as_written else inputs.names.sure_equations()
     scope.findings.caches = set() if options.allow_empty else inputs.caches
     trace = Trace(inputs.symbols, [], basis="model", inputs=inputs.tensors)
     if filled := [symbol(name) >= 1 for name, declared in inputs.symbols.items() if declared.min]:
@@ -63,6 +63,8 @@ def _read(
     try:
         results = run_graph(proto.graph, Frame(shared, opsets_of(proto.opset_import), ChainMap(inputs.values)), scope)
         trace.warnings += shared.declarations.mismatches(inputs.names.sizes, {info.name for info in proto.graph.output})
+        paths = dict.fromkeys(step.scope for step in shared.steps)
+        inputs.names.spare_the_cache([each.term for each in path.requirements] for path in paths)
         Safeguards(trace, scope, inputs, options.as_written).apply(proto, shared, again)
     except DeadPathError:
         results = [unknown_value()] * len(proto.graph.output)

@@ -217,11 +217,25 @@ def resizing(c, x, shape):
     return c.op("Resize", x, "", "", sizes, mode=mode), [*shape[:2], 6, 6]
 
 
+def channels_last(c, x, shape):
+    x = c.op("Transpose", x, perm=[0, 3, 1, 2])
+    x = c.op("Mul", x, 0.5) if c.rng.random() < 0.5 else x
+    x, shape = c.rng.choice([resizing, resizing, pooling])(c, x, [shape[0], shape[3], *shape[1:3]])
+    x = c.op("Relu", x) if c.rng.random() < 0.3 else x
+    if c.rng.random() < 0.3:
+        return x, shape
+    return c.op("Transpose", x, perm=[0, 2, 3, 1]), [shape[0], *shape[2:], shape[1]]
+
+
 def focus(c, x, shape):
     if shape[2] % 2 or shape[3] % 2:
         return x, shape
     corners = c.rng.choice([[(0, 0), (0, 1), (1, 0), (1, 1)], [(0, 0), (1, 0), (0, 1), (1, 1)]])
-    parts = [c.op("Slice", x, list(corner), [END, END], [2, 3], [2, 2]) for corner in corners]
+    if c.rng.random() < 0.5:
+        parts = [c.op("Slice", x, list(corner), [END, END], [2, 3], [2, 2]) for corner in corners]
+    else:
+        rows = [c.op("Slice", x, [row], [END], [2], [2]) for row in (0, 1)]
+        parts = [c.op("Slice", rows[row], [column], [END], [3], [2]) for row, column in corners]
     return c.op("Concat", *parts, axis=1), [shape[0], 4 * shape[1], shape[2] // 2, shape[3] // 2]
 
 
@@ -265,7 +279,7 @@ def appended(c, x, shape):
 _ANY_RANK = [product, product, transposed_product, gelu, gated, normalization, normalization, positions, heads]
 _ANY_RANK += [flattened, trivial, trivial, transposes, quantized, dynamically_quantized, appended]
 _IMAGES = [convolution, convolution, convolution, joined, pooling, pooling, resizing, focus, quantized, quantized]
-_IMAGES += [transposes, trivial]
+_IMAGES += [transposes, trivial, channels_last]
 
 
 def fusable_model(rng):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ....solver import FALSE, Term, eq, not_, or_
 from ..steps import Flow, Step
-from ..symbolic.arithmetic import product
+from ..symbolic.arithmetic import product, same
 from ..symbolic.values import Value
 from .beliefs import Beliefs
 from .facts import Facts
@@ -51,13 +51,15 @@ class Buffers:
             yield from self._clashes(group)
 
     def stretched_namesakes(self, is_trusted: Callable[[str], bool]) -> Iterator[Term]:
-        """That inner axes of one name are equal, where a node broadcasts one against the other."""
+        """That a broadcast does not stretch an axis that is named like the result's, or like the other input's."""
         for step in self._flow.of_tensors(_BROADCASTING):
-            for a, b in step.operands[:1]:
+            for a, b in [*step.operands[:1], *((x, step.outputs[0]) for x in step.inputs)]:
+                if not (a and b):
+                    continue
                 columns = (a.shape, b.shape, self._beliefs.of(a) or (), self._beliefs.of(b) or ())
                 for x, y, label, other in zip(*map(reversed, columns), strict=False):
-                    is_open = "const" not in (x.op, y.op) and not step.scope.pool.mentioned(x + y)
-                    if is_open and isinstance(label, str) and label == other and is_trusted(label):
+                    is_open = x.op != "const" and not same(x, y) and not step.scope.pool.mentioned(x + y)
+                    if is_open and y.op != "const" and isinstance(label, str) and label == other and is_trusted(label):
                         yield or_(*map(not_, step.scope.path), eq(x, y))
 
     @cached_property

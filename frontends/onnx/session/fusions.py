@@ -12,17 +12,13 @@ from .hazard import Effect, Hazard, may_run
 
 _NORMS = ("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization", "ReduceMean", "Pow")
 _QUANTIZING = ("QuantizeLinear", "DequantizeLinear")
+_POINTWISE = ("Cast", "Add", "Sub", "Mul", "Div", "Relu", "Sigmoid", "Clip")
 _BLOCK = 8  # channels, in the layout for AVX2. That for AVX-512 has 16
 
 
 def _stretches(shape: Shape, target: Shape) -> Term:
     pairs = zip(reversed(shape), reversed(target), strict=False)
     return and_(*[or_(eq(dim, goal), eq(dim, 1)) for dim, goal in pairs if not same(dim, goal)])
-
-
-def _is_every_other(strides: Value | None) -> bool:
-    listed = strides.elements() if strides and strides.fixed_size() else []
-    return sum(stride is not None and fixed(stride) == 2 for stride in listed) == 2
 
 
 class Fusions:
@@ -137,10 +133,15 @@ class Fusions:
         assert x and y
         if step.attribute("mode") != b"cubic" or x.rank != 4 or step.attribute("antialias"):
             return
+        if x.fixed_size() is not None and not x.source:  # a table of positions, which is transposed beforehand
+            return
         before, source = flow.producer(x), flow.producer(x, *_QUANTIZING)
         is_quantized = x.dtype in ("int8", "uint8") or bool(before and before.op == "DequantizeLinear")
-        if is_quantized or flow.made_by(x, "Transpose") or flow.feeds(step, "Transpose"):
+        turned, turned_back = flow.producer(x, *_POINTWISE), flow.feeds(step, "Transpose")
+        is_turned = bool(turned and turned.op == "Transpose" and turned.attribute("perm") == [0, 3, 1, 2])
+        if is_quantized or is_turned or turned_back:
             is_sure = is_quantized and source and source.op in ("QLinearConv", "Conv") and self._feeds_a_conv(step)
+            is_sure = is_sure or (is_turned and any(each.attribute("perm") == [0, 2, 3, 1] for each in turned_back))
             safe = and_(y.shape[2] >= x.shape[2], y.shape[3] >= x.shape[3])
             reason = "resizes with the channels last, and then cannot shrink"
             yield Hazard(Effect.FAILS if is_sure else Effect.MAY_FAIL, safe, step.scope, step.name, reason)
@@ -152,10 +153,16 @@ class Fusions:
 
     def _space_to_depth(self, step: Step) -> Iterator[Hazard]:
         """Four slices of every other pixel. As written, a side of 1 runs too: Concat skips the empty ones."""
-        slices = [self._flow.made_by(part, "Slice") for part in step.inputs]
-        sources = {x.formula: x for each in slices if each and (x := each.input(0))}
-        if len(slices) != 4 or len(sources) != 1 or not all(each and _is_every_other(each.input(4)) for each in slices):
-            return
-        if (x := sources.popitem()[1]).rank == 4:
+        sources = [self._halved(part) for part in step.inputs] if len(step.inputs) == 4 else [None]
+        if (x := sources[0]) and x.rank == 4 and all(each and each.formula is x.formula for each in sources):
             safe = and_(eq(x.shape[2] % 2, 0), eq(x.shape[3] % 2, 0))
             yield Hazard(Effect.FAILS, safe, step.scope, step.name, "fuses it into SpaceToDepth")
+
+    def _halved(self, x: Value | None) -> Value | None:
+        """The tensor of which this is every other row and column, by one Slice or by two."""
+        halvings = 0
+        while halvings < 2 and (step := self._flow.made_by(x, "Slice")):
+            x, strides = step.input(0), step.input(4)
+            listed = strides.elements() if strides and strides.fixed_size() else []
+            halvings += sum(stride is not None and fixed(stride) == 2 for stride in listed)
+        return x if halvings == 2 else None

@@ -41,6 +41,19 @@ STRICTER = {
         {"x": [1, 3, 4, 1]},
         {"x": [1, 3, 4, 2]},
     ),
+    "cubic resizing between transposes": (
+        """g (float[1, h, w, 3] x) => (y) <int64[4] sizes = {1, 3, 4, 4}> {
+            a = Transpose<perm = [0, 3, 1, 2]>(x) b = Resize<mode = "cubic">(a, "", "", sizes)
+            y = Transpose<perm = [0, 2, 3, 1]>(b) }""",
+        {"x": [1, 8, 8, 3]},
+        {"x": [1, 2, 3, 3]},
+    ),
+    "a result that is named like one input": (
+        """g (float[n] x, float[m] z) => (y) <float[n] c> {
+            a = Sin(x) b = Cos(a) c = Add(b, z) d = Cos(c) y = Add(d, c) }""",
+        {"x": [1], "z": [3]},
+        {"x": [3], "z": [1]},
+    ),
     "inner axes of one name": (
         """g (float[n] x, float[m] z) => (y) <float[k] a, float[k] b, float[k] c> {
             a = Sin(x) b = Sin(z) c = Add(a, b) d = Cos(c) e = Add(d, c) f = Cos(e) y = Add(f, e) }""",
@@ -130,6 +143,18 @@ def test_only_an_axis_that_is_appended_to_may_be_empty(options):
         verdict = contract.check(request)
         assert verdict.admitted == verdict.certain == bool(batch and length)
         assert not verdict.admitted or verdict.outputs == runtime.shapes(request)
+
+
+@pytest.mark.parametrize(("cache", "mask"), [("s", "t"), ("p", "s"), ("p", "p"), ("s", "s")])
+def test_careless_lengths_admit_every_step_of_a_generation(cache, mask):
+    text = f"""g (float[1, s, 4] x, float[1, {cache}, 1, 4] past, float[1, {mask}] mask) => (y)
+        <int64[1] two = {{2}}> {{ new = Unsqueeze(x, two) all = Concat<axis = 1>(past, new) keys = Squeeze(all, two)
+        t = Transpose<perm = [0, 2, 1]>(keys) scores = MatMul(x, t) y = Add(scores, mask) }}"""
+    contract, runtime = contract_of(text), Runtime(model(text))
+    for length, past in [(5, 0), (1, 5), (1, 6), (3, 7)]:
+        request = {"x": [1, length, 4], "past": [1, past, 1, 4], "mask": [1, past + length]}
+        assert contract.check(request).outputs == runtime.shapes(request)
+        assert not contract.admits(request | {"mask": [1, 20]})
 
 
 @pytest.mark.parametrize(
