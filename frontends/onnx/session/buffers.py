@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ....solver import FALSE, Term, eq, not_, or_
 from ..steps import Flow, Step
-from ..symbolic.arithmetic import product, same
+from ..symbolic.arithmetic import fixed, product, same
 from ..symbolic.values import Value
 from .beliefs import Beliefs
 from .facts import Facts
@@ -27,6 +27,13 @@ def _width(dtype: str | None) -> str:
     return "8" if dtype == "bool" else "".join(re.findall(r"\d+", dtype or "")[:1])
 
 
+def _is_reordered(step: Step) -> bool:
+    x = step.input(0)
+    if step.op not in _REORDERED or not x or x.rank != 4:
+        return False
+    return "Conv" in step.op or x.dtype != "float32" or (fixed(x.shape[1]) or 0) % 8 == 0
+
+
 class Buffers:
     def __init__(self, flow: Flow, beliefs: Beliefs, facts: Facts) -> None:
         self._flow, self._beliefs, self._facts = flow, beliefs, facts
@@ -38,8 +45,8 @@ class Buffers:
     def clashes(self) -> Iterator[Hazard]:
         held = [(step, x) for step, x, is_returned in self._results if step.op not in _VIEWS and not is_returned]
         # Another layout takes copies of a node's input and of its result.
-        for step in self._flow.of_tensors(_REORDERED) if self._beliefs.claims else ():
-            held += [(step, x) for x in (step.inputs[0], step.outputs[0]) if x and x.rank == 4]
+        for step in filter(_is_reordered, self._flow.of_tensors(_REORDERED)) if self._beliefs.claims else ():
+            held += [(step, x) for x in (step.inputs[0], step.outputs[0]) if x]
         alike: dict[object, dict[Term, _Tensors]] = {}
         for step, value in held:
             labels = self._beliefs.of(value)
@@ -114,7 +121,7 @@ class Buffers:
             wanted |= self._bits[step]
         for step, value in givers:
             alive = self._ancestry[step]
-            for user in self._flow.users(value) if step.op not in _REORDERED else ():
+            for user in self._flow.users(value) if not _is_reordered(step) else ():
                 alive |= self._ancestry[user]
             if wanted & ~alive:
                 return True
