@@ -18,6 +18,7 @@ FOLLOWED = {
     "docs/fix-an-export-error.md": ["torch"],
     "docs/pytorch.md": ["torch"],
     "docs/solver.md": [],
+    "docs/verification.md": [],
     "docs/cli.md": [],
     "docs/contracts.md": [],
     "docs/values.md": ["onnx"],

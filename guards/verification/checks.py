@@ -16,7 +16,7 @@ from .leftovers import Budget, Questioner
 from .points import sample_points
 from .search.finder import find_record
 
-DEFAULT_BUDGET = 100
+DEFAULT_BUDGET = 500
 DEFAULT_SAMPLES = 1000
 
 Records = Mapping[str, Record]  # by problem

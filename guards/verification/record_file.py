@@ -57,4 +57,4 @@ def _read(fields: dict[str, Any]) -> Record:
 
     for kind, label, args in map(read, fields["variables"]):
         ring.variable(kind, label, *args)
-    return Record(ring, read(fields["steps"]))
+    return Record(ring, tuple(map(read, fields["steps"])))

@@ -42,7 +42,7 @@ def _follow(checker: "Checker", steps: Sequence[Step]) -> set[int]:
             _RULES[step[0]](checker, *step[1:])
         except BadRecordError as error:
             raise BadRecordError(f"step {number} {error}") from error
-        except (NoTableError, LookupError, TypeError, ValueError, RecursionError) as error:
+        except (NoTableError, AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise BadRecordError(f"step {number} cannot be carried out") from error
     return checker.proved
 
@@ -60,7 +60,7 @@ class Checker:
         self._suppositions: list[tuple[Poly, int, dict[int, list[Run]]]] = []
         self._equals: dict[Poly, Poly] = {}
         self._translation = Translation(ring, lambda p: self._equals.get(p, p))
-        self._premises_used = 0  # none after so many has been
+        self._premises_used = 0  # no later premise has been used
         self.proved: set[int] = set()
 
     def premise(self, index: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from ....solver import Point, Term
 from ..checker.polynomials import Poly, Ring
@@ -27,11 +27,10 @@ def find_record(premises: Sequence[Term], goals: Sequence[Goal], likely: Collect
     for count, group in groupby(range(len(goals)), lambda index: goals[index].premises):
         first = [i for i in range(used, count) if not likely or i in likely or _stage(premises[i]) < 3]
         finder.assume(first)
-        pending = finder.prove(group)
-        if pending and len(first) < count - used:
+        if len(first) == count - used:
+            finder.exhaust(finder.prove(group))
+        elif pending := finder.prove_while_easy(group):
             finder.afresh(range(count), pending)
-        else:
-            finder.exhaust(pending)
         used = max(used, count)
     return Record(ring, ledger.steps)
 
@@ -76,6 +75,10 @@ class _Finder:
         while pending != (pending := [index for index in pending if not self._attempt(index)]):
             self._learner.settle()
         return pending
+
+    def prove_while_easy(self, indices: Iterable[int]) -> list[int]:
+        """Failing is dear, so this gives up at the first goal that fails."""
+        return list(dropwhile(self._attempt, indices))
 
     def exhaust(self, indices: list[int]) -> list[int]:
         """By cases, for each value of a symbol that has few."""

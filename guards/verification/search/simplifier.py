@@ -1,4 +1,4 @@
-"""Finds what tests and quotients equal, so that most conditions come to the constant 1."""
+"""Finds what tests and quotients equal, so that sizes that are equal come to one polynomial."""
 
 from math import gcd
 
