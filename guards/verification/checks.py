@@ -89,13 +89,14 @@ def verify(
     if any(left.values()):
         base = base or _any_point(trace, comparison.guards, calls)
         starts = [base, *comparison.witness_points()]
-        faults = _first_fault(comparison, starts)
+        doubted = [claim for claims in left.values() for claim in claims]
+        faults = _first_fault(comparison, starts, doubted)
         for name, claims in left.items():
             if claims and not faults:
                 left[name], faults = _ask_z3(problems[name], claims, comparison, base, calls)
         if any(left.values()) and not faults:
-            walk = sample_points(comparison.guards, starts, comparison.is_valid, seed=0)
-            faults = _first_fault(comparison, islice(walk, len(starts), samples))
+            walk = sample_points(comparison.guards, starts, comparison.is_admitted, seed=0)
+            faults = _first_fault(comparison, islice(walk, len(starts), samples), doubted)
 
     totals = Counter(claim.check for problem in problems.values() for claim in problem.claims)
     totals["order"] = len(result.guards)  # one that cannot be undefined needs no proof
@@ -148,8 +149,10 @@ def _count(steps: Sequence[Step]) -> int:
     return len(steps) + sum(_count(step[2]) + _count(step[3]) for step in steps if step[0] == "cases")
 
 
-def _first_fault(comparison: Comparison, points: Iterable[Point]) -> list[Fault]:
-    return list(islice(filter(None, map(comparison.fault_at, points)), 1))
+def _first_fault(
+    comparison: Comparison, points: Iterable[Point], doubted: Sequence[Claim] | None = None
+) -> list[Fault]:
+    return list(islice(filter(None, (comparison.fault_at(point, doubted) for point in points)), 1))
 
 
 def _any_point(trace: Trace, guards: list[Term], budget: Budget) -> Point:

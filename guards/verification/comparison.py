@@ -1,7 +1,7 @@
 """What evaluation alone says about a trace and a result: whether the witnesses are right, and any point differs."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from statistics import mode
@@ -12,7 +12,7 @@ from ...solver.terms.sharing import share
 from ...solver.terms.term import symbols_of
 from ..result import Result
 from ..trace import Trace
-from .claims import agreements, sizes_of
+from .claims import Claim, agreements, sizes_of
 
 
 class Fault(NamedTuple):
@@ -26,7 +26,7 @@ class Comparison:
         self.guards = [guard.term for guard in result.guards]
         self.declared = {name: s.example for name, s in trace.symbols.items() if s.example is not None}
         example = result.example or self.declared  # which witnesses leave out
-        self.example = example if self._is_input(example) and _all_hold(self.guards, example) else {}
+        self.example = example if self.is_admitted(example) else {}
         self.unjudged: list[str] = []  # guards whose witnesses make numbers that are too large
         self.compared: set[tuple[int, ...]] = set()
 
@@ -59,15 +59,17 @@ class Comparison:
         if self.example or not (points := self.witness_points()):
             return self.example
         common = {name: mode([point[name] for point in points]) for name in self._trace.symbols}
-        return common if _all_hold(self.guards, common) else {}
+        return common if self.is_admitted(common) else {}
 
-    def is_valid(self, point: Point) -> bool:
-        return self._is_input(point) and _all_hold(list(self._assertions), point)
+    def is_admitted(self, point: Point) -> bool:
+        return self._is_input(point) and _all_hold(self.guards, point)
 
-    def fault_at(self, point: Point) -> Fault | None:
+    def fault_at(self, point: Point, doubted: Sequence[Claim] | None) -> Fault | None:
+        """If all claims but the `doubted` ones are proved, most points need no look at the whole trace."""
         if self._is_input(point) and (key := tuple(map(point.__getitem__, self._trace.symbols))) not in self.compared:
             with suppress(TooLargeError):  # nothing can be said of such a point
-                message = self._difference(Evaluator(point))
+                evaluator = Evaluator(point)
+                message = self._difference(evaluator) if self._may_differ(evaluator, doubted) else None
                 self.compared.add(key)
                 return Fault(message, point) if message else None
         return None
@@ -116,6 +118,13 @@ class Comparison:
             if other != index and (value is False or (value is None and other < index)):
                 return f"also fails {self._result.guards[other].expr}"
         return None
+
+    def _may_differ(self, evaluator: Evaluator, doubted: Sequence[Claim] | None) -> bool:
+        if doubted is None:
+            return True
+        is_admitted = all(map(evaluator.holds, self.guards))
+        live = (claim for claim in doubted if is_admitted or claim.check not in ("assertions", "outputs"))
+        return not all(evaluator.holds(claim.goal.term) for claim in live)
 
     def _difference(self, evaluator: Evaluator) -> str | None:
         if self._result.conflict is not None:

@@ -1,4 +1,4 @@
-"""Points at which to compare guards with their trace: near the edges of the valid set, where a wrong guard shows."""
+"""Points at which to compare guards with their trace: near the edges of what they admit, where a wrong one shows."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ _FAR = 2**40
 
 
 def sample_points(
-    guards: Sequence[Term], starts: Sequence[Point], is_valid: Callable[[Point], bool], seed: int
+    guards: Sequence[Term], starts: Sequence[Point], is_admitted: Callable[[Point], bool], seed: int
 ) -> Iterator[Point]:
     """An endless walk from `starts`. The symbols that the guards' equations define mostly follow the one that moves."""
     yield from starts
@@ -36,11 +36,12 @@ def sample_points(
             step, good, bad = rng.choice([1, -1]) * rng.choice([1, 1, 32, abs(old) or 1]), 0, _FAR
             while bad - good > 1:
                 middle = (good + bad) // 2 if bad <= 8 * good + 1 else 8 * good + 1
-                good, bad = (middle, bad) if is_valid(moved(base, name, old + middle * step)) else (good, middle)
+                good, bad = (middle, bad) if is_admitted(moved(base, name, old + middle * step)) else (good, middle)
             points = [moved(base, name, old + count * step) for count in (bad, good)]
         else:
             near = [old + rng.choice([1, -1]) * 2 ** rng.randrange(7), 2 * old, old // 2, base[rng.choice(names)]]
+            near.append(1 << max(old.bit_length() - 1, 0))  # limits are often powers of two, and met only by such
             points = [moved(base, name, rng.choice([*near, *near, -1, 0, 1, 2, rng.randint(0, 4 * abs(old) + 8)]))]
         yield from points
-        if is_valid(points[-1]):
+        if is_admitted(points[-1]):
             pool.append(points[-1])
