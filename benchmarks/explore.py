@@ -45,7 +45,22 @@ def labelled_shapes(subject: Subject, extra: list[Any], count: int, seed: int) -
 
     axes = {(name, at) for name, shape in subject.shapes.items() for at, size in enumerate(shape) if type(size) is str}
     walked = edge_seeking(call, subject.tensors, count, seed, dynamic=axes)
-    return walked + [(shapes, runs(call, subject.tensors, shapes)) for shapes in extra]
+    if "attention_mask" in subject.tensors:  # the walk seldom keeps a mask fitting, so each shape is also tried so
+        extra = extra + [fitted(shapes, subject.tensors, axes) for shapes, _ in walked]
+    more = {str(shapes): shapes for shapes in extra if all(shapes != other for other, _ in walked)}
+    return walked + [(shapes, runs(call, subject.tensors, shapes)) for shapes in more.values()]
+
+
+def fitted(shapes: Any, examples: Any, axes: set[tuple[str, int]]) -> Any:
+    """With one batch size, and a mask as long as the tokens and the past."""
+    (batch, length), example = shapes["input_ids"], examples["input_ids"].shape
+    past, result = examples["attention_mask"].shape[1] - example[1], {name: [*shape] for name, shape in shapes.items()}
+    for name, axis in sorted(axes):
+        if name not in ("input_ids", "attention_mask") and examples[name].shape[axis] == past:
+            length = shapes["input_ids"][1] + shapes[name][axis]
+        elif name != "input_ids" and examples[name].shape[axis] == example[0]:
+            result[name][axis] = batch
+    return result | {"attention_mask": [batch, length]}
 
 
 def with_suggested_fixes(subject: Subject) -> Any:
@@ -56,6 +71,7 @@ def with_suggested_fixes(subject: Subject) -> Any:
         try:
             return scope["export"](subject.fresh_module(), subject.examples)
         except Exception as error:
+            print(f"suggested fixes: {str(error)[:300]!r}", file=sys.__stderr__)
             try:
                 scope["dynamic_shapes"] = refine_dynamic_shapes_from_suggested_fixes(
                     str(error), scope["dynamic_shapes"]
