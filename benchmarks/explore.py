@@ -71,11 +71,9 @@ def with_suggested_fixes(subject: Subject) -> Any:
         try:
             return scope["export"](subject.fresh_module(), subject.examples)
         except Exception as error:
-            print(f"suggested fixes: {str(error)[:300]!r}", file=sys.__stderr__)
+            fixes = str(error).partition("The error above")[0]  # PyTorch's reader trips over its own closing words
             try:
-                scope["dynamic_shapes"] = refine_dynamic_shapes_from_suggested_fixes(
-                    str(error), scope["dynamic_shapes"]
-                )
+                scope["dynamic_shapes"] = refine_dynamic_shapes_from_suggested_fixes(fixes, scope["dynamic_shapes"])
             except Exception:
                 break
     return None
