@@ -1,6 +1,7 @@
 """The ONNX rules against onnxruntime, on more random one-node models and random graphs than the tests run."""
 
 import argparse
+import itertools
 import sys
 from collections import Counter
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
-from onnx_cases import compare
+from onnx_cases import compare, judge_empty_tensors
 from onnx_fusable import judge_fusable
 from onnx_generators import GENERATORS
 from onnx_programs import judge_program
@@ -45,14 +46,20 @@ def main() -> None:
         for wrong in found[:1]:
             print(trial, *wrong, flush=True)
     print(f"The same operators and as many graphs, with values: {dict(with_values)}")
-    fusable = Counter[str]()
+    empty, fusable = Counter[str](), Counter[str]()
+    for (key, generate), seed in itertools.product(GENERATORS.items(), seeds):
+        count, found = judge_empty_tensors(*key, generate, seed)
+        empty.update(certain=count, wrong=len(found))
+        for wrong in found[:1]:
+            print(*key, *wrong, flush=True)
+    print(f"The same operators, with empty tensors: {dict(empty)}")
     for seed in range(arguments.seed, arguments.seed + arguments.chains):
         counts, found = judge_fusable(seed)
         fusable.update(counts, wrong=len(found))
         for wrong in found[:1]:
             print(*wrong, flush=True)
     print(f"{arguments.chains} chains of fusable patterns: {dict(fusable)}")
-    sys.exit(any(tally["wrong"] for tally in (single, graphs, with_values, fusable)))
+    sys.exit(any(tally["wrong"] for tally in (single, graphs, with_values, empty, fusable)))
 
 
 if __name__ == "__main__":

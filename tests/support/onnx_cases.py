@@ -10,6 +10,7 @@ from onnx_labelling import moved
 from shapegate.frontends import ModelOptions
 from shapegate.frontends.onnx import read_onnx
 from shapegate.frontends.onnx.symbolic.values import DTYPE_NAMES
+from shapegate.guards.contracts import NoValidInputError, make_contract
 
 helper = onnx.helper
 
@@ -121,3 +122,27 @@ def compare(domain, op, generate, seeds, requests):
             elif truth.dtypes and dtypes != {name: {DTYPE_NAMES[code]} for name, code in truth.dtypes.items()}:
                 tally.wrong.append((case, dtypes, truth.dtypes))
     return tally
+
+
+def judge_empty_tensors(domain, op, generate, seed, requests=6):
+    """The requests with an empty axis that fail or crash, though `allow_empty` admits them for certain."""
+    rng = random.Random(f"{op} {seed} empty")
+    case = generate(rng, op)
+    model, example, axes = build(domain, op, case)
+    try:
+        contract, trials = make_contract(read_onnx(model, ModelOptions(allow_empty=True))), []
+    except NoValidInputError:
+        return 0, []
+    for name, axis in rng.sample(axes, min(requests, len(axes))):
+        size = example[name][axis]
+        alone = example | {name: [0 if at == axis else n for at, n in enumerate(example[name])]}
+        together = {
+            other: [0 if n == size and (other, at) in axes else n for at, n in enumerate(shape)]
+            for other, shape in example.items()
+        }
+        for request in (alone, together):
+            if (verdict := contract.check(request, nearest=False)).admitted and verdict.certain:
+                trials.append((model, request, verdict.outputs))
+    judged = zip(trials, run_apart([trial[:2] for trial in trials]), strict=True)
+    wrong = [(case, trial[1], truth) for trial, truth in judged if truth.loads and not agrees(trial[2], truth.shapes)]
+    return len(trials), wrong

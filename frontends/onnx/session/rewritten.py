@@ -16,10 +16,11 @@ def with_inferred_sizes(model: onnx.ModelProto, targets: Mapping[str, list[str |
     copy.CopyFrom(model)
     nodes, open_size = copy.graph.node, "\x1fopen"
     copy.graph.initializer.append(onnx.helper.make_tensor(open_size, onnx.TensorProto.INT64, [1], [-1]))
-    for node in list(nodes):
+    for number, node in reversed(list(enumerate(nodes))):
         if node.op_type == "Reshape" and (parts := targets.get(node.output[0])):
             node.input[1] = f"\x1f{node.output[0]}"
-            nodes.append(onnx.helper.make_node("Concat", [part or open_size for part in parts], node.input[1:], axis=0))
+            joined = onnx.helper.make_node("Concat", [part or open_size for part in parts], node.input[1:], axis=0)
+            nodes.insert(number, joined)
     return copy
 
 

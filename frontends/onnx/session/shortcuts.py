@@ -13,6 +13,11 @@ INFERS = "may infer one of its sizes"
 _BLOCK = 16  # channels, on processors with AVX-512. Others have blocks of 8
 
 
+def _looks_fixed(size: Term) -> bool:
+    """To inference, a broadcast against a constant gives that constant."""
+    return size.op == "const" or (size.op in ("ite", "max") and any((fixed(arg) or 0) > 1 for arg in size.args))
+
+
 class Shortcuts:
     def __init__(self, flow: Flow, beliefs: Beliefs) -> None:
         self._flow, self._beliefs = flow, beliefs
@@ -44,7 +49,7 @@ class Shortcuts:
     def _is_folded(self, user: Step, x: Value) -> bool:
         if user.op not in ("Shape", "Size") or not (sizes := user.outputs[0]):
             return False
-        known = [size for size in sizes.elements() if size is not None and fixed(size) is not None]
+        known = [size for size in sizes.elements() if size is not None and _looks_fixed(size)]
         if len(known) < (sizes.fixed_size() or 0):
             return False
         # A size that only a guard has fixed is not one that a session knows.
@@ -149,7 +154,7 @@ class Shortcuts:
             return False
         if all(map(same, of.shape, x.shape)):
             return True
-        labels = self._beliefs.of(x) if self._beliefs.claims else None
+        labels = self._beliefs.of(x)
         return labels is not None and None not in labels and labels == self._beliefs.of(of)
 
     def _skipped_reshape(self, step: Step) -> Iterator[Hazard]:

@@ -96,6 +96,12 @@ LAXER = {
         "g (float[n] x) => (y) <float[3] t = {1, 2, 3}> { a = Add(x, t) s = Shape(a) y = ConstantOfShape(s) }",
         {"x": [5]},
     ),
+    "a size is copied by name": (
+        """g (float[n, 2] x, float[n, 2] z) => (y) <int64 zero = {0}, int64[1] first = {0}, int64[2] rest = {1, 2}> {
+            s = Shape(z) n = Gather(s, zero) u = Unsqueeze(n, first) t = Concat<axis = 0>(u, rest)
+            y = Reshape(x, t) }""",
+        {"x": [3, 2], "z": [4, 2]},
+    ),
     "a size is inferred": (
         """g (float[n] x, float[m] z) => (y) <int64[1] two = {2}> {
             s = Shape(z) t = Concat<axis = 0>(s, two) y = Reshape(x, t) }""",
