@@ -17,6 +17,7 @@ from .wide_choices import are_many, is_wide
 
 # One budget covers all that is done for a trace. See `solver/algebra/budget.py` for the unit.
 _EFFORT, _EFFORT_PER_ASSERTION = 5_000_000, 8000
+_FEW_ASSERTIONS = 100
 _SPARE_LENGTH = 80  # characters that an assertion's guards may take beyond twice its own
 
 
@@ -42,7 +43,8 @@ class Attempts:
         best = self._attempt(example, ())
         if swollen := _swollen(self._trace, best):
             best = min(best, self._attempt(example, swollen), key=_length)
-        if sum(guard.witness is None for guard in best.guards) > len(self._trace.assertions):  # nothing was gained
+        unproved, count = sum(guard.witness is None for guard in best.guards), len(self._terms)
+        if unproved > count or (unproved and swollen and count <= _FEW_ASSERTIONS and _swollen(self._trace, best)):
             best = min(best, best._replace(guards=list(_as_written(self._trace))), key=_length)
         return best
 

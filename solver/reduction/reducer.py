@@ -142,6 +142,8 @@ class Reducer:
         if not waiting:
             return ordered
         facts = self._domains.copy()
+        # A total guard is long, so some work is kept for this even when the searches have used up theirs.
+        facts.algebra.work_limit = max(facts.algebra.work_limit, facts.algebra.work + EFFORT // 2)
         for guard in ordered:
             assume(facts, guard.formula)
         while waiting:
