@@ -154,8 +154,8 @@ class Shortcuts:
             return False
         if all(map(same, of.shape, x.shape)):
             return True
-        labels = self._beliefs.of(x)
-        return labels is not None and None not in labels and labels == self._beliefs.of(of)
+        own, other = ((self._beliefs.of(each) or ())[axis : axis + 1] for each in (x, of))
+        return own == other and own not in ((), (None,))
 
     def _skipped_reshape(self, step: Step) -> Iterator[Hazard]:
         """Of several in a row that end in a fixed shape, only the last is kept."""

@@ -67,6 +67,14 @@ def test_an_upload_gives_the_same_contract_as_the_command(shapegate, client):
     assert "whole number" in client.post("/v1/contract?rank=x=two", content=untyped()).json()["error"]
 
 
+def test_as_written_on_the_command_line_and_over_http(shapegate, client):
+    written = json.loads(shapegate("contract", "--as-written", MASKED).out)
+    assert client.post("/v1/contract?as_written=true", content=MASKED.read_bytes()).json() == written
+    request = ("x=2x3x8x8", "mask=1x1x8x8")
+    assert shapegate("check", MASKED, *request).out.startswith("refused")
+    assert shapegate("check", "--as-written", MASKED, *request).out.startswith("admitted")
+
+
 @pytest.mark.parametrize(
     ("ranks", "dtypes", "error"),
     [
