@@ -75,4 +75,6 @@ def n_gram_hashes(node: Node) -> list[Value]:
         node.require_shape(position, *shape)
     node.require_single(5)
     require_each(node, node.input(2), lambda size: size >= 1)
+    if offsets := node.optional(4):
+        require_each(node, offsets, lambda offset: offset >= 0)
     return [Value((batch, length, heads), dtype), Value((batch, longest - 1), dtype)]
