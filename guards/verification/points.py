@@ -27,8 +27,9 @@ def sample_points(
             return point
         return point | {other: int(value) for other, value in values.items() if value is not None}
 
+    edges = [starts[0]]  # a fault often needs one symbol at its limit, and another at some odd value
     while names:
-        base = rng.choice([pool[0], pool[-1], rng.choice(pool)])
+        base = rng.choice([pool[0], pool[-1], rng.choice(pool), rng.choice(edges), rng.choice(edges)])
         name = rng.choice(rng.choice([free, free, names]))
         old = base[name]
         if rng.random() < 0.2:
@@ -38,10 +39,13 @@ def sample_points(
                 middle = (good + bad) // 2 if bad <= 8 * good + 1 else 8 * good + 1
                 good, bad = (middle, bad) if is_admitted(moved(base, name, old + middle * step)) else (good, middle)
             points = [moved(base, name, old + count * step) for count in (bad, good)]
+            edges += [points[-1]] if good else []
+        elif rng.random() < 0.4:
+            points = [moved(base, name, old + rng.randint(-abs(old) - 8, abs(old) + 8))]
         else:
             near = [old + rng.choice([1, -1]) * 2 ** rng.randrange(7), 2 * old, old // 2, base[rng.choice(names)]]
             near.append(1 << max(old.bit_length() - 1, 0))  # limits are often powers of two, and met only by such
-            points = [moved(base, name, rng.choice([*near, *near, -1, 0, 1, 2, rng.randint(0, 4 * abs(old) + 8)]))]
+            points = [moved(base, name, rng.choice([*near, *near, -1, 0, 1, 2]))]
         yield from points
         if is_admitted(points[-1]):
             pool.append(points[-1])
