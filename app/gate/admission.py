@@ -72,7 +72,8 @@ class Admission:
     async def check(self, model: str, guard: Guard, read: Callable[[], Inputs], size: int, is_quick: bool) -> None:
         """Only what is sure to be quick runs on the event loop. `is_quick` says that of `read`."""
         turn = self._turns[model]
-        if is_quick and (size <= _QUICK_VALUE_BYTES or not guard.contract.value_inputs):
+        has_few_values = size <= _QUICK_VALUE_BYTES and not guard.contract.computes_indices
+        if is_quick and (has_few_values or not guard.contract.value_inputs):
             inputs = guard.entries(read())
             if guard.contract.admits(inputs):
                 return VERDICTS.count(model, "admitted")

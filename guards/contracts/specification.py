@@ -53,6 +53,11 @@ class Specification:
         return self.meanings.inputs_read([*(check.term for check in self.deferred), *sizes])
 
     @cached_property
+    def computes_indices(self) -> bool:
+        """Then checking values takes time in proportion to the sizes, however short the request is."""
+        return bool(self.meanings.letters)
+
+    @cached_property
     def labels(self) -> dict[str, str]:
         """Where a request has each variable and each symbol that its values give."""
         return self.meanings.labels(self.space.labels)

@@ -125,16 +125,11 @@ def _inputs(request: Any, path: str) -> dict[str, Any]:
 
 
 def _is_large(contract: Contract) -> bool:
-    return len(contract.space.slots) > _MANY_SIZES or _computes_indices(contract)
-
-
-def _computes_indices(contract: Contract) -> bool:
-    """That takes time in proportion to the sizes, however short the request is."""
-    return bool(contract.meanings.letters)
+    return len(contract.space.slots) > _MANY_SIZES or contract.computes_indices
 
 
 async def _verdict(name: str, number: int, contract: Contract, inputs: dict[str, Any]) -> dict[str, Any]:
-    if not _computes_indices(contract) and contract.admits(inputs):
+    if not contract.computes_indices and contract.admits(inputs):
         verdict = contract.check(inputs)
     else:
         thread = _THREAD_FOR_LARGE if _is_large(contract) else _THREAD

@@ -59,4 +59,7 @@ def command(options: SourceOptions, **flags: Any) -> None:
     with tempfile.TemporaryDirectory(prefix="shapegate-contracts-") as folder:
         (path := Path(folder, "files")).write_bytes(pickle.dumps(files))
         os.environ[FILES_VARIABLE] = str(path)
-        run(Gate, settings)
+        try:
+            run(Gate, settings)
+        finally:
+            del os.environ[FILES_VARIABLE]

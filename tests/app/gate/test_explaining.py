@@ -14,6 +14,7 @@ from shapegate.app.gate.guard import Guard
 from shapegate.app.gate.tensors import InputTensor
 from shapegate.frontends import parse
 from shapegate.guards.contracts import Contract, make_contract
+from shapegate.guards.contracts.check.deferred_checks import DeferredChecks
 
 
 def refusal(guard, **inputs):
@@ -48,4 +49,17 @@ def test_a_large_contract_explains_off_the_event_loop(monkeypatch):
     guard, threads, check = Guard(make_contract(parse(repr(trace).replace("'", '"')))), [], Contract.check
     monkeypatch.setattr(Contract, "check", lambda *a, **k: threads.append(threading.current_thread()) or check(*a, **k))
     assert refusal(guard, **dict.fromkeys(names, InputTensor([3, 3], "FP32"))).nearest
+    assert threads and threading.main_thread() not in threads
+
+
+def test_indices_are_computed_off_the_event_loop(monkeypatch):
+    need_module("onnx")
+    from onnx_models import contract_of
+
+    body = "s = Shape(x) n = Squeeze(s) r = Range(zero, n, one) i = Mul(r, k) j = Mod(i, nine) y = Gather(x, j)"
+    constants = "<int64 zero = {0}, int64 one = {1}, int64 nine = {9}>"
+    guard = Guard(contract_of(f"g (float[n] x, int64[1] k) => (y) {constants} {{ {body} }}"))
+    threads, run = [], DeferredChecks.run
+    monkeypatch.setattr(DeferredChecks, "run", lambda *a: threads.append(threading.current_thread()) or run(*a))
+    assert refusal(guard, x=InputTensor([4], "FP32"), k=InputTensor([1], "INT64", [2])).certain
     assert threads and threading.main_thread() not in threads
