@@ -1,4 +1,4 @@
-"""Real traces and questions, which are not ours to ship, judged by the referee that comes with them."""
+"""Real traces and questions, which are not ours to ship, judged by the checker that comes with them."""
 
 import json
 import subprocess
@@ -21,7 +21,7 @@ def test_the_referee_finds_no_fault_in_a_sample():
     assert (total["traces"], total["faults"], total["witnessed"]) == (len(paths), 0, total["guards"])
 
 
-@pytest.mark.parametrize("question", map(json.loads, CLAIMS.read_text().splitlines()), ids=lambda q: q["title"])
+@pytest.mark.parametrize("question", [*map(json.loads, CLAIMS.read_text().splitlines())], ids=lambda q: q["title"])
 def test_a_claim_from_a_bug_report(question):
     trace = parse(json.dumps({"symbols": question["symbols"], "asserts": question["assume"]}))
     assert entails(trace, parse_condition(question["claim"], trace), z3=False).verdict == question["truth"]
