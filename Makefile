@@ -9,7 +9,7 @@ TOOLS := $(VENV)/.installed-$(EXTRAS)
 PYTHON_VERSION = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: serve demo triton test lint format bench clean
+.PHONY: serve demo tools triton test lint format bench clean
 
 serve: $(RUNTIME)
 	$(BIN)/shapegate serve
@@ -17,11 +17,14 @@ serve: $(RUNTIME)
 demo: $(RUNTIME)
 	$(BIN)/shapegate minimize datasets/resnet18.smt2
 
+tools: $(TOOLS)
+
 # The gate's tests start a real Triton if it is here. It gets a folder of its own, since it needs NumPy 1.
 triton: $(VENV)/triton
 
+# Many tests wait for a server, so three workers keep two cores busy.
 test: $(TOOLS)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

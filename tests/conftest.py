@@ -7,6 +7,11 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_collection_finish():
+    """With torch and every test loaded, the collector's usual passes take much of the time."""
+    gc.set_threshold(50_000, 20, 100)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str
