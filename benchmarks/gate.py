@@ -1,6 +1,6 @@
 """Measures the gate beside nginx, over REST and gRPC: CPU time a request, and memory under large gRPC messages.
 
-Needs Linux, wrk, h2load, nginx and the extras `dev`, `grpc` and `judges`. It exits with 1 if a target is missed.
+Needs Linux, wrk, h2load, nginx and the extras `dev`, `grpc` and `judges`. It exits with 1 if a cost is past its limit.
 """
 
 import argparse
@@ -184,7 +184,7 @@ def main() -> None:
             is_met &= costs(nginx, start(), protocols, options.seconds, options.rounds)
         if "memory" in parts:
             is_met &= large_messages(start, options.clients)
-    print("Every target is met." if is_met else "A target is missed.")
+    print("Every cost is within its limit." if is_met else "A cost is past its limit.")
     sys.exit(not is_met)
 
 

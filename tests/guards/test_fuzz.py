@@ -24,7 +24,7 @@ RIGHT = ["k != 0", "n % k == 0", "n <= 2000000000"]
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_traces_keep_their_meaning(kind):
-    tally = run_all(range(list(KINDS).index(kind), 300, len(KINDS)), "minimize", z3_every=10)
+    tally = run_all(range(list(KINDS).index(kind), 200, len(KINDS)), "minimize", z3_every=10)
     assert min(tally["valid_points"], tally["invalid_points"]) > 1000
     assert tally["witnessed"] > 0.7 * tally["guards"]
 

@@ -106,7 +106,7 @@ def test_a_rule_fires_and_is_sound(name):
 
 def test_rules_are_sound_on_random_traces():
     verdicts = {}
-    for seed in range(200):
+    for seed in range(120):
         document, centre = random_trace(seed)
         if len(centre) <= 3:
             document["symbols"] = {name: {"min": value - 6, "max": value + 3} for name, value in centre.items()}

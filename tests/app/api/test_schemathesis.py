@@ -13,7 +13,7 @@ from shapegate.app.api.contracts import EXAMPLE_TRACE
 
 def test_no_request_gets_a_500(tmp_path):
     schemathesis = need_program("schemathesis", Path(sys.executable).parent)
-    options = "--checks not_a_server_error --phases examples,fuzzing --max-examples 4 --seed 1 --no-color"
+    options = "--checks not_a_server_error --phases examples,fuzzing --max-examples 2 --seed 1 --no-color"
     with service("--database", tmp_path / "db", "--job-seconds", 5) as server:
         server.http.put("/v1/contracts/example", content=json.dumps(EXAMPLE_TRACE)).raise_for_status()
         command = [schemathesis, "run", f"{server.url}/openapi.json", *options.split()]

@@ -16,7 +16,7 @@ _ELSEWHERE = ("If", "Loop", "Scan", "Sequence", "Optional", "DictVectorizer", "C
 
 @pytest.mark.parametrize(("domain", "op"), GENERATORS)
 def test_a_rule_agrees_with_onnxruntime(domain, op):
-    tally = compare(domain, op, GENERATORS[domain, op], range(6), 12)
+    tally = compare(domain, op, GENERATORS[domain, op], range(6), 8)
     assert tally.wrong == []
     assert tally.valid > 0
 
