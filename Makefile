@@ -9,7 +9,7 @@ TOOLS := $(VENV)/.installed-$(EXTRAS)
 PYTHON_VERSION = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: serve demo tools triton test lint format bench clean
+.PHONY: serve demo tools triton test test-slow lint format bench clean
 
 serve: $(RUNTIME)
 	$(BIN)/shapegate serve
@@ -24,7 +24,10 @@ triton: $(VENV)/triton
 
 # Many tests wait for a server, so three workers keep two cores busy.
 test: $(TOOLS)
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m "not slow" $(PYTEST_ARGS)
+
+test-slow: $(TOOLS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m slow $(PYTEST_ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

@@ -83,6 +83,7 @@ def test_checks_go_on_while_the_database_is_down(postgres, monkeypatch):
         assert put(server, 8).json()["version"] == 2
 
 
+@pytest.mark.slow
 def test_workers_share_the_default_store_the_token_and_the_metrics(tmp_path):
     with service("--workers", 2, "--write-token", "w", XDG_DATA_HOME=str(tmp_path)) as server:
         eventually(lambda: server.log.count("Application startup complete") == 2, seconds=60)

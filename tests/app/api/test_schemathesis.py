@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from needs import need_program
 from servers import service
 
 from shapegate.app.api.contracts import EXAMPLE_TRACE
 
 
+@pytest.mark.slow
 def test_no_request_gets_a_500(tmp_path):
     schemathesis = need_program("schemathesis", Path(sys.executable).parent)
     options = "--checks not_a_server_error --phases examples,fuzzing --max-examples 2 --seed 1 --no-color"

@@ -76,6 +76,7 @@ def refusal(server, arrays, binary, **options):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.slow
 def test_valid_requests_give_the_same_results(guarded, direct, binary):
     large = (224, 224) if binary else (64, 64)  # either way, more than one read from the socket
     for x, mask in [((1, 3, 8, 12), (1, 1, 8, 12)), ((2, 3, 4, 4), (1, 1, 1, 4)), ((1, 3, *large), (1, 1, *large))]:
@@ -98,6 +99,7 @@ def test_valid_requests_give_the_same_results(guarded, direct, binary):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_invalid_requests_get_a_400_and_never_arrive(guarded, direct, arrays, message, binary):
     server, behind = guarded
     assert refusal(direct, arrays, binary)[0] == "500"
@@ -108,6 +110,7 @@ def test_invalid_requests_get_a_400_and_never_arrive(guarded, direct, arrays, me
     assert behind.http.get("/seen").json() == seen
 
 
+@pytest.mark.slow
 def test_the_gate_admits_exactly_what_the_model_runs(guarded, direct):
     outcomes = set()
     for batch, height, mask_batch, mask_height in itertools.product((1, 2), (1, 4, 6, 8), (1, 2), (1, 4, 8)):
@@ -118,6 +121,7 @@ def test_the_gate_admits_exactly_what_the_model_runs(guarded, direct):
     assert outcomes == {True, False}
 
 
+@pytest.mark.slow
 def test_health_and_metadata(guarded):
     from tritonclient.http import InferenceServerClient
 
@@ -127,6 +131,7 @@ def test_health_and_metadata(guarded):
         assert client.get_model_metadata("masked")["name"] == "masked"
 
 
+@pytest.mark.slow
 def test_the_older_protocol_is_no_way_in(guarded):
     server, behind = guarded
     seen = behind.http.get("/seen").json()
@@ -134,6 +139,7 @@ def test_the_older_protocol_is_no_way_in(guarded):
     assert behind.http.get("/seen").json() == seen
 
 
+@pytest.mark.slow
 def test_valid_requests_survive_the_servers_own_failures(direct):
     """KServe drops the connection after a 500."""
     good, bad = tensors((1, 3, 4, 4), (1, 1, 4, 4)), tensors((1, 3, 6, 4), (1, 1, 6, 4))

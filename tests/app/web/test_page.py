@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 
+import pytest
 from browsing import (
     AUTHORIZED,
     READ,
@@ -38,6 +39,7 @@ def test_only_the_files_need_no_token(server):
     assert server.http.get("/v1/examples/loading.py", headers=AUTHORIZED).status_code == 404
 
 
+@pytest.mark.slow
 def test_a_first_visit_asks_for_a_token_and_saving_for_the_write_token(visit, server):
     page = visit("", token=None)
     for token, reason in [("wrong", "read token or"), (READ, "not accepted")]:
@@ -61,6 +63,7 @@ def test_a_first_visit_asks_for_a_token_and_saving_for_the_write_token(visit, se
     expect(page.locator("h1")).to_have_text(f"{len(minimize(trace).guards)} guards, each shown necessary")
 
 
+@pytest.mark.slow
 def test_a_guard_opens_to_its_origin_and_witness_and_layout_guards_go_with_a_switch(visit):
     page = visit("#example=resnet18.smt2")
     listed = guards(page).all_inner_texts()
@@ -123,6 +126,7 @@ def test_trying_shapes_by_form_mouse_and_keyboard(visit):
     expect(verdict).to_contain_text("Write x in whole numbers")
 
 
+@pytest.mark.slow
 def test_huge_sizes_stay_exact(visit):
     page, size = visit(), 2**62 + 1
     paste(page, written({"x": ["n"]}, [f"n % 10 == {size % 10}", f"n >= {size}"]).to_text())
@@ -135,6 +139,7 @@ def test_huge_sizes_stay_exact(visit):
     expect(page.locator("#verdict")).to_contain_text("Admitted")
 
 
+@pytest.mark.slow
 def test_assuming_downloading_and_refusing_to_narrow(visit):
     page = visit("#example=unet.smt2")
     page.get_by_role("button", name="Save").click()
@@ -186,6 +191,7 @@ def test_a_dropped_model_and_sizes_that_follow(visit):
     expect(page.locator(".badge")).to_have_text("Narrowed by your assumptions")
 
 
+@pytest.mark.slow
 def test_a_dropped_archive_that_is_partly_understood(visit):
     size = {"as_expr": {"expr_str": "Symbol('s0', positive=True, integer=True)", "hint": {"as_int": 8}}}
     tensor = {"dtype": 7, "sizes": [size], "strides": [{"as_int": 1}]}
@@ -204,6 +210,7 @@ def test_a_dropped_archive_that_is_partly_understood(visit):
     expect(page.locator("#legend")).to_contain_text("16 of")
 
 
+@pytest.mark.slow
 def test_choosing_among_the_compilations_of_a_log(visit):
     prefix = "I0102 03:04:05.678000 91 torch/fx/experimental/symbolic_shapes.py:100]"
     lines = [
@@ -227,6 +234,7 @@ def test_choosing_among_the_compilations_of_a_log(visit):
     expect(page.locator("#legend")).to_contain_text("15 of 20 admitted")
 
 
+@pytest.mark.slow
 def test_errors_and_recompiles_are_explained(visit):
     page = visit()
     paste(
@@ -239,6 +247,7 @@ def test_errors_and_recompiles_are_explained(visit):
     expect(page.locator("#result")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_errors_point_at_their_line(visit):
     page = visit()
     paste(page, "h >= 1\n\nw >= foo(3)\n")
@@ -253,6 +262,7 @@ def test_errors_point_at_their_line(visit):
     expect(page.locator("#error")).to_contain_text("larger than the limit of 1 MB")
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_and_can_be_cancelled(visit):
     page = visit()
     page.route("**/page/overview*", lambda route: None)  # never answered
@@ -288,6 +298,7 @@ def test_names_stay_text_on_a_narrow_dark_page(visit):
     assert colour_at(page, cell_position(page, 12, 20)) == [0x45, 0xCD, 0xB4]
 
 
+@pytest.mark.slow
 def test_a_model_far_past_the_limit_on_bodies_is_sent_once(visit, tmp_path):
     from onnx_models import write_with_inline_weights
 

@@ -62,6 +62,7 @@ def test_nothing_that_was_typed_is_lost(visit):
     expect(page.locator("#text")).to_have_value(TRACE)
 
 
+@pytest.mark.slow
 def test_options_and_failures_go_with_their_source(visit):
     need_module("onnx", load=False)
     from onnx_models import model
@@ -84,6 +85,7 @@ def test_options_and_failures_go_with_their_source(visit):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.slow
 def test_a_mistake_in_json_is_marked(visit, indent):
     page = visit()
     paste(page, json.dumps({"symbols": {"tokens": {}}, "asserts": ["tokens > 0", "1 < tokns"]}, indent=indent))
@@ -92,6 +94,7 @@ def test_a_mistake_in_json_is_marked(visit, indent):
     expect(page.locator("#error mark")).to_have_text('"basis"')
 
 
+@pytest.mark.slow
 def test_saving_keeps_the_name_and_versions_open_by_number(visit, server):
     page, status = visit(), "#save-status"
     paste(page, TRACE)
@@ -118,6 +121,7 @@ def test_saving_keeps_the_name_and_versions_open_by_number(visit, server):
     expect(page.locator("#switches")).to_contain_text("<= 8")
 
 
+@pytest.mark.slow
 def test_every_export_arrives_with_the_ranges_and_the_shape_that_were_typed(visit):
     page, files = visit(), []
     expect(page.locator("#exports button")).to_have_text(["Contract", "Python", "C header", "SMT-LIB"])
@@ -136,6 +140,7 @@ def test_every_export_arrives_with_the_ranges_and_the_shape_that_were_typed(visi
     assert re.fullmatch(r"--minShapes=x:1x3x64x\d+ --optShapes=x:2x3x320x640 --maxShapes=x:\d+x3x1024x\d+\n", flags)
 
 
+@pytest.mark.slow
 def test_a_click_on_a_dot_gives_its_cell(visit):
     page = visit()
     press(page, "512")

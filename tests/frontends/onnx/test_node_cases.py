@@ -50,6 +50,7 @@ def cases():
     return [case for case in covered if "_expanded" not in case.name]
 
 
+@pytest.mark.slow
 def test_output_shapes_and_dtypes(cases):
     tally, differing = Counter(), []
     for case in cases:

@@ -34,6 +34,7 @@ def guard_texts(trace):
     + [(name, {"strict": True}) for name in ("nested", "derived", "sliced")]
     + [("skip", {"prefer_deferred_runtime_asserts_over_guards": True})],
 )
+@pytest.mark.slow
 def test_an_export_reads_the_same_from_its_archive_its_log_and_memory(name, options):
     case = CASES[name]
     with logged(dynamic=logging.INFO) as log:
@@ -73,6 +74,7 @@ def compiled_log(function, calls, **options):
 
 
 @pytest.mark.parametrize("name", ["skip", "nested", "scaled", "square", "branching", "joined", "sliced"])
+@pytest.mark.slow
 def test_a_compilation_admits_what_dynamo_does(name):
     case = CASES[name]
     log, accepts = compiled_log(case.module, [(case.args, case.kwargs or {})], dynamic=True)
