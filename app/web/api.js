@@ -6,6 +6,7 @@ const TOKEN = "shapegate-token";
 const EITHER_TOKEN = "Enter its read token or its write token.";
 const NO_ANSWER = "The server did not answer. Is it still running?";
 let asking = null;
+let timesDeclined = 0;
 
 /** Sizes reach 2**63, so one that a float would round becomes a BigInt. */
 function parse(text) {
@@ -37,6 +38,7 @@ function askForToken(reason) {
     $("token").value = dialog.returnValue = "";
     dialog.onclose = () => {
       asking = null;
+      if (dialog.returnValue !== "given") timesDeclined++;
       resolve(dialog.returnValue === "given");
     };
     dialog.showModal();
@@ -48,6 +50,7 @@ function askForToken(reason) {
 onSubmit("token-form", async () => {
   const token = $("token").value.trim();
   const response = await fetch("v1/examples", { headers: authorized(token) }).catch(() => null);
+  if (!$("token-dialog").open || $("token").value.trim() !== token) return; // the user has moved on
   if (!response?.ok) {
     $("token-reason").textContent = response ? "That token was not accepted." : NO_ANSWER;
     return $("token").select();
@@ -66,6 +69,7 @@ export function onSignIn(action) {
 /** The response. A failure is thrown, with its `line` and `column`, and whether it `mayPass` at another try. */
 export async function send(path, options = {}) {
   const failure = (message, more) => Object.assign(new Error(message), more);
+  const declinedBefore = timesDeclined; // a "no" holds for every request that was under way
   for (;;) {
     const token = sessionStorage.getItem(TOKEN);
     const request = { method: options.body ? "POST" : "GET", headers: authorized(token), ...options };
@@ -76,7 +80,8 @@ export async function send(path, options = {}) {
     const needsWriting = response.status === 403 && token && request.method === "PUT";
     if (response.status === 401 || needsWriting) {
       const reason = needsWriting ? "Saving needs the write token." : EITHER_TOKEN;
-      if (sessionStorage.getItem(TOKEN) !== token || (await askForToken(reason))) continue;
+      if (sessionStorage.getItem(TOKEN) !== token) continue;
+      if (timesDeclined === declinedBefore && (await askForToken(reason))) continue;
       throw failure(needsWriting ? "it needs the write token." : "This server needs a token.", { mayPass: true });
     }
     const { error, line, column } = await response.json().catch(() => ({}));

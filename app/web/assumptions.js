@@ -37,7 +37,7 @@ export function showAssumptions(overview, bytes, query, assume) {
   $("condition").placeholder = `Such as ${axes[0]?.label ?? "n"} <= 32`;
   onSubmit("assume-form", async () => {
     const text = $("condition").value;
-    if ((await assume([...assumptions, text])) && $("condition").value === text)
+    if ((await apply(text)) && $("condition").value === text)
       note({ condition: ($("condition").value = "") });
   });
 
@@ -47,11 +47,12 @@ export function showAssumptions(overview, bytes, query, assume) {
     el("input", { type: "checkbox", role: "switch", value, checked: assumptions.includes(value) }),
   );
   let changes = 0;
-  const onchange = async () => {
+  const apply = async (...added) => {
     const change = ++changes;
-    await assume(boxes.filter((box) => box.checked).map((box) => box.value));
+    const isMade = await assume([...boxes.filter((box) => box.checked).map((box) => box.value), ...added]);
     // If it was made, these boxes have been replaced.
     if (change === changes) for (const box of boxes) box.checked = assumptions.includes(box.value);
+    return isMade;
   };
   const switchNode = (box) => {
     const forget = () => {
@@ -60,7 +61,7 @@ export function showAssumptions(overview, bytes, query, assume) {
     };
     const removal = typed.includes(box.value) && !box.checked && button("Remove", forget, ".link");
     const title = el("span", el("b", box.value), " ", MEANINGS.get(box.value), removal);
-    const node = el("label.switch", { onchange }, box, title, effects.get(box.value));
+    const node = el("label.switch", { onchange: () => apply() }, box, title, effects.get(box.value));
     return node;
   };
   const weigh = () =>

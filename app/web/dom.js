@@ -51,6 +51,17 @@ export function inPlace(node, change) {
   if (node) scrollBy(0, node.getBoundingClientRect().top - top);
 }
 
+/** Makes a change that replaces the fields in a node, and lets the user type on in the one with the same label. */
+export function keepingFocus(node, change) {
+  const labelOf = (field) => field.ariaLabel ?? field.labels[0].textContent;
+  const old = node.querySelector("input:focus");
+  const label = old && labelOf(old);
+  change();
+  const field = [...node.querySelectorAll("input")].find((each) => labelOf(each) === label);
+  field?.focus({ preventScroll: true });
+  field?.setSelectionRange(old.selectionStart, old.selectionEnd);
+}
+
 export function onSubmit(id, action) {
   $(id).onsubmit = (event) => {
     event.preventDefault();

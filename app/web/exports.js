@@ -1,7 +1,7 @@
 // Downloads: the contract, and its exports with their ranges.
 
 import { ask } from "./api.js";
-import { $, button, counted, el, fill, firstOf, inPageWords } from "./dom.js";
+import { $, button, counted, el, fill, firstOf, inPageWords, keepingFocus } from "./dom.js";
 import { readRange } from "./shapes.js";
 import { admittedRequest } from "./trying.js";
 import { bind } from "./work.js";
@@ -24,17 +24,16 @@ function download(filename, text) {
 
 export function showExports({ contract, axes, inputs, integers, names }, nameOf) {
   const fields = new Map(axes.map((axis) => [axis, rangeField(axis)]));
-  fill(
-    $("ranges"),
-    [...fields].map(([axis, field]) => el("label", el("b", axis.label), field)),
-  );
+  const labels = [...fields].map(([axis, field]) => el("label", el("b", axis.label), field));
+  keepingFocus($("ranges"), () => fill($("ranges"), labels));
   $("ranges-control").hidden = fields.size === 0;
   $("ranges-control").open ||= [...fields.values()].some((field) => field.value);
 
-  function question(to) {
+  async function question(to) {
     const typed = WITH_RANGES.includes(to) ? [...fields].filter(([, field]) => field.value.trim()) : [];
     const ranges = Object.fromEntries(typed.map(([axis, field]) => [axis.id, readRange(field.value, axis.label)]));
-    return { to, ranges, ...(to === "trtexec" && admittedRequest() && { opt: admittedRequest() }) };
+    const opt = to === "trtexec" && (await admittedRequest());
+    return { to, ranges, ...(opt && { opt }) };
   }
 
   const statuses = new Map();
@@ -45,7 +44,7 @@ export function showExports({ contract, axes, inputs, integers, names }, nameOf)
     statuses.set(to, status);
     $("export-status").prepend(status);
     try {
-      const exported = await ask("v1/emit", contract, question(to));
+      const exported = await ask("v1/emit", contract, await question(to));
       const noFlags = to === "trtexec" && exported.text.match(/^# (?:No flags: )?(.*)/);
       if (noFlags) throw new Error(noFlags[1]);
       download(exported.filename, exported.text);

@@ -1,10 +1,11 @@
 // Sources by their address: the examples, the registry, the user's texts and the files that were opened.
 
-import { json, send } from "./api.js";
+import { Latest, json, send } from "./api.js";
 import { $, el, fill } from "./dom.js";
 import { keep, kept, workOn } from "./work.js";
 
 const files = new Map();
+const listing = new Latest($("library"), reportError);
 let served = []; // the menu's groups of examples and stored contracts
 let open;
 
@@ -107,15 +108,18 @@ export async function listed(path, key) {
   return entries;
 }
 
-export async function listLibrary() {
-  const groups = [];
-  try {
-    groups.push(group("Examples", "example", (await json("v1/examples")).examples));
-    const names = (await listed("v1/contracts", "contracts")).map((contract) => contract.name);
-    groups.push(group("Stored contracts", "contract", names));
-  } catch {
-    groups.push(el("option", { disabled: true }, "The registry could not be listed"));
-  }
-  served = groups;
-  showMenu();
+export function listLibrary() {
+  listing.run(async (signal) => {
+    const groups = [];
+    try {
+      groups.push(group("Examples", "example", (await json("v1/examples")).examples));
+      const names = (await listed("v1/contracts", "contracts")).map((contract) => contract.name);
+      groups.push(group("Stored contracts", "contract", names));
+    } catch {
+      groups.push(el("option", { disabled: true }, "The registry could not be listed"));
+    }
+    signal.throwIfAborted();
+    served = groups;
+    showMenu();
+  });
 }

@@ -14,8 +14,15 @@ let overview, onChoose, inputs;
 let drawn = null; // the answer, and the `question` that it answers
 let cursor = null; // a row and a column
 
+// What was last chosen for each side: its menu's value, its range, and whether that was typed since the form changed.
+// The picture may lag behind this, and a field may be ahead of it.
+const view = { rows: {}, columns: {} };
+
 const complain = (error) => say($("map-error"), error.message); // the last picture stays
-const drawing = new Latest($("map-body"), complain);
+const drawing = new Latest($("map-body"), (error) => {
+  enableControls(true);
+  complain(error);
+});
 const choosing = new Latest($("readout"), complain);
 
 const axisAt = (side) => overview.axes[$(side).value];
@@ -24,43 +31,73 @@ const rangeField = (side) => $(`${side}-range`);
 
 export function resetMap(shown, keepsView, choose) {
   const isSame = keepsView && JSON.stringify(shown.axes) === JSON.stringify(overview.axes);
-  [overview, onChoose, inputs, drawn, cursor] = [shown, choose, shown.example, null, null];
+  [overview, onChoose, drawn, cursor] = [shown, choose, null, null];
   drawing.cancel();
-  choosing.cancel();
   $("map").hidden = overview.axes.length === 0;
   say($("map-error"));
   if (isSame) return;
+  inputs = shown.example;
+  choosing.cancel();
   const options = () => overview.axes.map((axis, index) => new Option(shortened(axis.label), index));
   $("map-form").classList.toggle("stacked", overview.axes.some(({ label }) => label.length > 15));
   fill($("rows"), new Option("none", ""), options());
   fill($("columns"), options()).selectedIndex = -1; // the service chooses
-  for (const side of SIDES) rangeField(side).value = "";
+  for (const side of SIDES) setAxis(side, $(side).value);
   $("follow").checked = $("map-body").hidden = true;
+  enableControls(false); // the first answer sets them
+}
+
+function enableControls(areEnabled) {
+  for (const control of [...$("zoom").children, ...$("map-form").elements]) control.disabled = !areEnabled;
+}
+
+function setAxis(side, axis) {
+  view[side] = { axis, range: "", isTyped: false };
+  rangeField(side).value = "";
+  if ($(side).value !== axis) $(side).value = axis;
+}
+
+const isBeingEdited = (side) => rangeField(side).value !== view[side].range;
+
+function setRange(side, range) {
+  if (!isBeingEdited(side)) rangeField(side).value = range;
+  view[side].range = range;
 }
 
 /** A menu would cut off the end, which tells the axes apart. */
 const shortened = (label) => (label.length > 22 ? `${label.slice(0, 7)}…${label.slice(-14)}` : label);
 
+/** The user has changed the form, which outdates a cell that was chosen and a range that was typed before. */
+export function yieldToForm() {
+  choosing.cancel();
+  for (const side of SIDES) view[side].isTyped = false;
+}
+
 /** Follows the form, unless it has no request. A range that no longer shows the request moves to it. */
 export function moveMap(request, redraws) {
   if (overview.axes.length === 0 || (drawn && !request)) return;
   inputs = request ?? inputs;
-  if (!redraws) return showMarker();
-  for (const side of SIDES.filter((side) => drawn?.[side] && isMapped(side))) {
-    const size = sizeOf(inputs, axisAt(side));
-    const [min, max] = [BigInt(drawn[side].min), BigInt(drawn[side].max)];
-    if (size < min || size > max) centre(side, size, max - min + 1n);
-  }
-  draw();
+  const moved = SIDES.filter((side) => request && isMapped(side) && !view[side].isTyped && bringIntoView(side));
+  if (redraws || moved.length > 0 || !drawn) draw();
+  else showMarker();
+}
+
+/** Whether the range had to move. */
+function bringIntoView(side) {
+  const [min, max] = view[side].range.match(/^(-?\d+)\.\.(-?\d+)$/)?.slice(1).map(BigInt) ?? [];
+  const size = sizeOf(inputs, axisAt(side));
+  const isOutside = min <= max && (size < min || size > max);
+  if (isOutside) centre(side, size, max - min + 1n);
+  return isOutside;
 }
 
 function centre(side, size, width) {
   const low = size >= 0n && size < width ? 0n : size - width / 2n;
   const high = low + width - 1n;
-  rangeField(side).value = high > MAX_SIZE ? `${MAX_SIZE - width + 1n}..${MAX_SIZE}` : `${low}..${high}`;
+  setRange(side, high > MAX_SIZE ? `${MAX_SIZE - width + 1n}..${MAX_SIZE}` : `${low}..${high}`);
 }
 
-const rangeOf = (side) => readRange(rangeField(side).value, axisAt(side).label);
+const rangeOf = (side) => readRange(view[side].range, axisAt(side).label);
 
 /** It keeps the request in view, or else the middle of the range that was typed. */
 function zoom(side, width) {
@@ -76,15 +113,13 @@ function draw(width) {
     const axes = sides.map((side) => axisAt(side).id);
     const ranges = Object.fromEntries(sides.map((side) => [axisAt(side).id, rangeOf(side)]));
     const question = { axes, ranges, inputs, follow: $("follow").checked };
-    const typed = SIDES.map((side) => rangeField(side).value);
     drawn = { ...(await ask("v1/map", overview.contract, question, signal)), question };
-    SIDES.forEach((side, index) => {
+    for (const side of SIDES) {
       const axis = drawn[side];
-      $(side).value = axis ? overview.axes.indexOf(drawnAxis(side)) : "";
-      const text = axis ? `${axis.min}..${axis.max}` : "";
-      const isBeingEdited = rangeField(side).value !== typed[index];
-      if (!isBeingEdited && text !== typed[index]) rangeField(side).value = text;
-    });
+      $(side).value = view[side].axis = axis ? String(overview.axes.indexOf(drawnAxis(side))) : "";
+      setRange(side, axis ? `${axis.min}..${axis.max}` : "");
+    }
+    enableControls(true);
     if (sides.length === 0 && isTooFine()) draw(128n);
     else show();
   });
@@ -199,17 +234,20 @@ $("cells").onkeydown = (event) => {
 
 for (const [side, other] of [SIDES, SIDES.toReversed()]) {
   $(side).onchange = () => {
-    rangeField(side).value = "";
+    const before = view[side].axis;
+    setAxis(side, $(side).value);
     if ($(side).value === $(other).value) {
       // The axes trade places, and a strip stays one.
-      const before = drawn?.[side] ? overview.axes.indexOf(drawnAxis(side)) : null;
-      if (before === null) $("rows").value = "";
-      else $(other).value = before;
-      rangeField(other).value = "";
+      setAxis(other, before || $(other).value);
+      if (!before) setAxis("rows", "");
     }
     draw();
   };
-  rangeField(side).onchange = () => draw();
+  rangeField(side).onchange = rangeField(side).onblur = () => {
+    if (!isBeingEdited(side)) return;
+    Object.assign(view[side], { range: rangeField(side).value, isTyped: true });
+    draw();
+  };
 }
 for (const each of $("zoom").children) each.onclick = () => draw(BigInt(each.value));
 $("follow").onchange = () => draw();

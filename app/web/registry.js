@@ -42,16 +42,18 @@ export function showSaving({ contract }, source, isSameSource) {
   const typed = () => $("save-name").value.trim();
 
   onSubmit("save-form", () =>
-    saving.run(async () => {
+    saving.run(async (signal) => {
       if (!NAME.test(typed())) throw new Error(`${NAME_RULE}, and starts with no hyphen.`);
       fill($("save-status"), el("p.hint", "Saving…"));
-      const path = `v1/contracts/${typed()}?refuse_narrowing=${$("refuse-narrowing").checked}`;
+      const refusesNarrowing = $("refuse-narrowing").checked;
+      const path = `v1/contracts/${typed()}?refuse_narrowing=${refusesNarrowing}`;
       const response = await send(path, { method: "PUT", body: contract });
       const { name, version } = await response.json();
+      listLibrary();
+      signal.throwIfAborted(); // a later save has the say
       const link = el("a", { href: address({ contract: name, version }) }, `${name}, version ${version}`);
       fill($("save-status"), el("p", response.status === 201 ? "Saved " : "Nothing changed: this is ", link, "."));
-      $("refuse-narrowing").checked = true; // it was lifted for this version alone
-      listLibrary();
+      if (!refusesNarrowing) $("refuse-narrowing").checked = true; // it was lifted for this version alone
     }),
   );
   return () => (NAME.test(typed()) ? typed() : usualName(source));

@@ -1,8 +1,8 @@
 // The form that tries shapes and values. Sizes that are tied to a changed one move with it.
 
 import { Latest, ask } from "./api.js";
-import { $, el, fill, inPageWords, inPlace, onSubmit } from "./dom.js";
-import { moveMap } from "./map.js";
+import { $, el, fill, inPageWords, inPlace, keepingFocus, onSubmit } from "./dom.js";
+import { moveMap, yieldToForm } from "./map.js";
 import { entryOf, entryText, readEntry, readValues, rowsOf, withoutLayouts } from "./shapes.js";
 import { verdictNode } from "./verdict.js";
 import { note, work } from "./work.js";
@@ -12,14 +12,25 @@ const TYPING_PAUSE = 300;
 let overview = null;
 let rows = []; // each has a `label`, its `members`, a `field`, and one for `values` if a guard reads them
 let before = null; // the last request whose shapes could be read, for its ties
-let admitted = null;
+let admitted = Promise.withResolvers();
 let timer = 0;
 
-const complain = (message) => fill($("verdict"), el("p.problem", message));
-const checking = new Latest($("verdict"), (error) => complain(inPageWords(error.message)));
+const checking = new Latest($("verdict"), (error) => {
+  fill($("verdict"), el("p.problem", inPageWords(error.message)));
+  admitted.resolve(null);
+  moveMap(null, true);
+});
 
-/** The form's request, if it is admitted. */
-export const admittedRequest = () => admitted;
+/** The form's request, if it is admitted. It waits for the verdict. */
+export const admittedRequest = () => admitted.promise;
+
+function dropVerdict() {
+  clearTimeout(timer);
+  checking.cancel();
+  const earlier = admitted;
+  admitted = Promise.withResolvers();
+  earlier.resolve(admitted.promise);
+}
 
 export function resetForm(shown) {
   [overview, rows, before] = [shown, [], shown.example];
@@ -28,7 +39,7 @@ export function resetForm(shown) {
   $("each-layer").checked = eachLayer;
   $("each-layer-control").hidden = overview.inputs.every(({ members }) => members.length === 1);
   $("ties-control").hidden = overview.inputs.flatMap(({ members }) => members).length < 2;
-  showRows(names(form) === names(overview.inputs) ? form : rowsIn(overview.example));
+  keepingFocus($("fields"), () => showRows(names(form) === names(overview.inputs) ? form : rowsIn(overview.example)));
   fill($("verdict"));
   check({ follows: false });
 }
@@ -70,6 +81,7 @@ function noteRows() {
 }
 
 export function tryRequest(request, { isFromMap = false, reveals = false } = {}) {
+  if (!isFromMap) yieldToForm();
   showRows(rowsIn(request));
   noteRows();
   if (reveals) $("trying").scrollIntoView({ block: "nearest" });
@@ -88,6 +100,7 @@ export function tryPasted(text) {
   if (!pairs.every(([row, shape]) => row && readEntry(shape))) return false;
   for (const [row, shape] of pairs) row.field.value = shape;
   pairs[0][0].field.focus();
+  yieldToForm();
   noteRows();
   check();
   return true;
@@ -115,8 +128,7 @@ function readForm() {
 }
 
 function check({ isFromMap = false, follows = $("ties").checked } = {}) {
-  clearTimeout(timer);
-  admitted = null;
+  dropVerdict();
   checking.run(async (signal) => {
     const inputs = readForm();
     const question = { inputs, before: follows ? before : null };
@@ -129,7 +141,7 @@ function check({ isFromMap = false, follows = $("ties").checked } = {}) {
       return check({ follows: false });
     }
     if (isReadable) before = withoutLayouts(inputs);
-    if (verdict.admitted) admitted = inputs;
+    admitted.resolve(verdict.admitted ? inputs : null);
     const use = (request) => {
       $("verdict").focus({ preventScroll: true }); // the button is about to go
       tryRequest(request);
@@ -139,13 +151,23 @@ function check({ isFromMap = false, follows = $("ties").checked } = {}) {
   });
 }
 
-onSubmit("try-form", check);
+onSubmit("try-form", () => {
+  yieldToForm();
+  check();
+});
 $("fields").oninput = () => {
-  clearTimeout(timer);
-  checking.cancel();
+  dropVerdict();
+  yieldToForm();
   noteRows();
-  admitted = null;
   $("verdict").ariaBusy = "true";
   timer = setTimeout(check, TYPING_PAUSE);
 };
-$("each-layer").onchange = () => tryRequest(before);
+$("each-layer").onchange = () => {
+  try {
+    showRows(rowsIn(readForm()));
+  } catch {
+    showRows(rowsIn(before));
+  }
+  noteRows();
+  check();
+};

@@ -3,6 +3,7 @@
 import contextlib
 
 from needs import need_module, need_program
+from servers import eventually
 
 sync_api = need_module("playwright.sync_api")
 expect = sync_api.expect
@@ -22,6 +23,17 @@ def settle(page):
     """Waits until the page shows something, and has no work left."""
     expect(page.locator("#result:visible, #error:visible")).to_have_count(1)
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
+
+
+@contextlib.contextmanager
+def held(page, pattern):
+    """Requests to these addresses are answered only after the block. Gives a function that waits for so many."""
+    routes, is_holding = [], True
+    page.route(pattern, lambda route: routes.append(route) if is_holding else route.fallback())
+    yield lambda count=1: eventually(lambda: page.evaluate("true") and len(routes) >= count)
+    is_holding = False
+    for route in routes:
+        route.fallback()
 
 
 def paste(page, text):

@@ -41,6 +41,7 @@ def visit(server, browser, request):
             settle(page)
         return page
 
+    visit.page = page
     yield visit
     context.close()
     assert not faults

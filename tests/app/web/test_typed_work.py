@@ -173,6 +173,7 @@ def test_a_phone_with_the_read_token(visit):
     page.fill("#token", READ)
     page.get_by_role("button", name="Use token").tap()
     expect(guards(page).first).to_be_in_viewport()
+    settle(page)
     page.get_by_role("button", name="Save").tap()
     page.fill("#token", "mistyped")
     page.get_by_role("button", name="Use token").tap()
