@@ -16,7 +16,7 @@ from .room import Room
 WINDOW = 1 << 18  # and the largest frame that the server takes
 
 _PREFACE = len(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
-_HANDOVER_SECONDS = 0.05  # until the handler has a complete message, and counts it
+_DROP_SECONDS = 0.05  # until grpcio is rid of bytes that no handler will get as they are
 _LOOKS_PER_LIMIT = 8
 
 
@@ -59,11 +59,13 @@ class Doorway(Side):
         message = self.messages.pop(stream, None)
         if message is None or message.claim is None:
             return
-        if message.grants is None:
-            asyncio.get_running_loop().call_later(_HANDOVER_SECONDS, self._room.release, message.size)
-        else:
+        if message.grants is not None:
             self._room.withdraw(message.claim)
             self.other.add(message.grants)
+        elif message.missing or message.is_compressed:
+            asyncio.get_running_loop().call_later(_DROP_SECONDS, self._room.release, message.size)
+        else:
+            self._room.hand_over(message.size)
 
     def holds_back(self, stream: int, grant: memoryview) -> bool:
         message = self.messages.get(stream)

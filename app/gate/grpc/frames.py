@@ -24,6 +24,10 @@ class Message:
     claim: Claim | None = None
     grants: list[bytes] | None = None  # held back, while the claim waits
 
+    @property
+    def is_compressed(self) -> bool:
+        return self.prefix[0] != 0
+
 
 def reset_frame(stream: int, code: int) -> bytes:
     return _HEADER.pack(4 << 8 | RESET, 0, stream) + code.to_bytes(4, "big")
@@ -122,5 +126,5 @@ class Side(asyncio.Protocol):
                 message.missing -= len(data)
                 self.grew(message)
                 return
-            data = data[message.missing :]
+            data, message.missing = data[message.missing :], 0
             self.forget(stream)
