@@ -22,7 +22,7 @@ MAX_ROUNDS = 40
 MAX_DEGREE = 12  # z3 flattens products, so repeated squaring would exhaust its memory
 MAX_TREE_SIZE = 20_000  # some of its rewriting walks a graph as a tree, and no limit interrupts that
 
-# The wall clock only stops the steps that z3 forgets to count.
+# CPU time only stops the steps that z3 forgets to count.
 _BACKSTOP_SECONDS = 1.0
 _BACKSTOP_SECONDS_PER_EFFORT = 1e-5
 
@@ -64,10 +64,10 @@ def find_point(conditions: Sequence[Term], *, effort: int = DEFAULT_EFFORT) -> S
     context = z3.Context()
     solver = z3.Then("simplify", "propagate-values", "solve-eqs", "simplify", "smt", ctx=context).solver()
     solver.set(random_seed=0, ctrl_c=False)
-    deadline = time.monotonic() + _BACKSTOP_SECONDS + effort * _BACKSTOP_SECONDS_PER_EFFORT
+    deadline = time.thread_time() + _BACKSTOP_SECONDS + effort * _BACKSTOP_SECONDS_PER_EFFORT
     spent = 0
     for _ in range(MAX_ROUNDS):
-        milliseconds = int(1000 * (deadline - time.monotonic()))
+        milliseconds, started = int(1000 * (deadline - time.thread_time())), time.monotonic()
         if spent >= effort or milliseconds <= 0:
             break
         solver.set(rlimit=min(effort - spent, 2**32 - 1), timeout=milliseconds)
@@ -79,7 +79,9 @@ def find_point(conditions: Sequence[Term], *, effort: int = DEFAULT_EFFORT) -> S
         if answer == z3.unsat:
             return Search("none", None, 1)
         if answer != z3.sat:
-            break
+            if 1000 * (time.monotonic() - started) < milliseconds:
+                break
+            continue  # z3's timer goes by the wall, so on a busy machine it rings with CPU time left
         model: Any = solver.model()
         point = {
             name: int(Decimal(model.eval(z3.Int(alias, context), model_completion=True).as_string()))
