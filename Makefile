@@ -22,12 +22,14 @@ tools: $(TOOLS)
 # The gate's tests start a real Triton if it is here. It gets a folder of its own, since it needs NumPy 1.
 triton: $(VENV)/triton
 
-# Many tests wait for a server, so three workers keep two cores busy.
+# Many tests wait for a server, so three workers keep two cores busy. The files of app/ take longest, and stay first.
+PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 test: $(TOOLS)
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m "not slow" $(PYTEST_ARGS)
+	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
 
 test-slow: $(TOOLS)
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile -m slow $(PYTEST_ARGS)
+	$(PYTEST) -m slow $(PYTEST_ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
@@ -48,8 +50,10 @@ bench: $(BIN)/python
 clean:
 	rm -rf build dist *.egg-info .pytest_cache .ruff_cache
 
+# The pip that comes with Python 3.11 takes twice as long to install the rest.
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) pip
 
 $(VENV)/triton: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $@ nvidia-pytriton==0.7.0 numpy==1.26.4
