@@ -1,10 +1,21 @@
 import gc
 import os
+import sys
 from typing import NamedTuple
 
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """The manual takes long, and would keep one worker busy when the others have finished."""
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
+
+
+def pytest_runtest_setup():
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
 
 
 def pytest_collection_finish():

@@ -32,10 +32,8 @@ class Workers:
         self._settings = settings
         self._slots = asyncio.Semaphore(settings.jobs)
         self.pending = 0  # running or waiting
-        context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-        context.set_forkserver_preload(["shapegate.app.api", "shapegate.app.cli", "z3"])
-        in_process: Any = process  # its annotations misname `context`
-        self._start = in_process(timeout=settings.job_seconds, context=context)(_confined)
+        self._context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+        self._context.set_forkserver_preload(["shapegate.app.api", "shapegate.app.cli", "z3"])
 
     def warm_up(self) -> None:
         """Lets the modules load in the background, so that the first job is as quick as the rest."""
@@ -77,7 +75,9 @@ class Workers:
     async def _in_process(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
         """Cancelling it ends the process, also one that is still being started."""
         limits = self._settings.job_seconds, self._settings.job_memory_mb
-        starting = asyncio.get_running_loop().run_in_executor(None, self._start, *limits, function, args, kwargs)
+        in_process: Any = process  # its annotations misname `context`
+        start = in_process(timeout=self._settings.job_seconds, context=self._context)(_confined)
+        starting = asyncio.get_running_loop().run_in_executor(None, start, *limits, function, args, kwargs)
         try:
             future = await asyncio.shield(starting)
         except asyncio.CancelledError:

@@ -4,6 +4,7 @@ It loses the body after an `Upgrade` header, takes endless headers, and waits fo
 """
 
 import asyncio
+from time import monotonic
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -53,7 +54,7 @@ class Connection(HttpToolsProtocol):
 
     def _watch(self) -> None:
         """Looking now and then costs a request nothing, as a timer for each would."""
-        unread, now = self.transport.get_write_buffer_size(), self.loop.time()
+        unread, now = self.transport.get_write_buffer_size(), monotonic()
         is_answered = self.cycle is None or self.cycle.response_complete
         owes_a_head = is_answered and self.timeout_keep_alive_task is None  # an idle connection has uvicorn's timer
         seen = (self._progress, unread) if unread or owes_a_head else None

@@ -13,7 +13,7 @@ import pytest
 from fastapi.testclient import TestClient
 from recording_upstream import RecordingUpstream
 from served_contracts import audio_contract, json_request
-from servers import SHAPEGATE, eventually, metric, service
+from servers import PATIENCE, SHAPEGATE, eventually, metric, service
 
 from shapegate.app.api import create_app
 from shapegate.app.gate.application import Gate
@@ -51,15 +51,15 @@ def test_replicas_and_a_gate_follow_a_write_that_survives_a_kill(database, monke
             eventually(lambda: front.http.get("/readyz").is_success)
             assert "has no contract" in infer(front, 4).json()["error"]
             assert put(first, 4).status_code == 201
-            eventually(lambda: check(second, 4).json().get("admitted") and infer(front, 4).is_success, seconds=10)
+            eventually(lambda: check(second, 4).json().get("admitted") and infer(front, 4).is_success)
 
             assert put(first, 8).json()["version"] == 2
             first.kill()
-            eventually(lambda: check(second, 4).json()["version"] == 2, seconds=10)
-            eventually(lambda: "multiple of 8" in infer(front, 4).text, seconds=10)
+            eventually(lambda: check(second, 4).json()["version"] == 2)
+            eventually(lambda: "multiple of 8" in infer(front, 4).text)
 
             assert second.http.delete(URL).status_code == 204
-            eventually(lambda: "has no contract" in infer(front, 4).text, seconds=10)
+            eventually(lambda: "has no contract" in infer(front, 4).text)
 
 
 def test_checks_go_on_while_the_database_is_down(postgres, monkeypatch):
@@ -86,7 +86,7 @@ def test_checks_go_on_while_the_database_is_down(postgres, monkeypatch):
 @pytest.mark.slow
 def test_workers_share_the_default_store_the_token_and_the_metrics(tmp_path):
     with service("--workers", 2, "--write-token", "w", XDG_DATA_HOME=str(tmp_path)) as server:
-        eventually(lambda: server.log.count("Application startup complete") == 2, seconds=60)
+        eventually(lambda: server.log.count("Application startup complete") == 2)
         assert put(server, 4).status_code == 401
         server.http.headers.update({"Authorization": "Bearer w", "Connection": "close"})
         put(server, 4).raise_for_status()
@@ -103,7 +103,8 @@ def test_workers_share_the_default_store_the_token_and_the_metrics(tmp_path):
 def test_checks_are_answered_while_jobs_fill_the_workers(tmp_path):
     with closing(Store(str(tmp_path / "db"))) as store:
         store.put("audio", audio_contract().to_text(), "model")
-    with ThreadPoolExecutor() as pool, service("--database", tmp_path / "db", "--jobs", 1, "--queue", 1) as server:
+    limits = "--jobs", 1, "--queue", 1, "--shutdown-seconds", PATIENCE
+    with ThreadPoolExecutor() as pool, service("--database", tmp_path / "db", *limits) as server:
         children = psutil.Process(server.process.pid).children
         [forking] = eventually(lambda: [child for child in children() if "forkserver" in str(child.cmdline())])
         forking.suspend()  # so that the jobs take as long as the test needs

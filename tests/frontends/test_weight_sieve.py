@@ -102,9 +102,9 @@ def test_every_route_takes_a_model_past_the_limit_on_bodies(shapegate, large, tm
 def test_weights_that_keep_coming_earn_their_sender_time(large, tmp_path):
     def slowly():
         with open(large, "rb") as file:
-            while chunk := file.read(4 << 20):
-                time.sleep(0.1)
-                yield chunk
+            yield file.read(16 << 20)
+            time.sleep(4)
+            yield file.read()
 
-    with service("--database", tmp_path / "r.db", "--max-body-mb", 1, "--body-seconds", 0.8) as server:
+    with service("--database", tmp_path / "r.db", "--max-body-mb", 1, "--body-seconds", 3) as server:
         assert server.http.post("/v1/contract", content=slowly()).json()["basis"] == "model"

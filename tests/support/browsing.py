@@ -1,13 +1,14 @@
 """Headless Chromium, and what a user does on the page."""
 
 import contextlib
+import shutil
 
 from needs import need_module, need_program
-from servers import eventually
+from servers import PATIENCE, eventually
 
 sync_api = need_module("playwright.sync_api")
 expect = sync_api.expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=1000 * PATIENCE)
 
 WRITE, READ = "a-token-that-may-write", "a-token-that-may-read"
 AUTHORIZED = {"Authorization": f"Bearer {WRITE}"}
@@ -15,8 +16,9 @@ AUTHORIZED = {"Authorization": f"Bearer {WRITE}"}
 
 @contextlib.contextmanager
 def chromium():
+    program = shutil.which("chromium-headless-shell") or need_program("chromium")  # the first takes far less CPU
     with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need_program("chromium"), args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 def settle(page):

@@ -94,6 +94,7 @@ class _Child:
     """One process serves every session, and is started again after it dies."""
 
     _PATIENCE = 20  # wall-clock seconds for each CPU second, for a kernel that blocks
+    _START_SECONDS = 60  # the child may still be loading
 
     def __init__(self):
         self._process = self._connection = self._owner = None
@@ -105,7 +106,7 @@ class _Child:
         try:
             with suppress(EOFError, ConnectionError):
                 self._connection.send((method, arguments, seconds))
-                if self._connection.poll(self._PATIENCE * seconds):
+                if self._connection.poll(self._START_SECONDS + self._PATIENCE * seconds):
                     answer, error = self._connection.recv()
                     if error is None:
                         return answer

@@ -1,6 +1,7 @@
 """Real server processes on loopback."""
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -14,15 +15,28 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 SHAPEGATE = [sys.executable, "-m", "shapegate.app.cli"]
+PATIENCE = 120  # seconds, for what is bound to come, however busy the machine is
+
+
+def _own_ports():
+    """Below those that the system gives out by itself, and apart from those of the other workers."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    for number in itertools.count(100 * os.getpid()):
+        yield 12_000 + 1000 * (worker % 20) + number % 1000
+
+
+_PORTS = _own_ports()
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in itertools.islice(_PORTS, 1000):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=PATIENCE):
     """Waits until the condition gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -48,12 +62,12 @@ class Server:
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile(mode="a")
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE)
         self.process = subprocess.Popen(
             self._command, stdout=self._log, stderr=self._log, env=self._environment, start_new_session=True
         )
         try:
-            eventually(self._answers, seconds=90)
+            eventually(self._answers)
         except BaseException:
             self.__exit__()
             raise
@@ -87,7 +101,8 @@ class Server:
 
 
 def service(*flags, **options):
-    return Server(*SHAPEGATE, "serve", *flags, **{"ready": "/readyz"} | options)
+    """Its jobs run at a low priority, so beside other tests they may take many times as long as alone."""
+    return Server(*SHAPEGATE, "serve", *flags, **{"ready": "/readyz", "SHAPEGATE_JOB_SECONDS": "600"} | options)
 
 
 def gate(upstream, *flags, **options):

@@ -19,6 +19,10 @@ INSTALLED = Path(sys.prefix, "triton")
 _HOME = INSTALLED / "pytriton" / "tritonserver"
 _MODEL = Path(__file__).with_name("triton_model.py")
 _BACKEND = re.compile(r'^\s*(?:platform|backend)\s*:\s*"(?!ensemble").*"\s*$', re.MULTILINE)
+_ARRIVAL = re.compile(
+    r'HTTP request: \S+ \S+/infer"'
+    r"|ModelInferHandler, rpc_ok=1, .* step START|StreamInferHandler, rpc_ok=1, .* step READ"
+)
 
 
 def add_model(repository, name, config, versions=None):
@@ -105,7 +109,6 @@ class Triton(Server):
         index = self.http.post("/v2/repository/index").raise_for_status().json()
         return {entry["name"]: entry.get("reason", "see the log") for entry in index if entry.get("state") != "READY"}
 
-    def requests(self, model):
-        """How many requests have reached a model, as (those that ran, those that failed)."""
-        versions = self.http.get(f"/v2/models/{model}/stats").raise_for_status().json()["model_stats"]
-        return tuple(sum(each["inference_stats"][kind]["count"] for each in versions) for kind in ("success", "fail"))
+    def arrivals(self):
+        """How many inference requests have come, with `--log-verbose=1`. Its statistics lag behind its answers."""
+        return len(_ARRIVAL.findall(self.log))

@@ -22,10 +22,11 @@ from shapegate.guards import InputError, LimitError
 )
 def test_a_failed_job_is_an_error_for_that_job_alone(job, error, message):
     async def scenario():
-        seconds = 1 if job[0] is time.sleep else 60
-        workers = Workers(ServiceSettings(jobs=1, job_seconds=seconds, job_memory_mb=500))
+        settings = ServiceSettings(jobs=1, job_seconds=1 if job[0] is time.sleep else 60, job_memory_mb=500)
+        workers = Workers(settings)
         with pytest.raises(error, match=message):
             await workers.run(*job)
+        settings.job_seconds = 60  # on a busy machine, even this job may need more than a second
         assert await workers.run(os.getpid) != os.getpid()
         assert workers.pending == 0
 

@@ -1,7 +1,10 @@
 """What a refusal may cost, and whom it may delay."""
 
 import asyncio
+import itertools
 import threading
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +28,8 @@ def refusal(guard, **inputs):
 
 
 def test_a_refusal_has_the_suggestion_until_searches_have_used_their_share(monkeypatch):
-    monkeypatch.setattr(explaining, "_BURST_SECONDS", 0.02)
+    clock = SimpleNamespace(monotonic=time.monotonic, thread_time=itertools.count(0, 0.05).__next__)
+    monkeypatch.setattr(explaining, "time", clock)
     monkeypatch.setattr(explaining, "_SHARE", 0)
     guard = Guard(audio_contract())
     channels_last = InputTensor([1, 8, 2], "FP32")

@@ -62,7 +62,8 @@ def test_a_repository_is_followed(upstream, tmp_path):
         shutil.rmtree(models / "plain")
         paths = "a", "a/versions/2", "bare", "faulty"
         eventually(lambda: [admitted(server, path) for path in paths] == [[5], [6], [7], [3, 6]])
-        assert "no version 1" in admitted(server, "a/versions/1") and "no contract" in admitted(server, "plain")
+        assert "no version 1" in admitted(server, "a/versions/1")
+        eventually(lambda: "no contract" in admitted(server, "plain"))
 
         (models / "bare" / "1" / "contract.json").write_text("{")
         (models / "a" / "10" / "model.onnx").write_bytes(frames_model(5)[:50])

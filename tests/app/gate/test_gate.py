@@ -49,9 +49,14 @@ def strict(upstream, flags):
 
 @pytest.fixture(scope="module")
 def lenient(upstream, flags):
-    """It has the short time limits too, since it passes only a few small requests."""
-    limits = "--upstream-seconds", 2, "--body-seconds", 1
-    with gate(upstream.url, *flags, *limits, "--allow-unknown", "--pass-path", "/v2/logging") as server:
+    with gate(upstream.url, *flags, "--allow-unknown", "--pass-path", "/v2/logging") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def hasty(upstream, flags):
+    """Only for the tests of its time limits, since a stall of the machine can exceed them."""
+    with gate(upstream.url, *flags, "--upstream-seconds", 3, "--body-seconds", 2) as server:
         yield server
 
 
@@ -231,8 +236,9 @@ def test_metrics_and_logs_hold_nothing_that_a_client_chose(strict):
 @pytest.mark.parametrize(
     ("action", "status"), [("drop", 502), ("garbage", 502), ("hold", 504), ("fail", 500), ("redirect", 307)]
 )
-def test_an_upstream_failure_costs_that_request_alone(lenient, seen, action, status):
-    statuses = [send(lenient, headers=headers).status for headers in ({}, {"X-Do": action}, {}, {})]
+def test_an_upstream_failure_costs_that_request_alone(lenient, hasty, seen, action, status):
+    server = hasty if action == "hold" else lenient
+    statuses = [send(server, headers=headers).status for headers in ({}, {"X-Do": action}, {}, {})]
     assert statuses == [200, status, 200, 200]
     assert len(seen) == 4  # nothing was sent twice
 
@@ -279,16 +285,16 @@ def test_a_hang_up_frees_the_slot_and_reaches_the_model_server(strict, upstream,
     assert send(strict).status == 200
 
 
-def test_a_client_that_never_reads_is_cut_off(lenient, upstream):
-    before, memory = upstream.hung_up, psutil.Process(lenient.process.pid).memory_info().rss
-    with closing(started(lenient, "flood")):
-        eventually(lambda: upstream.hung_up > before)
-        assert psutil.Process(lenient.process.pid).memory_info().rss < memory + (20 << 20)
+def test_a_client_that_never_reads_is_cut_off(hasty, upstream):
+    before, memory = upstream.hung_up, psutil.Process(hasty.process.pid).memory_info().rss
+    with closing(started(hasty, "flood")):
+        eventually(lambda: upstream.hung_up > before, seconds=45)  # less than the default limits
+        assert psutil.Process(hasty.process.pid).memory_info().rss < memory + (20 << 20)
 
 
-def test_a_body_that_stalls_or_never_starts_is_given_up(lenient, seen):
+def test_a_body_that_stalls_or_never_starts_is_given_up(hasty, seen):
     head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n" % INFER.encode()
-    address = "127.0.0.1", lenient.port
+    address = "127.0.0.1", hasty.port
     with socket.create_connection(address, 20) as stalled, socket.create_connection(address, 20) as silent:
         stalled.sendall(head + b"{")
         silent.sendall(head)
@@ -310,9 +316,9 @@ def test_an_upstream_that_comes_late_and_a_graceful_shutdown(flags):
         assert_no_body_is_kept(server, 502)
         assert server.http.get("/readyz").status_code == 503
         with ThreadPoolExecutor() as pool, RecordingUpstream(port) as upstream:
-            assert server.http.get("/readyz").status_code == 200
+            eventually(lambda: server.http.get("/readyz").status_code == 200)
             pending = pool.submit(send, server, headers={"X-Do": "hold"})
-            eventually(lambda: len(upstream.seen) == 2)
+            eventually(lambda: any(request.body == GOOD for request in upstream.seen))
             server.process.send_signal(signal.SIGTERM)
             eventually(lambda: "Shutting down" in server.log)
             upstream.released.set()

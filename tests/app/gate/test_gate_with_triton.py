@@ -30,7 +30,7 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def triton(repository):
-    with Triton(repository, "--model-control-mode=explicit", "--load-model=*") as server:
+    with Triton(repository, "--model-control-mode=explicit", "--load-model=*", "--log-verbose=1") as server:
         assert set(server.failures()) == {"broken"}, server.log
         yield server
 
@@ -108,13 +108,13 @@ def test_a_valid_request_gets_the_bytes_that_a_direct_one_does(front, triton, li
 
 @pytest.mark.parametrize(("name", "arrays", "reason"), INVALID, ids=[case[0] for case in INVALID])
 def test_an_invalid_request_never_arrives(front, triton, name, arrays, reason):
-    before = triton.http.get("/v2/models/stats").json()
+    before = triton.arrivals()
     by_rest, by_grpc = answer(front, rest, name, arrays), answer(front, rpc, name, arrays)
     assert (by_rest.status(), by_grpc.status()) == ("400", "StatusCode.INVALID_ARGUMENT")
     assert reason in by_rest.message() and by_grpc.message() == by_rest.message()
-    assert triton.http.get("/v2/models/stats").json() == before
-    assert isinstance(answer(triton, rpc, name, arrays), Refused)
-    assert triton.http.get("/v2/models/stats").json() != before or "multiple" not in reason
+    assert triton.arrivals() == before
+    assert all(isinstance(answer(triton, library, name, arrays), Refused) for library in (rest, rpc))
+    assert triton.arrivals() == before + 2
 
 
 def test_an_ensemble_admits_what_triton_runs(front, triton):
@@ -139,10 +139,10 @@ def streamed(server, lengths):
 
 def test_a_stream_goes_on_after_a_refusal_which_comes_in_its_turn(front, triton):
     first, second, third = streamed(triton, [2, 200_000, 4])
-    ran, failed = triton.requests("running")
+    before = triton.arrivals()
     refusals = [f"x.shape[1] is {length}" for length in (3, 5, 7)]
     assert streamed(front, [2, 3, 200_000, 5, 7, 4]) == [first, refusals[0], second, *refusals[1:], third]
-    assert triton.requests("running") == (ran + 3, failed)
+    assert triton.arrivals() == before + 3
 
 
 def test_typed_contents_and_compression(front, triton):
@@ -204,7 +204,7 @@ def test_a_request_without_a_version_follows_what_triton_has_loaded(front, trito
     triton.http.post("/v2/repository/models/frames/load").raise_for_status()
     eventually(lambda: runs("frames", 5))
     assert "multiple of 5" in answer(front, rest, "frames", {"x": floats(1, 3)}).message()
-    eventually(lambda: "no version 2" in answer(front, rest, "frames:2", {"x": floats(1, 3)}).message())
+    eventually(lambda: "no version 2" in str(answer(front, rest, "frames:2", {"x": floats(1, 3)})))
 
 
 def test_the_walk_through(tmp_path, monkeypatch):

@@ -147,7 +147,7 @@ def test_large_messages_wait_outside_while_small_ones_pass(front, upstream):
     before = process.memory_info().rss
     calls = [front.infer.future(large, metadata=HOLD) for _ in range(16)]
     eventually(lambda: len(upstream.seen) == 2)
-    assert front.infer(infer_request(50_000), timeout=10) == ANSWER
+    assert front.infer(infer_request(50_000), timeout=45) == ANSWER
     assert len(upstream.seen) == 3 and process.memory_info().rss < before + 8 * len(large)
     upstream.released.set()
     assert [call.result() for call in calls] == [ANSWER] * 16

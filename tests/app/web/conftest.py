@@ -1,7 +1,7 @@
 """Real Chromium, and one real server that has tokens on."""
 
 import pytest
-from servers import service
+from servers import PATIENCE, service
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def visit(server, browser, request):
     from browsing import WRITE, settle
 
     context, faults = browser.new_context(**getattr(request, "param", {})), []
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(1000 * PATIENCE)
     page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda message: is_fault(message) and faults.append(message.text))

@@ -4,6 +4,7 @@ import functools
 import itertools
 import time
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from needs import need_module
 
@@ -124,12 +125,15 @@ def test_strides_that_differ_between_joined_paths_still_decide_a_view():
         assert contract.admits({"x": shape}) == valid, shape
 
 
-def test_waiting_does_not_use_up_the_budget():
+def test_waiting_does_not_use_up_the_budget(monkeypatch):
     """Nor, then, does a busy machine."""
+    waits = []
+    waited = SimpleNamespace(thread_time=time.thread_time, monotonic=lambda: time.monotonic() + sum(waits))
+    monkeypatch.setattr("shapegate.frontends.pytorch.concolic.clock.time", waited)
 
     def model(x):
-        time.sleep(0.15)
+        waits.append(15)
         return x.view(-1, 2)
 
-    explore(torch.relu, {"input": torch.ones(2)})
-    assert explore(model, {"x": torch.ones(4)}, budget=1).complete
+    assert explore(model, {"x": torch.ones(4)}, budget=100).complete
+    assert sum(waits) > 100
