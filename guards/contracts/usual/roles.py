@@ -4,15 +4,15 @@ These are guesses. They choose among valid requests, and never decide a verdict.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ....solver import Term
+from ....solver import Term, eq, symbol
 from ....solver.terms.term import postorder, symbols_of
 from ...trace import Tensor, tensor_part
 from ..space import Space, simple_range
 from ..specification import Specification
+from ..ties import is_tie
 
 
 class Role(NamedTuple):
@@ -72,7 +72,7 @@ def roles(
     # The sides of a matrix look like samples too, but a sound is only ever a last axis.
     found |= {variable: SEQUENCE for variable in doubtful if found[variable] is SAMPLES}
     for term in postorder(rules):  # an axis that some case ties to a batch or a sound is one too
-        if term.op == "eq" and all(arg.op == "symbol" and arg.value in found for arg in term.args):
+        if is_tie(term) and all(arg.value in found for arg in term.args):
             pair = [arg.value for arg in term.args]
             if shared := next((role for role in (BATCH, SAMPLES) if role in map(found.get, pair)), None):
                 found |= {variable: shared for variable in pair if found[variable] is SEQUENCE}
@@ -146,52 +146,13 @@ def _placed(shape: list[int | None], axis: int) -> Role:
     return SIDE if rank == 4 else VOLUME
 
 
-def totals(space: Space, leader: Mapping[str, str], terms: Iterable[Term]) -> dict[str, tuple[str, str]]:
-    """Axes that are as long as two others together, as a mask covers the past and the new tokens."""
-    found: dict[str, tuple[str, str]] = {}
-    for names in [*_named_sums(space), *_compared_sums(terms)]:
-        if all(name in leader for name in names):
-            total, a, b = (leader[name] for name in names)
-            if len({total, a, b}) == 3 and total not in found and not {a, b} & found.keys():
-                found[total] = a, b
-    return found
-
-
-def _named_sums(space: Space) -> Iterator[tuple[str, str, str]]:
-    named: dict[str, str] = {}
+def named_totals(space: Space) -> Iterator[Term]:
+    """What an axis that is called `past + sequence` says of itself."""
+    named: dict[str, Term] = {}
     for name, tensor in space.inputs.items():
         for label, variable in zip(tensor.dim_names or (), space.shape(name), strict=False):
-            named.setdefault((label or "").replace(" ", ""), variable)
-    for label, variable in named.items():
+            named.setdefault((label or "").replace(" ", ""), symbol(variable))
+    for label, total in named.items():
         a, _, b = label.partition("+")
         if a and b and a in named and b in named:
-            yield variable, named[a], named[b]
-
-
-def _compared_sums(terms: Iterable[Term]) -> Iterator[tuple[str, str, str]]:
-    """Each `a + b == total`, `a + b <= total` and so on, wherever it stands and however it is arranged."""
-    for term in postorder(terms):
-        if term.op in ("eq", "ne", "le", "ge", "lt", "gt"):
-            signs = _signs(term)
-            up, down = ([name for name, sign in signs.items() if sign == wanted] for wanted in (1, -1))
-            if len(signs) == 3 and {len(up), len(down)} == {1, 2}:
-                [total], [a, b] = sorted((up, down), key=len)
-                yield total, a, b
-
-
-def _signs(comparison: Term) -> Counter[str]:
-    """The coefficients of a short comparison of plain sums. Any other has none."""
-    signs: Counter[str] = Counter()
-    stack = [(comparison.args[0], 1), (comparison.args[1], -1)]
-    for _ in range(8):
-        term, sign = stack.pop()
-        if term.op == "symbol":
-            signs[term.value] += sign
-        elif term.op in ("add", "sub"):
-            first, *rest = term.args
-            stack += [(first, sign), *((other, sign if term.op == "add" else -sign) for other in rest)]
-        else:
-            break
-        if not stack:
-            return signs
-    return Counter()
+            yield eq(total, named[a] + named[b])

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from ....solver import Point, Term, eq, symbol
-from ....solver.terms.groups import leaders
 from ....solver.terms.term import substitute
 from ..boxes.closest_point import Closest
 from ..boxes.intervals import Box
@@ -13,7 +12,8 @@ from ..boxes.parts import Budget, OutOfBudgetError, Part
 from ..boxes.problem import Problem
 from ..space import conjuncts
 from ..specification import Specification
-from .roles import BATCH, CACHE, OTHER, SIDE, VOLUME, roles, totals
+from ..ties import Ties, is_tie
+from .roles import BATCH, CACHE, OTHER, SIDE, VOLUME, named_totals, roles
 
 LARGEST_BATCH = 1024  # a limit of the model's own above these is no size that anyone sends
 _LARGEST_SIZE = 8192
@@ -29,9 +29,9 @@ class Sizer:
 
     def __init__(self, contract: Specification, extra: Iterable[Term] = (), limits: Box | None = None) -> None:
         self._space = space = contract.space
-        terms = [part for term in (*(rule.term for rule in space.rules), *extra) for part in conjuncts(term)]
-        aliases = [term for term in terms if term.op == "eq" and all(arg.op == "symbol" for arg in term.args)]
-        self.leader = leaders(space.slots, ([arg.value for arg in term.args] for term in aliases))
+        terms = [*space.conditions, *(part for term in extra for part in conjuncts(term))]
+        ties = Ties(space.slots, terms, [*named_totals(space), *space.checks])
+        self.leader = ties.leader
         renaming = {name: symbol(first) for name, first in self.leader.items() if name != first}
         self._terms = [term for term in substitute(terms, renaming) if not _is_trivial(term)]
         self._problem = Problem(space, self._terms)
@@ -44,7 +44,7 @@ class Sizer:
             self._box |= part.within(self._box)
         self.roles = roles(contract, self.leader, self._problem.pinned, self._terms)
         self._has_images = not {SIDE, VOLUME}.isdisjoint(self.roles.values())
-        sums = totals(space, self.leader, [*terms, *(check.term for check in contract.deferred)])
+        sums = {name: parts for name, (parts, offset) in ties.totals.items() if len(parts) == 2 and not offset}
         lengths = {name for name, role in self.roles.items() if role not in (BATCH, SIDE, VOLUME)}
         lengths -= {name for name in lengths if space.slots[name].kind != "size"}
         self.totals = {total: pair for total, pair in sums.items() if lengths.issuperset([total, *pair])}
@@ -52,8 +52,8 @@ class Sizer:
             ranks = {name: len(space.inputs[space.slots[name].input].shape) for name in pair}
             if min(ranks.values()) < 3 < max(ranks.values()):
                 self.roles[max(ranks, key=ranks.__getitem__)] = CACHE
-        ties = [eq(symbol(total), symbol(a) + symbol(b)) for total, (a, b) in self.totals.items()]
-        self._tied = Problem(space, [*self._terms, *ties]) if ties else self._problem
+        added = [eq(symbol(total), symbol(a) + symbol(b)) for total, (a, b) in self.totals.items()]
+        self._tied = Problem(space, [*self._terms, *added]) if added else self._problem
 
     def usual(self, start: Point, given: Mapping[str, int]) -> Point:
         """`given` has sizes to aim for in place of the usual ones."""
@@ -174,7 +174,7 @@ class Sizer:
 
 
 def _is_trivial(term: Term) -> bool:
-    return term.op == "eq" and all(arg.op == "symbol" and arg.value == term.args[0].value for arg in term.args)
+    return is_tie(term) and term.args[0].value == term.args[1].value
 
 
 def _power_of_two(size: int) -> int:
