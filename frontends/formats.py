@@ -153,7 +153,8 @@ def _read_onnx(data: str | bytes, options: ModelOptions | None, folder: Path | N
 
 
 def detect_format(text: str) -> Format:
-    marks = [mark for mark in _TORCH_MARKS if mark in text]
+    # Looking for one letter is many times as quick as for a mark, and most traces lack some letter of each.
+    marks = [mark for mark in _TORCH_MARKS if all(map(text.__contains__, mark)) and mark in text]
     is_no_trace = marks and (_ONLY_COMMENTS.fullmatch(text) or _NO_RULE.search(text))
     if is_no_trace or any(_is_outside_comments(mark, text) for mark in marks):
         return "torch-log"
