@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.installed
 TOOLS := $(VENV)/.installed-$(EXTRAS)
 PYTHON_VERSION = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install -qq --no-compile --constraint constraints.txt
 
 .PHONY: serve demo tools triton test test-slow lint format bench clean
 
@@ -56,7 +56,7 @@ $(BIN)/python:
 	$(INSTALL) pip
 
 $(VENV)/triton: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $@ nvidia-pytriton==0.7.0 numpy==1.26.4
+	$(BIN)/python -m pip install -qq --no-compile --no-deps --target $@ nvidia-pytriton==0.7.0 numpy==1.26.4
 	cd $@/pytriton/tritonserver && cp python_backend_stubs/$(PYTHON_VERSION)/* backends/python/
 
 $(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
