@@ -150,11 +150,16 @@ def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
 def _stages(terms: list[Term], numbers: Sequence[int]) -> list[list[int]]:
     """Plain equations go first and plain bounds next, since they make everything else simpler."""
     equations, bounds, rest = [], [], []
+    seen = set()
     for number in numbers:
-        term = terms[number]
+        if (term := terms[number]) in seen:
+            continue
+        seen.add(term)
         args = term.args[0].args if term.op == "not" else term.args
-        if len(args) != 2 or args[0].args or args[1].args:
+        if len(args) != 2 or args[0].args:
             rest.append(number)
+        elif args[1].args:
+            (equations if term.op == "eq" and args[1].op == "mul" and not term.partial else rest).append(number)
         else:
             (equations if term.op == "eq" else bounds).append(number)
     return [equations, bounds, rest]

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...guards import Assertion, InputError, Symbol, Tensor, Trace
@@ -12,12 +14,11 @@ from ...solver import Term, eq, ite, symbol
 from ..reals import Real
 from .operators import Unsupported, Value
 from .syntax import Node
-from .terms import Scope, labels_of, name_of, sort_of
+from .terms import OUTPUT, Scope, labels_of, name_of, sort_of
 
 EXAMPLE = ":example-"
 
-_OUTPUT = re.compile(r"output[0-9]+_")
-_OUTPUT_PART = re.compile(r"(output[0-9]+)_(?:size[0-9]+|stride[0-9]+|storage_offset)")
+_OUTPUT = re.compile(rf"({OUTPUT}[0-9]+)_(?:(size[0-9]+|stride[0-9]+|storage_offset)|.*)", re.DOTALL)
 _FORMS = {
     "assert": "(assert TERM)",
     "declare-const": "(declare-const NAME SORT)",
@@ -53,7 +54,7 @@ class Script:
         self.examples: dict[str, int] = {}
         self.finished = False
         self._declared: dict[str, _Declared] = {}
-        self._tables = (self.scope.constants, self.scope.functions, self._declared)
+        self._tables = (self.scope.constants, self.scope.functions, self.scope.outputs, self._declared)
         self._depth = 0
         self._bottom = self._level()
         self._levels: list[_Level] = []
@@ -192,36 +193,42 @@ class Script:
 
     def _outputs(self) -> dict[str, Tensor]:
         groups: dict[str, dict[str, Term]] = defaultdict(dict)
-        for name in [name for name in self.scope.constants if "output" in name]:
-            if name in self._declared or not _OUTPUT.match(name):
+        for name, value in self.scope.outputs.items():
+            if name in self._declared or not (match := _OUTPUT.fullmatch(name)):
                 continue
-            value = _needed(self.scope.constants[name])
-            term = value.integer if isinstance(value, Real) else value
+            term = value if type(value) is Term and value.sort == "int" else _as_size(value)
             if term is None:
                 self._warnings.append(f"left out the output {excerpt(name)}, which is not an integer")
+            elif match[2]:
+                groups[match[1]][match[2]] = term
             else:
-                part = _OUTPUT_PART.fullmatch(name)
-                groups[part[1] if part else name][name] = ite(term, 1, 0) if term.sort == "bool" else term
+                groups[name][""] = term
         outputs: dict[str, Tensor] = {}
-        for group, terms in groups.items():
-            outputs |= _tensors(group, terms)
+        for group, parts in groups.items():
+            outputs.update(_tensors(group, parts))
         return outputs
 
 
-def _tensors(name: str, terms: dict[str, Term]) -> dict[str, Tensor]:
-    """The tensor that these definitions describe. One that has no place in it is an output of its own."""
-    if name in terms:
-        return {name: Tensor((terms[name],))}
-    sizes = [f"{name}_size{axis}" for axis in range(sum(key.startswith(f"{name}_size") for key in terms))]
-    strides = [f"{name}_stride{axis}" for axis in range(len(sizes))]
-    tensors = {}
-    if all(size in terms for size in sizes):
-        tensors[name] = Tensor(
-            tuple(map(terms.pop, sizes)),
-            tuple(map(terms.pop, strides)) if all(stride in terms for stride in strides) else None,
-            terms.pop(f"{name}_storage_offset", None),
-        )
-    return tensors | {key: Tensor((term,)) for key, term in terms.items()}
+def _as_size(value: Value) -> Term | None:
+    known = _needed(value)
+    term = known.integer if isinstance(known, Real) else known
+    return ite(term, 1, 0) if term is not None and term.sort == "bool" else term
+
+
+def _tensors(name: str, parts: dict[str, Term]) -> Iterator[tuple[str, Tensor]]:
+    """The tensor that has these parts, such as "size0". One that has no place in it is an output of its own."""
+    sizes, strides = _axes(" ".join(parts).count("size"))
+    if "" not in parts and parts.keys() >= sizes.keys():
+        shape = tuple(map(parts.pop, sizes))
+        layout = tuple(map(parts.pop, strides)) if parts.keys() >= strides.keys() else None
+        yield name, Tensor(shape, layout, parts.pop("storage_offset", None))
+    for part, term in parts.items():
+        yield f"{name}_{part}" if part else name, Tensor((term,))
+
+
+@lru_cache(maxsize=16)
+def _axes(rank: int) -> list[dict[str, None]]:
+    return [dict.fromkeys(f"{kind}{axis}" for axis in range(rank)) for kind in ("size", "stride")]
 
 
 def _needed(value: Value) -> Term | Real:

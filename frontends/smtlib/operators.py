@@ -15,6 +15,7 @@ from ...solver import Term, and_, apply, eq, ite, not_, or_
 from ...solver.terms.term import identical
 from .. import reals
 from ..reals import Real
+from .offsets import integer_operation
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def as_sort(sort: str, value: Value) -> Value:
 
 def _arithmetic(op: str, on_reals: Callable[[Real, Real], Real], *args: Known) -> Known:
     if all(arg.sort == "int" for arg in args):
-        return reduce(partial(apply, op), map(as_int, args))
+        return reduce(partial(integer_operation, op), map(as_int, args))
     return reduce(on_reals, map(as_real, args))
 
 
@@ -87,7 +88,7 @@ def _extreme(op: str, *args: Known) -> Known:
 def _div(a: Term, b: Term) -> Term:
     """Euclidean: the remainder is never negative."""
     if b.op == "const" and b.value > 0:
-        return a // b
+        return integer_operation("floordiv", a, b)
     return ite(b > 0, a // b, -(a // -b))
 
 

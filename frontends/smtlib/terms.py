@@ -14,6 +14,8 @@ from .. import reals
 from .operators import OPERATORS, SORTS, Unsupported, Value, as_sort
 from .syntax import Node
 
+OUTPUT = "output"  # how the names of a trace's outputs begin
+
 _NUMBER = re.compile(r"(-?[0-9]+)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]{1,9}))?")
 _UNSUPPORTED_FORMS = ("forall", "exists", "lambda", "match")
 
@@ -72,6 +74,8 @@ class Scope:
         # Constants and functions are kept apart, since traces use `ceil` for one of each. Numbers count as constants.
         self.constants: dict[str, Value] = {"true": TRUE, "false": FALSE}
         self.functions: dict[str, Function] = {}
+        self.outputs: dict[str, Value] = {}  # the defined constants whose names begin so
+        self.redefines_operators = False
         # Within a command, equal terms get the identical value. By operator or Function, and then arguments.
         self._calls: dict[tuple[Any, ...], Value] = {}
         self._allowance = MAX_EXPANSION + file_length
@@ -80,7 +84,12 @@ class Scope:
         key = name_of(name)
         if key in self.constants:
             raise name.error(f"{excerpt(key)} is already defined")
-        self.constants[key] = value
+        self.bind(key, value)
+
+    def bind(self, name: str, value: Value) -> None:
+        self.constants[name] = value
+        if name.startswith(OUTPUT):
+            self.outputs[name] = value
 
     def define_function(self, name: Node, parameters: Node, sort: Node, body: Node) -> None:
         key = name_of(name)
@@ -91,6 +100,7 @@ class Scope:
         frame = _Frame({parameter: [_placeholder(sort)] for parameter, sort in sorts.items()}, function, checking=True)
         _converted(function.sort, descend(self._value(body, frame)), body)
         self.functions[key] = function
+        self.redefines_operators |= key in OPERATORS
 
     def value(self, node: Node, sort: str) -> Value:
         self._calls.clear()

@@ -1,8 +1,9 @@
 """Settled facts, as a list of guards that mean the same and that each stand on their own."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..algebra.formula import ALWAYS, Formula, Member, conjuncts, member
+from ..algebra.intset import between
 from ..algebra.polynomial import Atom, Poly
 from ..knowledge.facts import Facts, Origins
 from ..rewrite.comparisons import ZERO, lies_in
@@ -10,10 +11,10 @@ from ..rewrite.remainders import Restorer
 from ..rewrite.simplifier import simplify
 from ..rewrite.to_terms import Expresser, pieces
 from ..search.repair import Assignment
-from ..terms.term import Term, eq
+from ..terms.term import Term
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Candidate:
     formula: Formula
     origins: Origins
@@ -22,7 +23,8 @@ class Candidate:
     solves: tuple[Atom, Poly] | None = None
     written: Term | None = None
     witness: Assignment | None = None  # as changes to a valid point
-    defined: Formula = field(default=ALWAYS)
+    defined: Formula = ALWAYS
+    is_fixed: bool = False  # it solves a symbol as a number, so any other value of it is a witness
 
     @property
     def term(self) -> Term:
@@ -33,6 +35,8 @@ class Candidate:
 
     @property
     def is_partial(self) -> bool:
+        if self.written is not None:
+            return self.written.partial
         is_plain = isinstance(self.formula, Member) and all(atom.follows for atom in self.formula.body.atoms)
         return not is_plain and self.term.partial
 
@@ -67,11 +71,16 @@ def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Ca
     used = {symbol for item in (*found, *(poly for _, poly, _ in equations)) for symbol in item.symbols}
     result = list(found.values())
     for symbol, poly, origins in equations:
-        if poly.value is None or domains.values(symbol).lo != domains.values(symbol).hi:
-            scale, body = (symbol.poly - poly).primitive() if poly.terms else (1, symbol.poly)
-            term = eq(expresser.term(symbol.poly), expresser.term(poly))
+        solves = None if symbol in used else (symbol, poly)
+        if poly.terms:
+            scale, body = (symbol.poly - poly).primitive()
             formula = member(body, ZERO.preimage(scale, -poly.const))
-            result.append(Candidate(formula, origins, expresser, None if symbol in used else (symbol, poly), term))
+        elif domains.values(symbol).lo != domains.values(symbol).hi:
+            formula = member(symbol.poly, between(poly.const, poly.const))
+        else:
+            continue
+        term = Term("eq", (expresser.term(symbol.poly), value := expresser.term(poly)), "bool", value.partial)
+        result.append(Candidate(formula, origins, expresser, solves, term, is_fixed=bool(solves and not poly.terms)))
     return result
 
 

@@ -28,7 +28,7 @@ class Conjunction:
         """Its questions about changes to `start` take for granted that all the formulas hold there."""
         self._start = start
         self._copies: dict[Formula, int] = {}
-        self._ranges: dict[Atom, list[Formula]] = {}
+        self._ranges: dict[Atom, list[Member]] = {}
         # Under a symbol, if any change to it may break them; else under the one value of it that can.
         self._watched: dict[Atom | tuple[Atom, int], list[Formula]] = {}
         self._preferred: list[Formula] = []
@@ -62,7 +62,7 @@ class Conjunction:
     def formulas(self) -> Iterator[Formula]:
         return (formula for formula, copies in self._copies.items() if copies)
 
-    def ranges_of(self, symbols: Iterable[Atom]) -> list[Formula]:
+    def ranges_of(self, symbols: Iterable[Atom]) -> list[Member]:
         """Those that are about one of the symbols alone."""
         return [formula for symbol in symbols for formula in self._ranges.get(symbol, ()) if self._copies[formula]]
 

@@ -176,7 +176,7 @@ def _reading_order(guard: Candidate) -> tuple[int, ...]:
 def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Facts) -> list[Point | None]:
     """Extends each witness to the solved symbols, and keeps it only if the guards as printed confirm it."""
     by_formula: dict[Formula, list[Candidate]] = {}
-    for guard in guards:
+    for guard in [guard for guard in guards if not guard.is_fixed]:
         by_formula.setdefault(guard.formula, []).append(guard)
     together = Conjunction(by_formula, valid)
     point = {symbol.payload: value for symbol, value in valid.items()}
@@ -206,7 +206,11 @@ def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Fact
     witnesses = []
     for guard in guards:
         try:
-            witnesses.append(None if guard.witness is None else checked(guard, guard.witness.copy()))
+            if guard.is_fixed and guard.witness:
+                [(symbol, value)] = guard.witness.items()
+                witnesses.append({symbol.payload: value})
+            else:
+                witnesses.append(None if guard.witness is None else checked(guard, guard.witness.copy()))
         except TooLargeError:
             witnesses.append(None)
     return witnesses

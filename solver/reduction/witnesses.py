@@ -12,6 +12,7 @@ from ..algebra.formula import ALWAYS, Formula, Member, any_of, conjuncts, expone
 from ..algebra.intset import INF, IntSet, between
 from ..algebra.polynomial import Atom, Poly
 from ..algebra.valuation import Valuation
+from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts
 from ..rewrite.comparisons import lies_in
 from ..rewrite.new_facts import assume
@@ -73,7 +74,7 @@ class Pruner:
             others = self._without_dominated(others, ranges)
         # What reads worst goes first, so that of two guards that imply each other the plainer stays.
         others.sort(key=lambda guard: (guard.formula.depth, len(guard.formula.symbols)))
-        ranges.sort(key=lambda guard: isinstance(guard.formula, Member) and guard.formula.values.period)
+        ranges.sort(key=_intricacy)
         # A guard does not refuse a point at which it is undefined.
         accepts = {
             guard: guard.formula if guard.defined is ALWAYS else any_of([negate(guard.defined), guard.formula])
@@ -83,7 +84,7 @@ class Pruner:
         powers = [exponent for guard in others for exponent in exponents(guard.formula)]
         for guard in reversed(ranges + others):
             rest.remove(accepts[guard])
-            outcome = self._counterexample(rest, guard.formula)
+            outcome = self._next_door(rest, guard.formula) or self._counterexample(rest, guard.formula)
             if outcome == "none" and not (powers and self._keeps_small(guard.formula, rest, powers)):
                 del accepts[guard]
                 continue
@@ -116,26 +117,38 @@ class Pruner:
         """A quick pass for the long chains of overflow checks: drops each bound that a tighter one implies."""
         box = self._facts([guard.formula for guard in ranges], symbols_in(guard.formula for guard in guards))
         at_start = Valuation({symbol: self._start.get(symbol, 0) for symbol in symbols_in(g.formula for g in guards)})
-        bounds: dict[Candidate, Poly] = {}
+        slacks: dict[Candidate, Poly] = {}
         for guard in guards:
             formula = guard.formula
             if isinstance(formula, Member) and formula.values.is_range:
                 sides = inequalities(formula.body, formula.values)
                 if len(sides) == 1 and simplify_formula(box, guard.defined) is ALWAYS:
-                    bounds[guard] = sides[0]
+                    slacks[guard] = sides[0]
         try:
-            tightest_first = sorted(bounds, key=lambda g: Fraction(at_start.of(bounds[g]), abs(bounds[g].const) or 1))
+            tightest_first = sorted(slacks, key=lambda g: Fraction(at_start.of(slacks[g]), abs(slacks[g].const) or 1))
         except TooLargeError:
             return guards
         lemmas: list[Poly] = []
         dominated = set()
         for guard in tightest_first:
-            covering = [lemma for lemma in lemmas if bounds[guard].symbols <= lemma.symbols]
-            if follows(box, bounds[guard], covering[:16], 1, self._budget):
+            covering = [lemma for lemma in lemmas if slacks[guard].symbols <= lemma.symbols]
+            if follows(box, slacks[guard], covering[:16], 1, self._budget):
                 dominated.add(guard)
             else:
-                lemmas.append(bounds[guard])
+                lemmas.append(slacks[guard])
         return [guard for guard in guards if guard not in dominated]
+
+    def _next_door(self, rest: Conjunction, guard: Formula) -> Assignment | None:
+        """Most guards are on one symbol, and its nearest value that they refuse breaks no other."""
+        if not (self._is_valid and isinstance(guard, Member) and (symbol := guard.body.symbol) is not None):
+            return None
+        values = ~guard.values
+        for allowed in (self._domains.values(symbol), *(each.values for each in rest.ranges_of((symbol,)))):
+            if not values.combines_with(allowed):
+                return None
+            values &= allowed
+        changes = {symbol: values.nearest(self._start[symbol])} if values else None
+        return None if changes is None or rest.refusing(changes) else changes
 
     def _counterexample(self, rest: Conjunction, guard: Formula) -> Outcome:
         """A point that the guard refuses and the rest do not."""
@@ -171,10 +184,22 @@ class Pruner:
             return "unknown"
         self._budget.spend(5 * len(formulas))
         domains, constraints = self._separate(formulas, symbols_in(formulas))
-        if not all(domains.values()):
+        if not all(domains.values()) or self._is_out_of_reach(constraints, domains):
             return "none"
         point = repair(constraints[::-1], domains, self._start, 2, self._budget.part(_QUICK_EFFORT))
         return self._decide(constraints, domains, effort) if point is None else point
+
+    def _is_out_of_reach(self, constraints: list[Formula], domains: dict[Atom, IntSet]) -> bool:
+        """Whether the symbols' ranges alone keep a constraint from holding."""
+        box = Facts(self._domains.algebra)
+        for symbol, values in domains.items() if constraints else ():
+            box.grant(symbol, values)
+        for constraint in constraints:
+            if isinstance(constraint, Member):
+                lo, hi = bounds(box, constraint.body)
+                if hi < constraint.values.lo or lo > constraint.values.hi:
+                    return True
+        return False
 
     def _decide(self, constraints: list[Formula], domains: dict[Atom, IntSet], effort: int) -> Outcome:
         self._budget.spend(200 * len(constraints))
@@ -209,3 +234,8 @@ class Pruner:
         if search.point is None:
             return "none" if search.status == "none" else "unknown"
         return {symbol: search.point.get(symbol.payload, 0) for symbol in symbols}
+
+
+def _intricacy(guard: Candidate) -> tuple[int, int]:
+    assert isinstance(guard.formula, Member)
+    return guard.formula.values.period, len(guard.formula.values.segments)

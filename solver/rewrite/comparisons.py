@@ -6,6 +6,7 @@ from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between,
 from ..algebra.polynomial import Poly
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts
+from ..knowledge.ratios import greatest_ratio
 from ..knowledge.rule_set import RuleSet
 from ..knowledge.signs import has_tight_bounds, nonnegative, strict_sign
 from .division import remainder
@@ -29,11 +30,21 @@ def compare(facts: Facts, op: str, left: Poly, right: Poly) -> Formula:
             return ALWAYS if (1 if a > d else -1) in _SIGNS[op] else NEVER
         if not right.terms:
             return lies_in(facts, left, _SIGNS[op].preimage(1, -right.const))
+        if _is_smaller_product(facts, left, right):
+            return ALWAYS if -1 in _SIGNS[op] else NEVER
         return lies_in(facts, left - right, _SIGNS[op])
     difference = exact_difference(facts, left, right)
     if difference is None:
         return lies_in(facts, opaque(facts, op, (left, right)), POSITIVE)
     return lies_in(facts, difference, _SIGNS[op])
+
+
+def _is_smaller_product(facts: Facts, left: Poly, right: Poly) -> bool:
+    if len(left.terms) != 1 or len(right.terms) != 1 or left.const or right.const:
+        return False
+    (ours, our_scale), (theirs, their_scale) = left.terms[0], right.terms[0]
+    ratio = greatest_ratio(facts, ours, theirs) if our_scale > 0 else None
+    return ratio is not None and our_scale * ratio[0] < their_scale * ratio[1]
 
 
 def lies_in(facts: Facts, poly: Poly, values: IntSet) -> Formula:

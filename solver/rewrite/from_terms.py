@@ -8,6 +8,7 @@ from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, 
 from ..algebra.polynomial import Poly, Verbatim
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
+from ..knowledge.spans import Spans
 from ..terms.chains import unchained
 from ..terms.definedness import definedness, totalised
 from ..terms.operations import PARTIAL, TooLargeError
@@ -16,7 +17,7 @@ from .choices import extreme
 from .comparisons import POSITIVE, compare, lies_in
 from .division import remainder
 from .floats import opaque
-from .new_facts import assume
+from .new_facts import assume, assume_equal
 from .simplifier import COMPARISONS, MAX_DEPTH, build, simplify, simplify_formula
 
 _TOO_DEEP: Any = "too deep"
@@ -66,30 +67,59 @@ class Translator:
         self._add(self._verbatim(term), origins)
 
     def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
-        """Each comes with its origin. Most repeat a comparison that is settled, which is found without a walk."""
+        """Each comes with its origin. Most are settled by bounds, before any normal form is built."""
         self._sure.clear()  # with the symbols that were solved since as numbers, layers become alike
-        lookup, applied, facts = self._sure.get, self._applied, self.facts
+        spans = Spans(self._bounds_of)
         for origin, term in conditions:
-            test, wanted = (term.args[0], NEVER) if term.op == "not" else (term, ALWAYS)
+            test = term.args[0] if term.op == "not" else term
             if test.op not in COMPARISONS:
                 self.assume(term, (origin,))
-            else:
-                left, right = test.args
-                a = lookup(left) or self._walk(left, self._sure)
-                b = a and (lookup(right) or self._walk(right, self._sure))
-                formula = applied.get(key := (test.op, a, b))
-                if formula is wanted:
-                    continue
-                if formula is None and b is not None:
-                    formula = self._apply(test, (a, b))
-                if formula is None or formula is _TOO_DEEP:
-                    self.assume(term, (origin,))
-                else:
-                    applied[key] = wanted  # it is so wherever the facts hold, from now on
-                    if formula is not wanted:
-                        assume(facts, formula if wanted is ALWAYS else negate(formula), (origin,))
-            if facts.conflict is not None:
+            elif term.op == "eq" and term.args[0].op == "symbol" and self._solves(*term.args, (origin,)):
+                pass
+            elif spans.truth(test) is (test is term):
+                continue
+            elif self._assume_comparison(term, test, (origin,)):
+                spans.pop(test.args[0], None)
+            elif known := self.facts.bounds.get(self._sure.get(test.args[0])):  # pyright: ignore[reportArgumentType]
+                spans.learn(test.args[0], *known)
+            if self.facts.conflict is not None:
                 return
+
+    def _solves(self, left: Term, right: Term, origins: Origins) -> bool:
+        facts = self.facts
+        symbol = facts.algebra.symbol(left.value)
+        if right is left or right.sort != "int" or right.partial or symbol in facts.definitions:
+            return False
+        poly = self._sure.get(right) or self._walk(right, self._sure)
+        return poly is not _TOO_DEEP and not poly.depth and assume_equal(facts, symbol, simplify(facts, poly), origins)
+
+    def _assume_comparison(self, term: Term, test: Term, origins: Origins) -> bool:
+        """`term` is the comparison `test` or its negation. Says whether it may have told the facts anything."""
+        (left, right), sure = test.args, self._sure
+        a = sure.get(left) or self._walk(left, sure)
+        b = a and (sure.get(right) or self._walk(right, sure))
+        wanted, formula = ALWAYS if test is term else NEVER, self._applied.get(key := (test.op, a, b))
+        if formula is None and b is not None:
+            formula = self._apply(test, (a, b))
+        if formula is None or formula is _TOO_DEEP:
+            return self.assume(term, origins)
+        self._applied[key] = wanted  # it is so wherever the facts hold, from now on
+        return self._add(formula if test is term else negate(formula), origins)
+
+    def _bounds_of(self, term: Term) -> tuple[int, int] | None:
+        if term.sort != "int":
+            return None
+        if term.op == "const":
+            return term.value, term.value
+        poly = self._sure.get(term) or self._walk(term, self._sure)
+        if poly is None or poly is _TOO_DEEP:
+            return None
+        if poly.symbol is not None and (known := self.facts.ranges.get(poly.symbol)):
+            return known.values.lo, known.values.hi
+        try:
+            return bounds(self.facts, simplify(self.facts, poly))
+        except TooLargeError:
+            return None
 
     def _add(self, formula: Formula, origins: Origins) -> bool:
         if formula is not ALWAYS:

@@ -28,6 +28,22 @@ def assume(facts: Facts, formula: Formula, origins: Origins = ()) -> None:
             facts.clauses.setdefault(formula, origins)
 
 
+def assume_equal(facts: Facts, symbol: Atom, poly: Poly, origins: Origins) -> bool:
+    """The commonest fact of all: a symbol is a number, or a polynomial of earlier symbols. False if it is not that."""
+    values = facts.values(symbol)
+    if symbol in facts.definitions or values.lo == values.hi or values.period > 1:
+        return False
+    if not poly.terms:
+        if poly.const not in values:
+            return False
+        facts.ranges.pop(symbol, None)
+    elif poly.depth or max(poly.symbols) >= symbol or any(other in facts.definitions for other in poly.symbols):
+        return False
+    for formula, share in reversed(_define(facts, symbol, poly, origins)):
+        assume(facts, formula, share)
+    return True
+
+
 def _narrow(facts: Facts, statement: Member, origins: Origins) -> list[tuple[Formula, Origins]]:
     """Records a statement, and returns what must be assumed in turn."""
     body, values = statement.body, statement.values
@@ -40,7 +56,7 @@ def _narrow(facts: Facts, statement: Member, origins: Origins) -> list[tuple[For
         facts.conflict = origins
         return []
     pinned = known.values.lo == known.values.hi
-    if pinned and symbol is not None:  # the commonest fact of all
+    if pinned and symbol is not None:
         facts.ranges.pop(symbol, None)
         if values.lo != values.hi:
             origins = known.origins_of(known.values) or origins

@@ -72,17 +72,21 @@ class Expresser:
         self._terms: dict[Poly | Atom | Formula, Term] = {}
 
     def term(self, item: Poly | Formula) -> Term:
-        term = self._express(item)
+        term = self._terms.get(item)
+        if term is None:
+            term = self._express(item)
         return totalised(term) if self._total else term
 
     def _express(self, item: Any) -> Term:
         if item not in self._terms:
-            if isinstance(item, Poly) and item.atom is not None:
+            if isinstance(item, Poly) and item.symbol is not None:
+                term = symbol(item.symbol.payload)
+            elif isinstance(item, Poly) and item.atom is not None:
                 term = self._express(item.atom)
             elif isinstance(item, Poly):
                 term = self._product(self._with_remainders(item)) if item.terms else const(item.const)
             elif isinstance(item, Atom):
-                term = self._atom(item)
+                term = self._express(item.poly) if item.kind == "symbol" else self._atom(item)
             elif isinstance(item, Member):
                 term = self._statement(item.body, item.values)
             else:
@@ -96,8 +100,8 @@ class Expresser:
 
     def _atom(self, atom: Atom) -> Term:
         args = [self._express(arg) for arg in atom.args]
-        if atom.kind in ("symbol", "const"):
-            return symbol(atom.payload) if atom.kind == "symbol" else const(atom.payload)
+        if atom.kind == "const":
+            return const(atom.payload)
         if atom.kind == "group":
             return args[0]
         if atom.kind == "verbatim":
