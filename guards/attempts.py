@@ -1,12 +1,12 @@
 """The runs of the solver on one trace, which share a budget."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
 from ..solver import TRUE, Evaluator, Point, Term, and_, symbol, to_python
-from ..solver.reduction.reducer import Needed, Reduced, Reducer
+from ..solver.reduction.reducer import Reduced, Reducer
+from ..solver.reduction.stages import Needed, fixed_symbols, staged
 from ..solver.terms.definedness import definedness
 from ..solver.terms.term import symbols_of
 from .conditions import solver_within
@@ -81,9 +81,11 @@ class Attempts:
         return Attempt(reducer, reduced, [guard_of(self._trace, needed) for needed in reduced.guards or ()])
 
     def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
-        reducer = Reducer(self._domains, effort, z3=z3)
-        for stage in _stages(self._terms, [n for n in numbers if n not in as_written] if as_written else numbers):
-            reducer.add(zip(stage, map(self._terms.__getitem__, stage), strict=True))
+        numbers = [n for n in numbers if n not in as_written] if as_written else numbers
+        stages = staged(zip(numbers, map(self._terms.__getitem__, numbers), strict=True))
+        reducer = Reducer(self._domains, fixed_symbols(stages[0], self._domains), effort, z3=z3)
+        for stage in stages:
+            reducer.add(stage)
         for number in sorted(as_written):
             reducer.add_as_written(number, self._trace.assertions[number].term)
         return reducer
@@ -99,6 +101,9 @@ class Attempts:
 
 
 def guard_of(trace: Trace, needed: Needed) -> Guard:
+    if len(needed.origins) == 1:
+        assertion = trace.assertions[needed.origins[0]]
+        return Guard(needed.term, (assertion.origin,), needed.witness, (assertion,))
     assertions = tuple([trace.assertions[number] for number in sorted(set(needed.origins))])
     return Guard(needed.term, tuple(dict.fromkeys([each.origin for each in assertions])), needed.witness, assertions)
 
@@ -136,30 +141,12 @@ def _as_written(trace: Trace) -> Iterator[Guard]:
 
 def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
     """The assertions whose share of the guards is much longer than they are."""
-    lengths: Counter[int] = Counter()
+    lengths: dict[int, int] = {}
     for guard, needed in zip(attempt.guards, attempt.reduced.guards or (), strict=True):
         for number in needed.origins:
-            lengths[number] += len(guard.expr) // len(needed.origins)
+            lengths[number] = lengths.get(number, 0) + len(guard.expr) // len(needed.origins)
     return {
         number
         for number, length in lengths.items()
         if length > _SPARE_LENGTH and length > _SPARE_LENGTH + 2 * len(to_python(trace.assertions[number].term))
     }
-
-
-def _stages(terms: list[Term], numbers: Sequence[int]) -> list[list[int]]:
-    """Plain equations go first and plain bounds next, since they make everything else simpler."""
-    equations, bounds, rest = [], [], []
-    seen = set()
-    for number in numbers:
-        if (term := terms[number]) in seen:
-            continue
-        seen.add(term)
-        args = term.args[0].args if term.op == "not" else term.args
-        if len(args) != 2 or args[0].args:
-            rest.append(number)
-        elif args[1].args:
-            (equations if term.op == "eq" and args[1].op == "mul" and not term.partial else rest).append(number)
-        else:
-            (equations if term.op == "eq" else bounds).append(number)
-    return [equations, bounds, rest]

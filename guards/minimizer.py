@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 
 from ..solver import FALSE, Evaluator, Point, Term, TooLargeError
-from ..solver.reduction.reducer import Needed, Reducer
+from ..solver.reduction.reducer import Reducer
+from ..solver.reduction.stages import Needed
 from .attempts import Attempts, guard_of
 from .diagnosis import diagnose
 from .result import Result, Stats

@@ -1,7 +1,7 @@
 """Bounds read off the terms themselves. They cost a tenth of a normal form, and settle most assertions of a trace."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ..terms.term import Term
 
@@ -11,43 +11,56 @@ UNKNOWN: Span = (1, 0)
 
 _HUGE = 1 << 256  # the product of two such still mixes with `math.inf`
 _STEPS = frozenset({"add", "sub", "mul", "floordiv"})
-_BELOW, _EQUAL, _ABOVE = 1, 2, 4
-_ORDERS = {"lt": _BELOW, "le": _BELOW | _EQUAL, "eq": _EQUAL, "ne": _BELOW | _ABOVE, "ge": _ABOVE | _EQUAL, "gt": _ABOVE}
+_BELOW, _EQUAL, _ABOVE, _ANY = 1, 2, 4, 7
+_HOLDING = {"lt": _BELOW, "le": _BELOW | _EQUAL, "eq": _EQUAL, "ge": _ABOVE | _EQUAL, "gt": _ABOVE, "ne": _ANY - _EQUAL}
+_FAILING = {op: _ANY - orders for op, orders in _HOLDING.items()}
 
 
 class Spans(dict[Term, Span]):
     """A span stays true as facts are added, though it may no longer be the best."""
 
-    def __init__(self, bounds_of: Callable[[Term], tuple[int, int] | None]) -> None:
-        """`bounds_of` answers for the terms that are no step of arithmetic, or gives None."""
-        self._bounds_of = bounds_of
+    def __init__(self, fixed: Mapping[str, int], bounds_of: Callable[[Term], tuple[int, int] | None]) -> None:
+        """`bounds_of` answers for the other symbols, and for terms that are no step of arithmetic, or gives None."""
+        self._fixed, self._bounds_of = fixed, bounds_of
 
-    def truth(self, comparison: Term) -> bool | None:
-        """None if the spans of its sides leave it open."""
-        left, right = comparison.args
-        a, b = self[left], self[right]
-        if a is UNKNOWN or b is UNKNOWN:
-            return None
-        if left is right:
-            possible = _EQUAL
-        elif a[0] > b[1]:
-            possible = _ABOVE
-        elif a[1] < b[0]:
-            possible = _BELOW
-        else:
-            possible = _EQUAL | (a[0] < b[1]) * _BELOW | (a[1] > b[0]) * _ABOVE
-        passing = possible & _ORDERS[comparison.op]
-        return True if passing == possible else None if passing else False
+    def unsettled(self, conditions: Iterable[tuple[int, Term]]) -> Iterator[tuple[int, Term]]:
+        """Leaves out the comparisons that the spans of their sides show to be true."""
+        known, holding, failing = self.get, _HOLDING.get, _FAILING.get
+        for condition in conditions:
+            test = condition[1]
+            if test.op == "not":
+                test = test.args[0]
+                forbidden = holding(test.op)
+            else:
+                forbidden = failing(test.op)
+            if forbidden:
+                left, right = test.args
+                a, b = known(left) or self._derive(left), known(right) or self._derive(right)
+                if a is not UNKNOWN and b is not UNKNOWN:
+                    if left is right:
+                        possible = _EQUAL
+                    elif a[0] > b[1]:
+                        possible = _ABOVE
+                    elif a[1] < b[0]:
+                        possible = _BELOW
+                    else:
+                        possible = _EQUAL + (_BELOW if a[0] < b[1] else 0) + (_ABOVE if a[1] > b[0] else 0)
+                    if not possible & forbidden:
+                        continue
+            yield condition
 
     def learn(self, term: Term, lo: int, hi: int) -> Span:
         span = self[term] = (min(lo, _HUGE), hi if hi < _HUGE else math.inf) if -_HUGE < lo <= hi else UNKNOWN
         return span
 
-    def __missing__(self, term: Term) -> Span:
+    def _derive(self, term: Term) -> Span:
         known, waiting = self.get, []
         while True:
             op, args = term.op, term.args
-            if op not in _STEPS or term.partial or term.sort != "int" or (op == "floordiv" and args[1].op != "const"):
+            if op == "const" or (op == "symbol" and term.value in self._fixed):
+                value = term.value if op == "const" else self._fixed[term.value]
+                span = self[term] = (value, value) if term.sort == "int" and -_HUGE < value < _HUGE else UNKNOWN
+            elif op not in _STEPS or term.partial or term.sort != "int" or (op == "floordiv" and args[1].op != "const"):
                 span = self.learn(term, *(self._bounds_of(term) or UNKNOWN))
             elif (a := known(args[0])) is None:
                 waiting.append(term)

@@ -24,7 +24,6 @@ class Candidate:
     written: Term | None = None
     witness: Assignment | None = None  # as changes to a valid point
     defined: Formula = ALWAYS
-    is_fixed: bool = False  # it solves a symbol as a number, so any other value of it is a witness
 
     @property
     def term(self) -> Term:
@@ -80,7 +79,7 @@ def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Ca
         else:
             continue
         term = Term("eq", (expresser.term(symbol.poly), value := expresser.term(poly)), "bool", value.partial)
-        result.append(Candidate(formula, origins, expresser, solves, term, is_fixed=bool(solves and not poly.terms)))
+        result.append(Candidate(formula, origins, expresser, solves, term))
     return result
 
 

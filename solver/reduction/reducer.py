@@ -1,15 +1,17 @@
 """From many conditions to the few that mean the same, each with a point that shows it is needed."""
 
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..algebra.budget import Budget
 from ..algebra.formula import ALWAYS, Formula, Member, exponents, negate
 from ..algebra.intset import INF, NEG_INF, between
-from ..algebra.polynomial import Algebra, Poly
+from ..algebra.polynomial import Algebra, Atom, Poly
 from ..algebra.valuation import Valuation
 from ..incremental import simplified
-from ..knowledge.facts import Facts, Origins
+from ..knowledge.facts import Facts
 from ..rewrite.from_terms import Translator
 from ..rewrite.new_facts import assume, settle
 from ..rewrite.remainders import Restorer
@@ -23,16 +25,11 @@ from ..terms.term import Term, and_, const, postorder
 from .candidates import Candidate, candidates_of
 from .conjunction import Conjunction
 from .dead_cases import Tidier
+from .stages import Domains, Needed
 from .witnesses import Pruner
 
 _FLOAT_OVERFLOW = 1 << 900  # a bound past this is no rule of a model, and stands apart
 _EVALUATIONS, _EVALUATIONS_PER_GUARD = 100_000, 20
-
-
-class Needed(NamedTuple):
-    term: Term
-    origins: Origins
-    witness: Point | None  # as changes to the valid point
 
 
 class Reduced(NamedTuple):
@@ -42,16 +39,22 @@ class Reduced(NamedTuple):
 
 
 class Reducer:
-    def __init__(self, domains: Mapping[str, tuple[int | None, int | None]], effort: int, *, z3: bool) -> None:
-        """Equations are solved for the latest symbol of `domains` that allows it. `effort` covers every phase."""
-        self._z3 = z3
+    def __init__(self, domains: Domains, fixed: Mapping[str, Needed], effort: int, *, z3: bool) -> None:
+        """Equations are solved for the latest symbol of `domains` that allows it. `effort` covers every phase.
+
+        `fixed` is from `fixed_symbols`. Half the symbols of a trace are such, and cost next to nothing this way.
+        """
+        self._z3, self._fixed, self._names = z3, fixed, domains.keys()
         self._facts, self._expresser = Facts(Algebra()), Expresser()
         self._facts.algebra.work_limit = effort
-        self._symbols = [self._facts.algebra.symbol(name) for name in domains]
-        for symbol, (lo, hi) in zip(self._symbols, domains.values(), strict=True):
-            self._facts.grant(symbol, between(NEG_INF if lo is None else lo, INF if hi is None else hi))
+        for name, (lo, hi) in domains.items():
+            if name not in fixed:
+                domain = between(NEG_INF if lo is None else lo, INF if hi is None else hi)
+                self._facts.grant(self._facts.algebra.symbol(name), domain)
+        self._symbols = list(self._facts.ranges)
         self._domains = self._facts.copy()
-        self._translator = Translator(self._facts)
+        self._numbers = {name: guard.term.args[1].value for name, guard in fixed.items()}
+        self._translator = Translator(self._facts, self._numbers)
         self._restorer = Restorer(self._facts)
         self._simplified: dict[Poly | Formula, Term] = {}
         self._tidier: Tidier | None = None
@@ -103,8 +106,21 @@ class Reducer:
         guards = self._in_safe_order(pruner.prune(candidates))
         witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
         needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]
-        valid = None if point == "unknown" else {symbol.payload: value for symbol, value in point.items()}
-        return Reduced(_with_ranges_joined(guards, needed), valid, z3_calls + pruner.z3_calls)
+        valid = None
+        if point != "unknown":
+            valid = dict.fromkeys(self._names, 0) | self._numbers | {x.payload: value for x, value in point.items()}
+        needed = self._with_fixed(_with_ranges_joined(guards, needed), witnessed=valid is not None)
+        return Reduced(needed, valid, z3_calls + pruner.z3_calls)
+
+    def _with_fixed(self, guards: list[tuple[Candidate, Needed]], witnessed: bool) -> list[Needed]:
+        """The equation of each fixed symbol goes where that symbol's guards would."""
+        places = {name: place for place, name in enumerate(self._names)}
+        keys = accumulate(
+            (places[_last_symbol(guard).payload] if _is_harmless(guard) else len(places) for guard, _ in guards), max
+        )
+        placed = [(key, needed) for key, (_, needed) in zip(keys, guards, strict=True)]
+        placed += [(places[name], g if witnessed else g._replace(witness=None)) for name, g in self._fixed.items()]
+        return [needed for _, needed in sorted(placed, key=itemgetter(0))]
 
     def find_point(self, near: Assignment) -> tuple[Outcome, int]:
         """A point at which the conditions hold, and the number of z3 calls that it took."""
@@ -135,7 +151,7 @@ class Reducer:
         A guard that nothing protects is made total.
         """
         candidates = sorted(candidates, key=_reading_order)
-        powers = dict.fromkeys(guard for guard in candidates if guard.term.partial and exponents(guard.formula))
+        powers = dict.fromkeys(filter(_is_power, candidates))
         ordered = [guard for guard in candidates if guard.defined is ALWAYS and guard not in powers]
         waiting = [guard for guard in candidates if guard.defined is not ALWAYS and guard not in powers]
         waiting += sorted(powers, key=lambda guard: max(guard.origins, default=0))
@@ -165,10 +181,23 @@ def _is_implied(facts: Facts, guard: Candidate) -> bool:
     return Decision({}, Budget(facts.algebra, EFFORT // 10)).decide(undefined, ()) == "none"
 
 
+def _is_power(guard: Candidate) -> bool:
+    return guard.term.partial and bool(exponents(guard.formula))
+
+
+def _is_harmless(guard: Candidate) -> bool:
+    """Whether it is about a symbol, and can be evaluated without the guards before it."""
+    return bool(guard.formula.symbols) and guard.defined is ALWAYS and not _is_power(guard)
+
+
+def _last_symbol(guard: Candidate) -> Atom:
+    return guard.solves[0] if guard.solves else max(guard.formula.symbols)
+
+
 def _reading_order(guard: Candidate) -> tuple[int, ...]:
     """By the last symbol that it mentions; lower bounds before upper ones."""
     formula = guard.formula
-    last = guard.solves[0] if guard.solves else max(formula.symbols, default=0)
+    last = _last_symbol(guard) if formula.symbols else 0
     is_range = isinstance(formula, Member) and formula.values.is_range
     return last, len(formula.symbols), formula.depth, not is_range
 
@@ -176,7 +205,7 @@ def _reading_order(guard: Candidate) -> tuple[int, ...]:
 def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Facts) -> list[Point | None]:
     """Extends each witness to the solved symbols, and keeps it only if the guards as printed confirm it."""
     by_formula: dict[Formula, list[Candidate]] = {}
-    for guard in [guard for guard in guards if not guard.is_fixed]:
+    for guard in guards:
         by_formula.setdefault(guard.formula, []).append(guard)
     together = Conjunction(by_formula, valid)
     point = {symbol.payload: value for symbol, value in valid.items()}
@@ -206,11 +235,7 @@ def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Fact
     witnesses = []
     for guard in guards:
         try:
-            if guard.is_fixed and guard.witness:
-                [(symbol, value)] = guard.witness.items()
-                witnesses.append({symbol.payload: value})
-            else:
-                witnesses.append(None if guard.witness is None else checked(guard, guard.witness.copy()))
+            witnesses.append(None if guard.witness is None else checked(guard, guard.witness.copy()))
         except TooLargeError:
             witnesses.append(None)
     return witnesses
@@ -228,20 +253,18 @@ def _value(poly: Poly, changes: Assignment, valid: Assignment) -> int:
     return Valuation({symbol: changes.get(symbol, valid[symbol]) for symbol in poly.symbols}).of(poly)
 
 
-def _with_ranges_joined(guards: list[Candidate], needed: list[Needed]) -> list[Needed]:
+def _with_ranges_joined(guards: list[Candidate], needed: list[Needed]) -> list[tuple[Candidate, Needed]]:
     """`x >= a` and `x <= b` next to each other read as `a <= x <= b`. It has a witness only if both have."""
-    joined: list[Needed] = []
-    previous = None
+    joined: list[tuple[Candidate, Needed]] = []
     for guard, current in zip(guards, needed, strict=True):
-        lower = joined[-1] if joined else None
-        if lower and previous and _are_bounds_of_one_body(previous, guard):
+        if joined and _are_bounds_of_one_body(joined[-1][0], guard):
+            lower = joined[-1][1]
             body = lower.term.args[0]
             term = and_(const(lower.term.args[1].value) <= body, body <= current.term.args[1])
             witness = None if current.witness is None else lower.witness
-            joined[-1] = Needed(term, tuple(dict.fromkeys(lower.origins + current.origins)), witness)
+            joined[-1] = guard, Needed(term, tuple(dict.fromkeys(lower.origins + current.origins)), witness)
         else:
-            joined.append(current)
-        previous = guard
+            joined.append((guard, current))
     return joined
 
 

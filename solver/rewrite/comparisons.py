@@ -14,7 +14,7 @@ from .floats import exact_difference, opaque
 from .univariate import solve_for
 
 ZERO, POSITIVE, NEGATIVE = between(0, 0), between(1, INF), between(NEG_INF, -1)
-_SIGNS = {"eq": ZERO, "ne": ~ZERO, "lt": NEGATIVE, "le": ~POSITIVE, "gt": POSITIVE, "ge": ~NEGATIVE}
+SIGNS = {"eq": ZERO, "ne": ~ZERO, "lt": NEGATIVE, "le": ~POSITIVE, "gt": POSITIVE, "ge": ~NEGATIVE}
 
 STATEMENTS: RuleSet[Formula] = RuleSet("statements")
 
@@ -22,21 +22,21 @@ STATEMENTS: RuleSet[Formula] = RuleSet("statements")
 def compare(facts: Facts, op: str, left: Poly, right: Poly) -> Formula:
     if left.sort == right.sort == "int":
         if left is right:
-            return ALWAYS if 0 in _SIGNS[op] else NEVER
+            return ALWAYS if 0 in SIGNS[op] else NEVER
         if left.symbol is not None and not right.terms:
-            return lies_in(facts, left, _SIGNS[op].preimage(1, -right.const))
+            return lies_in(facts, left, SIGNS[op].preimage(1, -right.const))
         (a, b), (c, d) = bounds(facts, left), bounds(facts, right)
         if b < c or a > d:  # most comparisons end here
-            return ALWAYS if (1 if a > d else -1) in _SIGNS[op] else NEVER
+            return ALWAYS if (1 if a > d else -1) in SIGNS[op] else NEVER
         if not right.terms:
-            return lies_in(facts, left, _SIGNS[op].preimage(1, -right.const))
+            return lies_in(facts, left, SIGNS[op].preimage(1, -right.const))
         if _is_smaller_product(facts, left, right):
-            return ALWAYS if -1 in _SIGNS[op] else NEVER
-        return lies_in(facts, left - right, _SIGNS[op])
+            return ALWAYS if -1 in SIGNS[op] else NEVER
+        return lies_in(facts, left - right, SIGNS[op])
     difference = exact_difference(facts, left, right)
     if difference is None:
         return lies_in(facts, opaque(facts, op, (left, right)), POSITIVE)
-    return lies_in(facts, difference, _SIGNS[op])
+    return lies_in(facts, difference, SIGNS[op])
 
 
 def _is_smaller_product(facts: Facts, left: Poly, right: Poly) -> bool:

@@ -1,10 +1,10 @@
 """From terms to the normal form, simplified by the facts as they stand."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, negate
+from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, member, negate
 from ..algebra.polynomial import Poly, Verbatim
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
@@ -14,7 +14,7 @@ from ..terms.definedness import definedness, totalised
 from ..terms.operations import PARTIAL, TooLargeError
 from ..terms.term import Term, and_, ite, postorder, symbols_of
 from .choices import extreme
-from .comparisons import POSITIVE, compare, lies_in
+from .comparisons import POSITIVE, SIGNS, compare, lies_in
 from .division import remainder
 from .floats import opaque
 from .new_facts import assume, assume_equal
@@ -29,8 +29,9 @@ _CHAIN_COST = 5000
 class Translator:
     """Its results agree with the terms wherever those are defined and the facts hold, now and as facts are added."""
 
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, facts: Facts, fixed: Mapping[str, int] | None = None) -> None:
+        """The symbols in `fixed` are read as those numbers, and the facts never hear of them."""
+        self.facts, self._fixed = facts, fixed or {}
         self._sure: dict[Term, Any] = {}  # the terms that are defined wherever the facts hold
         self._done: dict[Term, Any] = {}  # those that may not be
         self._applied: dict[tuple[Any, ...], Any] = {}  # traces compute the same few sizes over and over
@@ -38,7 +39,7 @@ class Translator:
         self._written: dict[Term, Verbatim] = {}
 
     def copy(self) -> "Translator":
-        other = Translator(self.facts.copy())
+        other = Translator(self.facts.copy(), self._fixed)
         other._sure, other._done = self._sure.copy(), self._done.copy()
         other._applied, other._defined = self._applied.copy(), self._defined
         return other
@@ -69,26 +70,31 @@ class Translator:
     def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
         """Each comes with its origin. Most are settled by bounds, before any normal form is built."""
         self._sure.clear()  # with the symbols that were solved since as numbers, layers become alike
-        spans = Spans(self._bounds_of)
-        for origin, term in conditions:
+        spans = Spans(self._fixed, self._bounds_of)
+        for origin, term in spans.unsettled(conditions):
             test = term.args[0] if term.op == "not" else term
             if test.op not in COMPARISONS:
                 self.assume(term, (origin,))
-            elif term.op == "eq" and term.args[0].op == "symbol" and self._solves(*term.args, (origin,)):
-                pass
-            elif spans.truth(test) is (test is term):
-                continue
-            elif self._assume_comparison(term, test, (origin,)):
+            elif self._assume_of_symbol(term, test, (origin,)) or self._assume_comparison(term, test, (origin,)):
                 spans.pop(test.args[0], None)
             elif known := self.facts.bounds.get(self._sure.get(test.args[0])):  # pyright: ignore[reportArgumentType]
                 spans.learn(test.args[0], *known)
             if self.facts.conflict is not None:
                 return
 
-    def _solves(self, left: Term, right: Term, origins: Origins) -> bool:
-        facts = self.facts
+    def _assume_of_symbol(self, term: Term, test: Term, origins: Origins) -> bool:
+        """Takes a shortcut, if the condition compares a symbol with a number or solves it."""
+        facts, (left, right) = self.facts, test.args
+        if left.op != "symbol" or right.sort != "int" or right.partial or left.value in self._fixed:
+            return False
         symbol = facts.algebra.symbol(left.value)
-        if right is left or right.sort != "int" or right.partial or symbol in facts.definitions:
+        if symbol in facts.definitions:
+            return False
+        if right.op == "const":
+            values = SIGNS[test.op].preimage(1, -right.value)
+            assume(facts, member(symbol.poly, values if test is term else ~values), origins)
+            return True
+        if term.op != "eq":
             return False
         poly = self._sure.get(right) or self._walk(right, self._sure)
         return poly is not _TOO_DEEP and not poly.depth and assume_equal(facts, symbol, simplify(facts, poly), origins)
@@ -107,15 +113,11 @@ class Translator:
         return self._add(formula if test is term else negate(formula), origins)
 
     def _bounds_of(self, term: Term) -> tuple[int, int] | None:
-        if term.sort != "int":
-            return None
-        if term.op == "const":
-            return term.value, term.value
-        poly = self._sure.get(term) or self._walk(term, self._sure)
+        if term.op == "symbol" and (known := self.facts.ranges.get(self.facts.algebra.symbol(term.value))):
+            return known.values.lo, known.values.hi
+        poly = (self._sure.get(term) or self._walk(term, self._sure)) if term.sort == "int" else None
         if poly is None or poly is _TOO_DEEP:
             return None
-        if poly.symbol is not None and (known := self.facts.ranges.get(poly.symbol)):
-            return known.values.lo, known.values.hi
         try:
             return bounds(self.facts, simplify(self.facts, poly))
         except TooLargeError:
@@ -182,11 +184,16 @@ class Translator:
             return False
         return bounds(self.facts, divisor)[0] > 0
 
+    def _symbol(self, name: str) -> Poly:
+        if name in self._fixed:
+            return self.facts.algebra.const(self._fixed[name])
+        symbol = self.facts.algebra.symbol(name)
+        solved = self.facts.definitions.get(symbol)
+        return symbol.poly if solved is None or solved.poly.terms else solved.poly
+
     def _leaf(self, term: Term) -> Any:
         if term.op == "symbol":
-            symbol = self.facts.algebra.symbol(term.value)
-            solved = self.facts.definitions.get(symbol)
-            return symbol.poly if solved is None or solved.poly.terms else solved.poly
+            return self._symbol(term.value)
         return (ALWAYS if term.value else NEVER) if term.sort == "bool" else self.facts.algebra.number(term.value)
 
     def _apply(self, term: Term, args: tuple[Any, ...]) -> Any:
@@ -230,9 +237,9 @@ class Translator:
             total = totalised(ite(root, 1, 0) if root.sort == "bool" else root)
             self._written[root] = Verbatim(root, total, tuple(symbols_of(root)), sum(1 for _ in postorder((total,))))
         written = self._written[root]
-        args = tuple(algebra.symbol(name).poly for name in written.names)
-        atom = algebra.atom("verbatim", args, written.total.sort, written)
-        return lies_in(self.facts, atom.poly, POSITIVE) if root.sort == "bool" else atom.poly
+        args = tuple(map(self._symbol, written.names))
+        poly = algebra.atom("verbatim", args, written.total.sort, written).poly
+        return lies_in(self.facts, poly, POSITIVE) if root.sort == "bool" else poly
 
 
 def _operands(root: Term) -> list[Term]:

@@ -29,15 +29,11 @@ def assume(facts: Facts, formula: Formula, origins: Origins = ()) -> None:
 
 
 def assume_equal(facts: Facts, symbol: Atom, poly: Poly, origins: Origins) -> bool:
-    """The commonest fact of all: a symbol is a number, or a polynomial of earlier symbols. False if it is not that."""
+    """Solves a symbol as a polynomial of earlier symbols, as most strides are. False if it is not that plain."""
     values = facts.values(symbol)
-    if symbol in facts.definitions or values.lo == values.hi or values.period > 1:
+    if values.lo == values.hi or values.period > 1 or poly.depth or not poly.terms:
         return False
-    if not poly.terms:
-        if poly.const not in values:
-            return False
-        facts.ranges.pop(symbol, None)
-    elif poly.depth or max(poly.symbols) >= symbol or any(other in facts.definitions for other in poly.symbols):
+    if max(poly.symbols) >= symbol or any(other in facts.definitions for other in (symbol, *poly.symbols)):
         return False
     for formula, share in reversed(_define(facts, symbol, poly, origins)):
         assume(facts, formula, share)

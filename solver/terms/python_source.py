@@ -18,6 +18,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("*", "//", "%", "/"), _PRODUCT),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
 }  # fmt: skip
+_COMPARISONS = {op: OPERATIONS[op].spelling for op in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 _Text = tuple[str, int]  # source, and the precedence of its outermost operator
 
@@ -29,6 +30,8 @@ def to_python(root: Term, names: Mapping[str, str] | None = None) -> str:
     """
     if root.op == "const":
         return _constant(root.value)[0]
+    if root.op in _COMPARISONS and not names and root.args[0].op == "symbol" and root.args[1].op == "const":
+        return f"{root.args[0].value} {_COMPARISONS[root.op]} {_constant(root.args[1].value)[0]}"  # as most guards are
     order = [*root.args, root] if root.is_flat else list(postorder((root,)))
     if len(order) < 8 or _fits_inline(order):
         return _write(order, names or {}, lambda *_: None)
