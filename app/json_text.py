@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Any
 
-_encode = json.JSONEncoder(allow_nan=False).encode
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def json_text(document: Any) -> str:

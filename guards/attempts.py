@@ -12,7 +12,7 @@ from ..solver.terms.term import symbols_of
 from .conditions import solver_within
 from .quickxplain import smallest_sufficient
 from .result import Guard
-from .trace import Trace, tensor_part
+from .trace import Trace, is_layout_part
 from .wide_choices import are_many, is_wide
 
 # One budget covers all that is done for a trace. See `solver/algebra/budget.py` for the unit.
@@ -33,10 +33,8 @@ class Attempts:
         self._effort = _EFFORT + _EFFORT_PER_ASSERTION * len(trace.assertions)
         self._terms: list[Term] = list(map(itemgetter(0), trace.assertions))
         # Strides follow from sizes, and later inputs from earlier ones.
-        symbols = sorted(
-            trace.symbols.values(), key=lambda s: (part := tensor_part(s.name)) is not None and part.kind != "size"
-        )
-        self._domains = {each.name: (each.min, each.max) for each in symbols}
+        names = sorted(trace.symbols, key=is_layout_part)
+        self._domains = {name: (trace.symbols[name].min, trace.symbols[name].max) for name in names}
 
     def shortest(self, example: Point) -> Attempt:
         """Assertions whose guards turn out much longer than they are get a second try, as they were written."""
@@ -81,8 +79,7 @@ class Attempts:
         return Attempt(reducer, reduced, [guard_of(self._trace, needed) for needed in reduced.guards or ()])
 
     def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
-        numbers = [n for n in numbers if n not in as_written] if as_written else numbers
-        stages = staged(zip(numbers, map(self._terms.__getitem__, numbers), strict=True))
+        stages = staged(self._terms, [n for n in numbers if n not in as_written] if as_written else numbers)
         reducer = Reducer(self._domains, fixed_symbols(stages[0], self._domains), effort, z3=z3)
         for stage in stages:
             reducer.add(stage)

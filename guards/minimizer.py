@@ -63,15 +63,16 @@ def _simplified_outputs(trace: Trace, reducer: Reducer) -> dict[str, Tensor]:
             done[term] = reducer.simplify(term)
         return done[term]
 
-    return {
-        name: replace(
-            tensor,
-            shape=tuple(map(simplified, tensor.shape)),
-            strides=tensor.strides and tuple(map(simplified, tensor.strides)),
-            storage_offset=None if tensor.storage_offset is None else simplified(tensor.storage_offset),
-        )
-        for name, tensor in trace.outputs.items()
-    }
+    def simplified_tensor(tensor: Tensor) -> Tensor:
+        offset = () if tensor.storage_offset is None else (tensor.storage_offset,)
+        for term in (*tensor.shape, *(tensor.strides or ()), *offset):
+            if term.op != "const":
+                shape, strides = tuple(map(simplified, tensor.shape)), tensor.strides
+                strides = strides and tuple(map(simplified, strides))
+                return replace(tensor, shape=shape, strides=strides, storage_offset=next(map(simplified, offset), None))
+        return tensor
+
+    return {name: simplified_tensor(tensor) for name, tensor in trace.outputs.items()}
 
 
 def _example_problem(trace: Trace, example: Point) -> str | None:

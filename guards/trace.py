@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from string import digits
 from typing import Literal, NamedTuple, get_args
 
 from ..solver import Term, symbol
@@ -46,6 +47,16 @@ def tensor_part(name: str) -> TensorPart | None:
     if match[2] is None:
         return TensorPart(match[1], "storage_offset", None)
     return TensorPart(match[1], "size" if match[2] == "size" else "stride", int(match[3]))
+
+
+def is_tensor_part(name: str) -> bool:
+    return name.rstrip(digits).endswith(("_size", "_stride")) if name[-1:] in digits else is_layout_part(name)
+
+
+def is_layout_part(name: str) -> bool:
+    """Whether it names a stride or an offset."""
+    stem = name.rstrip(digits)
+    return stem.endswith("_storage_offset" if stem == name else "_stride")
 
 
 class Symbol(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...guards import Assertion, InputError, Symbol, Tensor, Trace
 from ...guards.identifiers import safe_names
-from ...guards.trace import tensor_part
+from ...guards.trace import is_tensor_part
 from ...guards.wording import counted, excerpt
 from ...solver import Term, eq, ite, symbol
 from ..reals import Real
@@ -187,7 +187,7 @@ class Script:
         symbols = {}
         for label, (term, boolean) in self._declared.items():
             term.value = name = names[label]  # only now is it known which names are free
-            low, high = (0, 1) if boolean else (0 if tensor_part(label) else None, None)
+            low, high = (0, 1) if boolean else (0 if is_tensor_part(label) else None, None)
             symbols[name] = Symbol(name, low, high, self.examples.get(label), None if name == label else label)
         return symbols
 

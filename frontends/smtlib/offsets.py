@@ -23,7 +23,9 @@ def as_offset(op: str, a: Term, b: Term) -> tuple[Term, int] | None:
 
 
 def shifted(term: Term, offset: int) -> Term:
-    return term + offset if offset > 0 else term - -offset if offset < 0 else term
+    if offset == 0:
+        return term
+    return Term("add" if offset > 0 else "sub", (term, Term("const", (), "int", False, abs(offset))), "int", term.partial)
 
 
 def integer_operation(op: str, a: Term, b: Term) -> Term:

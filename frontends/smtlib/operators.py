@@ -89,7 +89,7 @@ def _div(a: Term, b: Term) -> Term:
     """Euclidean: the remainder is never negative."""
     if b.op == "const" and b.value > 0:
         return integer_operation("floordiv", a, b)
-    return ite(b > 0, a // b, -(a // -b))
+    return ite(b > reals.ZERO, a // b, -(a // -b))
 
 
 def _mod(a: Known, b: Known) -> Term:

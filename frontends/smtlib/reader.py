@@ -6,6 +6,8 @@ reader, which would give the same result for every line.
 """
 
 import re
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from ...guards import Assertion, InputError, Trace
@@ -15,7 +17,7 @@ from .commands import Script
 from .offsets import as_offset, shifted
 from .operators import OPERATORS, SORTS, Value
 from .syntax import Cursor
-from .terms import OUTPUT, Scope
+from .terms import OUTPUT, Function, Scope
 
 _NAME = "[A-Za-z_][0-9A-Za-z_]*+"
 _ATOM = "[-0-9A-Za-z_.]"
@@ -32,6 +34,7 @@ _OTHER_LINE = re.compile(
     rf"|\(set-info :example-(?P<symbol>{_NAME}) (?P<example>[0-9]{{1,30}})\)\n"
     rf"|\(declare-fun (?P<declared_fun>{_NAME}) \(\) Int\)\n"
     rf"|\(assert (?P<asserted>{_NAME})\)\n"
+    rf"|(?P<function>\(define-fun {_NAME} \(\(.{{1,500}}+\n)"
     r"|(?:\(get-value \([0-9A-Za-z_ ]*+\)\))?\n"
 )
 # On Ints that are not both constant, each of these is one operation of the term language, defined everywhere.
@@ -78,17 +81,19 @@ def _take_short_lines(script: Script, cursor: Cursor, shared: _Shared) -> bool:
         value = earlier(key := (form, a := lookup(first), b := lookup(second, second)))
         if value is None:
             known = None
+            if (a is None and first.isdigit()) or (b is second and second.isdigit()):  # a number's first use
+                key = (form, a := _atom(scope, first), b := _atom(scope, second))
             if type(a) is Term and type(b) is Term and a.sort == "int" and b.sort == "int":
                 if b.op != "const":
                     known = plain(form)
                 elif a.op != "const":
                     known = plain(form) or (b.value > 0 and _BY_POSITIVE_CONSTANT.get(form))
             if not known:
-                value = _any_operation(scope, form, first, second)
+                key = (form, a := _atom(scope, first), b := _atom(scope, second))
+                value = _any_operation(scope, form, (a, b) if second else (a,))
                 if value is None:
                     break
-                key = form, lookup(first), lookup(second, second)  # a new number is known by now
-            elif known[1] == "int" and (offset := as_offset(known[0], a, b)):
+            elif known[1] == "int" and (b.op == "const" or a.op == "const") and (offset := as_offset(known[0], a, b)):
                 value = earlier(offset)
                 if value is None:
                     value = shared[offset] = shifted(*offset)
@@ -131,16 +136,36 @@ def _take_short_lines(script: Script, cursor: Cursor, shared: _Shared) -> bool:
     return True
 
 
-def _any_operation(scope: Scope, form: str, first: str, second: str) -> Value | None:
-    sort, _, operator = form.partition(" (")
+def _atom(scope: Scope, word: str) -> Value | str:
+    """The word itself, if it has no value."""
     try:
-        args = [value for word in (first, second) if (value := scope.atom(word)) is not None]
-        if operator not in OPERATORS or len(args) != 1 + bool(second):
-            return None
+        value = scope.atom(word)
+    except InputError:
+        return word
+    return word if value is None else value
+
+
+def _any_operation(scope: Scope, form: str, args: tuple[Any, ...]) -> Value | None:
+    sort, _, operator = form.partition(" (")
+    if operator not in OPERATORS or type(args[0]) is str or type(args[-1]) is str:
+        return None
+    try:
         value = scope.operate(operator, *args)
     except InputError:
         return None
     return value if value.sort == SORTS.get(sort) else None
+
+
+@lru_cache(maxsize=64)
+def _function_alone(text: str, line: int) -> tuple[str, Function] | None:
+    """The function that a line defines, if it needs no other name. Tracers start every file with the same few."""
+    script = Script(0)
+    try:
+        [command] = Cursor(text, 0, line).commands()
+        script.run(command)
+    except (InputError, ValueError):
+        return None
+    return None if len(script.scope.functions) != 1 else script.scope.functions.popitem()
 
 
 def _take_other_line(script: Script, text: str, line: int) -> bool:
@@ -157,12 +182,16 @@ def _take_other_line(script: Script, text: str, line: int) -> bool:
             return False
         script.assertions.append(Assertion(value, match["asserted"], line))
     elif kind == "alias":
-        name, value = match["defined"], constants.get(match["alias"])
-        if value is None and match["alias"].isdigit() and len(text) < 200:
-            value = script.scope.atom(match["alias"])
-        if value is None or value.sort != "int" or name in constants:
+        name, word = match.group("defined", "alias")
+        value = constants[word] if word in constants else _atom(script.scope, word)
+        if type(value) is not Term or value.sort != "int" or name in constants:
             return False
         script.scope.bind(name, value)
+    elif kind == "function":
+        defined = _function_alone(text, line)
+        if defined is None or defined[0] in script.scope.functions or defined[0] in OPERATORS:
+            return False
+        script.scope.functions[defined[0]] = replace(defined[1], rank=len(script.scope.functions))
     elif kind is not None:
         if match[kind] in constants:
             return False

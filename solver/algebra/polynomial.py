@@ -233,7 +233,7 @@ class Algebra:
         return self.collect(total, total.pop((), 0))
 
     def const(self, value: int) -> Poly:
-        return self.intern((), value)
+        return self._polys.get(((), value)) or self.intern((), value)
 
     def monomial(self, monomial: Monomial, coefficient: int = 1) -> Poly:
         return self.intern(((monomial, coefficient),), 0) if monomial else self.const(coefficient)

@@ -83,6 +83,10 @@ def quotient_bounds(facts: Facts, atom: Atom) -> Interval | None:
     """n // d is monotone in n, and in d on each side of 0. If it is exact and both are positive, it is at least 1."""
     if atom.kind != "floordiv" or atom.sort != "int":
         return None
+    if atom.divisor and atom.divisor > 0 and atom not in facts.equations:
+        low, high = bounds(facts, atom.args[0])
+        if low <= high:
+            return low // atom.divisor, high // atom.divisor
     (low, high), (least, greatest) = (bounds(facts, arg) for arg in atom.args)
     ends = [0] if least <= 0 <= greatest else []
     for lo, hi, near, far in ((low, high, max(least, 1), greatest), (-high, -low, max(-greatest, 1), -least)):

@@ -1,6 +1,6 @@
 """The order in which conditions are assumed: first what makes everything else simpler."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..knowledge.facts import Origins
@@ -17,22 +17,27 @@ class Needed(NamedTuple):
     witness: Point | None  # as changes to the valid point
 
 
-def staged(conditions: Iterable[tuple[int, Term]]) -> tuple[Conditions, Conditions, Conditions]:
-    """Equations that give a symbol plainly, then plain bounds, then the rest. A term that comes again is left out."""
-    equations, bounds, rest = stages = [], [], []
+def staged(terms: Sequence[Term], numbers: Sequence[int]) -> list[Conditions]:
+    """Plain equations, plain bounds, products that give a symbol, and the rest. A term that comes again is left out."""
+    equations, bounds, products, rest = [], [], [], []
     seen: set[Term] = set()
-    for condition in conditions:
-        if (term := condition[1]) in seen:
+    for number in numbers:
+        if (term := terms[number]) in seen:
             continue
         seen.add(term)
         args = term.args[0].args if term.op == "not" else term.args
         if len(args) != 2 or args[0].args:
-            rest.append(condition)
+            rest.append((number, term))
         elif not args[1].args:
-            (equations if term.op == "eq" else bounds).append(condition)
+            (equations if term.op == "eq" else bounds).append((number, term))
         else:
-            (equations if term.op == "eq" and args[1].op == "mul" and not term.partial else rest).append(condition)
-    return stages
+            (products if term.op == "eq" and args[1].op == "mul" and not term.partial else rest).append((number, term))
+    # A bound on a stride says nothing new, once the stride is a product of bounded sizes.
+    solved, early, late = {term.args[0].value for _, term in products}, [], []
+    for condition in bounds:
+        left, right = (condition[1].args[0] if condition[1].op == "not" else condition[1]).args
+        (late if left.value in solved or right.value in solved else early).append(condition)
+    return [equations, early, products + late + rest]
 
 
 def fixed_symbols(equations: Conditions, domains: Domains) -> dict[str, Needed]:

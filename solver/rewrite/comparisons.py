@@ -94,6 +94,8 @@ def _essential(values: IntSet, possible: IntSet) -> IntSet:
     if possible <= values:
         return EVERYTHING
     left = values & possible
+    if values.is_range and possible.is_range and left.lo < left.hi:
+        return between(NEG_INF if left.lo == possible.lo else left.lo, INF if left.hi == possible.hi else left.hi)
     if not left or left.lo == left.hi or (left.hi < possible.hi and not left.is_range and left.size <= 3):
         return left
     if not (possible.is_range or values.is_range) and _adds_nothing(between(left.lo, left.hi), values, possible):

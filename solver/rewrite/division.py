@@ -162,12 +162,13 @@ def divide_by_a_known_factor(facts: Facts, n: Poly, d: Poly) -> Poly | None:
 @BY_POLYNOMIAL.add
 def take_out_known_multiples(facts: Facts, n: Poly, d: Poly) -> Poly | None:
     """(m*q + r) // d == (m // d)*q + r // d if m % d == 0, or if m is a multiple of a multiple of d."""
-    exact = {atom.args: atom for atom in facts.equations if atom.kind == "floordiv" and is_exact(facts, atom)}
-    for (multiple, divisor), atom in exact.items():
+    quotients = {atom.args: atom for atom in facts.equations if atom.kind == "floordiv"}
+    for (multiple, divisor), atom in quotients.items():
         if not multiple.terms or not multiple.symbols <= n.symbols:
             continue
-        times = exact[divisor, d].poly if (divisor, d) in exact else divide_exactly(divisor, d)
-        if times is not None:
+        step = quotients.get((divisor, d))
+        times = step.poly if step is not None and is_exact(facts, step) else divide_exactly(divisor, d)
+        if times is not None and is_exact(facts, atom):
             whole, rest = divide(n, multiple)
             if len(rest.terms) < len(n.terms):
                 return whole * times * atom.poly + quotient(facts, rest, d)

@@ -215,6 +215,8 @@ def _listed(term: Term, wanted: list[int], unwanted: list[int] | None) -> Term:
 
 
 def _in_set(term: Term, values: IntSet) -> Term:
+    if values.is_range and (values.lo is NEG_INF) != (values.hi is INF):
+        return _in_segment(term, values.segments[0])
     if not values or values.segments == EVERYTHING.segments:
         return const(bool(values))
     if _reads_best_as_list(values):

@@ -150,12 +150,12 @@ class Decision:
 
 
 def _fixed_product(facts: Facts) -> tuple[Atom, list[int]] | None:
-    """A positive size in a product that has one value, and that value's divisors."""
+    """A positive size that divides a body of one value, and that value's divisors."""
     for bodies in facts.equations.values():
         for body in bodies:
             value = facts.relations[body].values.lo
-            if len(body.terms) == 1 and 0 < value <= _MAX_FACTORED:
-                for atom in body.atoms:
+            if 0 < value <= _MAX_FACTORED:
+                for atom in [atom for atom in body.atoms if all(atom in monomial for monomial, _ in body.terms)]:
                     lo, hi = atom_bounds(facts, atom)
                     if atom.follows and 0 <= lo < hi:
                         small = [d for d in range(1, math.isqrt(value) + 1) if value % d == 0]

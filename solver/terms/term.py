@@ -134,10 +134,12 @@ def as_term(operand: Operand) -> Term:
 
 def apply(op: str, *operands: Operand) -> Term:
     """The term `op(*operands)`, folded if they are all constants. Sorts must fit: nothing is converted."""
-    args = tuple([a if isinstance(a, Term) else const(a) for a in operands])
+    args: Any = operands
     operation = OPERATIONS[op]
     partial, constant = False, True
     for arg in args:
+        if not isinstance(arg, Term):
+            return apply(op, *map(as_term, operands))
         partial = partial or arg.partial
         constant = constant and arg.op == "const"
     if constant:
