@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...guards import InputError
 from ...guards.syntax.descent import iff, is_constant, strict_and, xor
-from ...solver import Term, and_, apply, eq, ite, not_, or_
+from ...solver import FALSE, TRUE, Term, and_, apply, eq, ite, not_, or_
 from ...solver.terms.term import identical
 from .. import reals
 from ..reals import Real
@@ -31,6 +31,8 @@ Value = Term | Real | Unsupported
 Known = Term | Real
 
 SORTS = {"Int": "int", "Bool": "bool", "Real": "real"}
+OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "le": "gt", "gt": "le"}
+REFLEXIVE = frozenset({"eq", "le", "ge"})
 _SORT_NAMES = {"int": "an Int", "bool": "a Bool", "real": "a Real"}
 
 
@@ -108,10 +110,19 @@ def _power(base: Known, exponent: Known) -> Known:
 
 def _compare(op: str, a: Known, b: Known) -> Term:
     if a.sort == b.sort == "int":
+        if a is b and not as_int(a).partial:
+            return TRUE if op in REFLEXIVE else FALSE
         return apply(op, as_int(a), as_int(b))
     if a.sort == "bool" and op in ("eq", "ne"):
         return (iff if op == "eq" else xor)(as_bool(a), as_bool(b))
     return reals.compare(op, as_real(a), as_real(b))
+
+
+def negation(value: Known) -> Term:
+    condition = as_bool(value)
+    if condition.op in OPPOSITES and condition.args[0].sort == "int":
+        return apply(OPPOSITES[condition.op], *condition.args)
+    return not_(condition)
 
 
 def _chain(op: str, *args: Known) -> Term:
@@ -183,7 +194,7 @@ OPERATORS = {
     ">": Operator(partial(_chain, "gt"), 2),
     ">=": Operator(partial(_chain, "ge"), 2),
     "distinct": Operator(_distinct, 2),
-    "not": Operator(lambda x: not_(as_bool(x)), 1, 1),
+    "not": Operator(negation, 1, 1),
     "and": Operator(lambda *args: and_(*map(as_bool, args)), 0),
     "or": Operator(lambda *args: or_(*map(as_bool, args)), 0),
     "xor": Operator(lambda *args: reduce(xor, map(as_bool, args)), 2),

@@ -6,16 +6,16 @@ reader, which would give the same result for every line.
 """
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from ...guards import Assertion, InputError, Trace
-from ...solver import Term, not_
-from ...solver.terms.operations import Sort
+from ...solver import FALSE, TRUE, Term
 from .commands import Script
 from .offsets import as_offset, shifted
-from .operators import OPERATORS, SORTS, Value
+from .operators import OPERATORS, OPPOSITES, REFLEXIVE, SORTS, Value
 from .syntax import Cursor
 from .terms import OUTPUT, Function, Scope
 
@@ -38,21 +38,26 @@ _OTHER_LINE = re.compile(
     r"|(?:\(get-value \([0-9A-Za-z_ ]*+\)\))?\n"
 )
 # On Ints that are not both constant, each of these is one operation of the term language, defined everywhere.
-_PLAIN: dict[str, tuple[str, Sort]] = {
-    "Int (+": ("add", "int"), "Int (-": ("sub", "int"), "Int (*": ("mul", "int"), "Bool (=": ("eq", "bool"),
-    "Bool (<": ("lt", "bool"), "Bool (<=": ("le", "bool"), "Bool (>": ("gt", "bool"), "Bool (>=": ("ge", "bool"),
-}  # fmt: skip
-_BY_POSITIVE_CONSTANT: dict[str, tuple[str, Sort]] = {"Int (div": ("floordiv", "int"), "Int (mod": ("mod", "int")}
+_ARITHMETIC = {"Int (+": "add", "Int (-": "sub", "Int (*": "mul"}
+_BY_POSITIVE_CONSTANT = {"Int (div": "floordiv", "Int (mod": "mod"}
+_COMPARISONS = {"Bool (=": "eq", "Bool (<": "lt", "Bool (<=": "le", "Bool (>": "gt", "Bool (>=": "ge"}
+_DENIALS = {form: OPPOSITES[op] for form, op in _COMPARISONS.items()}
 
-# Each value so far, by how it was made: its form and operands, the term that it negates, or a term and an offset.
-_Shared = dict[Any, Any]
+
+class _Computed:
+    """The values so far, by form and operands. Most lines compute what an earlier one did."""
+
+    def __init__(self) -> None:
+        self.values: defaultdict[str, dict[Any, Value]] = defaultdict(dict)
+        self.denials: defaultdict[str, dict[Any, Value]] = defaultdict(dict)
+        self.offsets: dict[tuple[Term, int], Term] = {}
 
 
 def read_smtlib(text: str) -> Trace:
     """`text` has "\\n" at its line ends."""
-    script, shared = Script(len(text)), {}
+    script, computed = Script(len(text)), _Computed()
     cursor = Cursor(text if text.endswith("\n") else text + "\n", 0, 1)
-    while _take_short_lines(script, cursor, shared):
+    while _take_short_lines(script, cursor, computed):
         for command in cursor.commands():
             script.run(command)
             if script.finished:
@@ -60,17 +65,18 @@ def read_smtlib(text: str) -> Trace:
     return script.trace()
 
 
-def _take_short_lines(script: Script, cursor: Cursor, shared: _Shared) -> bool:
+def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bool:
     """Stops the cursor at the first line that needs the general reader. False if there is none.
 
-    This loop is most of the time that reading takes. Most lines compute what an earlier one did, and get its value.
+    This loop is most of the time that reading takes, so the common operators are written out in it.
     """
     scope, line = script.scope, cursor.line
     if scope.redefines_operators or "" in scope.constants:  # `||` is a name, which a missing operand would find
         return cursor.position < len(cursor.text)
     constants, add_assertion = scope.constants, script.assertions.append
-    lookup, earlier, plain = constants.get, shared.get, _PLAIN.get
+    lookup, values, denials, offsets = constants.get, computed.values, computed.denials, computed.offsets
     new, new_tuple = object.__new__, tuple.__new__  # constructors are slow
+    value: Any
     for match in _DEFINITION.finditer(cursor.text, cursor.position):
         name, form, first, second, asserted, denied = match.groups()
         if name is None:
@@ -78,49 +84,45 @@ def _take_short_lines(script: Script, cursor: Cursor, shared: _Shared) -> bool:
                 break
             line += 1
             continue
-        value = earlier(key := (form, a := lookup(first), b := lookup(second, second)))
+        earlier = denials[form] if denied else values[form]
+        value = earlier.get(args := (a := lookup(first), b := lookup(second, second)))
         if value is None:
-            known = None
-            if (a is None and first.isdigit()) or (b is second and second.isdigit()):  # a number's first use
-                key = (form, a := _atom(scope, first), b := _atom(scope, second))
-            if type(a) is Term and type(b) is Term and a.sort == "int" and b.sort == "int":
-                if b.op != "const":
-                    known = plain(form)
-                elif a.op != "const":
-                    known = plain(form) or (b.value > 0 and _BY_POSITIVE_CONSTANT.get(form))
-            if not known:
-                key = (form, a := _atom(scope, first), b := _atom(scope, second))
-                value = _any_operation(scope, form, (a, b) if second else (a,))
-                if value is None:
-                    break
-            elif known[1] == "int" and (b.op == "const" or a.op == "const") and (offset := as_offset(known[0], a, b)):
-                value = earlier(offset)
-                if value is None:
-                    value = shared[offset] = shifted(*offset)
-            else:
-                value = new(Term)
-                value.op, value.sort = known
-                value.args, value.partial, value.value = (a, b), a.partial or b.partial, None
-            shared[key] = value
+            if type(a) is not Term or type(b) is not Term:
+                args = a, b = _atom(scope, first), _atom(scope, second)
+            if type(a) is not Term or type(b) is not Term or a.sort != "int" or b.sort != "int":
+                pass
+            elif a.op == "const" and b.op == "const":
+                pass
+            elif op := _DENIALS.get(form) if denied else _COMPARISONS.get(form):
+                if a is b and not a.partial:
+                    value = TRUE if op in REFLEXIVE else FALSE
+                else:
+                    value = new(Term)
+                    value.op, value.args, value.sort = op, args, "bool"
+                    value.partial, value.value = a.partial or b.partial, None
+            elif op := _ARITHMETIC.get(form) or (b.op == "const" and b.value > 0 and _BY_POSITIVE_CONSTANT.get(form)):
+                if (b.op == "const" or a.op == "const") and (offset := as_offset(op, a, b)):
+                    value = offsets.get(offset)
+                    if value is None:
+                        value = offsets[offset] = shifted(*offset)
+                else:
+                    value = new(Term)
+                    value.op, value.args, value.sort = op, args, "int"
+                    value.partial, value.value = a.partial or b.partial, None
+            if value is None and not denied:
+                value = _any_operation(scope, form, args if second else (a,))
+            if value is None or (denied and value.sort != "bool"):
+                break
+            earlier[args] = value
         if name in constants:
             break
         if denied:
-            negation = earlier(value)
-            if negation is None:
-                if type(value) is not Term or value.sort != "bool":
-                    break
-                if value.op == "const":
-                    negation = not_(value)
-                else:
-                    negation = shared[value] = new(Term)
-                    negation.op, negation.sort, negation.args = "not", "bool", (value,)
-                    negation.partial, negation.value = value.partial, None
             if denied in constants or denied == name:
                 break
-            add_assertion(new_tuple(Assertion, (negation, denied, line + 2)))
+            add_assertion(new_tuple(Assertion, (value, denied, line + 2)))
             line += 3
-            constants[name] = value
-            constants[denied] = negation
+            constants[name] = denied
+            constants[denied] = value
         elif asserted:
             if value.sort != "bool":
                 break
@@ -177,7 +179,7 @@ def _take_other_line(script: Script, text: str, line: int) -> bool:
         example = int(match["example"])
         return script.examples.setdefault(match["symbol"], example) == example
     if kind == "asserted":
-        value = constants.get(match["asserted"])
+        value = _atom(script.scope, match["asserted"])
         if not isinstance(value, Term) or value.sort != "bool":
             return False
         script.assertions.append(Assertion(value, match["asserted"], line))

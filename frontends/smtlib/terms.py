@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from ...guards import InputError, LimitError
 from ...guards.syntax.descent import Descent, check_arity, descend, placed
@@ -11,7 +11,7 @@ from ...guards.syntax.limits import MAX_EXPANSION, check_constant, number_too_la
 from ...guards.wording import excerpt
 from ...solver import FALSE, TRUE, Term, TooLargeError, const, eq, symbol
 from .. import reals
-from .operators import OPERATORS, SORTS, Unsupported, Value, as_sort
+from .operators import OPERATORS, SORTS, Unsupported, Value, as_sort, negation
 from .syntax import Node
 
 OUTPUT = "output"  # how the names of a trace's outputs begin
@@ -72,7 +72,8 @@ class Scope:
 
     def __init__(self, file_length: int) -> None:
         # Constants and functions are kept apart, since traces use `ceil` for one of each. Numbers count as constants.
-        self.constants: dict[str, Value] = {"true": TRUE, "false": FALSE}
+        # A condition that was only denied so far has the name of its denial for a value, which spares building it.
+        self.constants: dict[str, Value | str] = {"true": TRUE, "false": FALSE}
         self.functions: dict[str, Function] = {}
         self.outputs: dict[str, Value] = {}  # the defined constants whose names begin so
         self.redefines_operators = False
@@ -108,8 +109,10 @@ class Scope:
 
     def atom(self, word: str) -> Value | None:
         """The value of a word, if it is a constant's name or a number."""
-        if word in self.constants:
-            return self.constants[word]
+        if (value := self.constants.get(word)) is not None:
+            if isinstance(value, str):
+                value = self.constants[word] = negation(cast(Term, self.constants[value]))
+            return value
         match = _NUMBER.fullmatch(word)
         if match is None:
             return None

@@ -4,12 +4,17 @@ from ..algebra.polynomial import Atom, Monomial
 from .bounds import atom_bounds
 from .facts import Facts
 
+LARGE = 1 << 30  # a bound from here on guards against overflow
+
 
 def greatest_ratio(facts: Facts, product: Monomial, other: Monomial) -> tuple[int, int] | None:
     """Positive (p, q) with `q*product <= p*other`, if each factor of the product has its like in the other."""
-    rest, p, q = list(other), 1, 1
-    if any(atom_bounds(facts, atom)[0] < 1 for atom in (*product, *other)):
+    if len(product) > len(other):
         return None
+    rest, p, q = list(other), 1, 1
+    for atom in (*product, *other):
+        if atom_bounds(facts, atom)[0] < 1:
+            return None
     for atom in product:
         like = atom if atom in rest else next((each for each in rest if each.follows is atom.follows), None)
         if like is None or (like is not atom and atom.follows is None):

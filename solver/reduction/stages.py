@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..knowledge.facts import Origins
+from ..knowledge.ratios import LARGE
 from ..terms.evaluation import Point
 from ..terms.term import Term
 
@@ -18,16 +19,22 @@ class Needed(NamedTuple):
 
 
 def staged(terms: Sequence[Term], numbers: Sequence[int]) -> list[Conditions]:
-    """Plain equations, plain bounds, products that give a symbol, and the rest. A term that comes again is left out."""
-    equations, bounds, products, rest = [], [], [], []
+    """Plain equations, plain bounds, products that give a symbol, the rest, and last the checks against overflow.
+
+    A term that comes again is left out.
+    """
+    equations, bounds, products, rest, limits = [], [], [], [], []
     seen: set[Term] = set()
     for number in numbers:
         if (term := terms[number]) in seen:
             continue
         seen.add(term)
         args = term.args[0].args if term.op == "not" else term.args
-        if len(args) != 2 or args[0].args:
+        if len(args) != 2:
             rest.append((number, term))
+        elif args[0].args:
+            is_limit = args[1].op == "const" and args[1].value >= LARGE and term.op in ("lt", "le")
+            (limits if is_limit else rest).append((number, term))
         elif not args[1].args:
             (equations if term.op == "eq" else bounds).append((number, term))
         else:
@@ -37,7 +44,7 @@ def staged(terms: Sequence[Term], numbers: Sequence[int]) -> list[Conditions]:
     for condition in bounds:
         left, right = (condition[1].args[0] if condition[1].op == "not" else condition[1]).args
         (late if left.value in solved or right.value in solved else early).append(condition)
-    return [equations, early, products + late + rest]
+    return [equations, early, products + late + rest + limits]
 
 
 def fixed_symbols(equations: Conditions, domains: Domains) -> dict[str, Needed]:

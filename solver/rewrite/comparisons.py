@@ -1,5 +1,7 @@
 """Simplifying the statement that a polynomial lies in a set. Every comparison is one of these."""
 
+from itertools import islice
+
 from ..algebra.factors import factor
 from ..algebra.formula import ALWAYS, NEVER, Formula, Member, all_of, any_of, member, negate
 from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments, remembered
@@ -15,6 +17,7 @@ from .univariate import solve_for
 
 ZERO, POSITIVE, NEGATIVE = between(0, 0), between(1, INF), between(NEG_INF, -1)
 SIGNS = {"eq": ZERO, "ne": ~ZERO, "lt": NEGATIVE, "le": ~POSITIVE, "gt": POSITIVE, "ge": ~NEGATIVE}
+_MAX_COMPARED = 8
 
 STATEMENTS: RuleSet[Formula] = RuleSet("statements")
 
@@ -120,6 +123,20 @@ def decide_by_range(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
     """Only the values that a body can take matter: it is true if all pass, and false if none does."""
     result = _given(body, values, _possible(facts, body))
     return result if body.symbol is not None or not isinstance(result, Member) else None
+
+
+@STATEMENTS.add
+def stay_below_a_product(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
+    """b <= L holds if a <= K does, and b <= r*a with r*K < L + 1, by comparing their factors one by one."""
+    if len(body.terms) != 1 or body.atom is not None or not values.is_range or values.lo is not NEG_INF:
+        return None
+    for other in islice(reversed(facts.relations), _MAX_COMPARED):
+        limit = facts.relations[other].values.hi
+        if len(other.terms) == 1 and limit is not INF:
+            ratio = greatest_ratio(facts, body.terms[0][0], other.terms[0][0])
+            if ratio is not None and ratio[0] * limit // ratio[1] <= values.hi:
+                return ALWAYS
+    return None
 
 
 @STATEMENTS.add
