@@ -68,7 +68,7 @@ class Attempts:
         )
         for number, term in list(wide.items()):
             if not are_many({reducer.simplify(symbol(name)) for name in symbols_of(term)}):
-                reducer.add([(number, wide.pop(number))])
+                reducer.add([(wide.pop(number), number)])
         reduced = self._reduced(reducer, example)
         if wide and reduced.guards is not None:
             if reduced.point is not None and Evaluator(reduced.point).holds(and_(*wide.values())):
@@ -80,7 +80,8 @@ class Attempts:
 
     def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
         stages = staged(self._terms, [n for n in numbers if n not in as_written] if as_written else numbers)
-        reducer = Reducer(self._domains, fixed_symbols(stages[0], self._domains), effort, z3=z3)
+        fixed, stages[0] = fixed_symbols(stages[0], self._domains)
+        reducer = Reducer(self._domains, fixed, effort, z3=z3)
         for stage in stages:
             reducer.add(stage)
         for number in sorted(as_written):
@@ -140,8 +141,9 @@ def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
     """The assertions whose share of the guards is much longer than they are."""
     lengths: dict[int, int] = {}
     for guard, needed in zip(attempt.guards, attempt.reduced.guards or (), strict=True):
+        length = len(guard.expr)
         for number in needed.origins:
-            lengths[number] = lengths.get(number, 0) + len(guard.expr) // len(needed.origins)
+            lengths[number] = lengths.get(number, 0) + length // len(needed.origins)
     return {
         number
         for number, length in lengths.items()

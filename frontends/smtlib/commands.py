@@ -34,11 +34,6 @@ _IGNORED = frozenset({
 })  # fmt: skip
 
 
-class _Declared(NamedTuple):
-    term: Term
-    boolean: bool
-
-
 class _Level(NamedTuple):
     """One `push`, with the sizes that a `pop` returns to."""
 
@@ -53,7 +48,7 @@ class Script:
         self.assertions: list[Assertion] = []
         self.examples: dict[str, int] = {}
         self.finished = False
-        self._declared: dict[str, _Declared] = {}
+        self._declared: dict[str, tuple[Term, bool]] = {}  # each with whether it is a Bool
         self._tables = (self.scope.constants, self.scope.functions, self.scope.outputs, self._declared)
         self._depth = 0
         self._bottom = self._level()
@@ -105,7 +100,7 @@ class Script:
 
     def declare_integer(self, name: str) -> None:
         self.scope.constants[name] = term = symbol(name)
-        self._declared[name] = _Declared(term, boolean=False)
+        self._declared[name] = term, False
 
     def _declare(self, name: Node, sort: str) -> None:
         if sort == "real":
@@ -114,7 +109,7 @@ class Script:
             return
         term = symbol(name_of(name))
         self.scope.define(name, eq(term, 1) if sort == "bool" else term)
-        self._declared[name.text] = _Declared(term, boolean=sort == "bool")
+        self._declared[name.text] = term, sort == "bool"
 
     def _assert(self, node: Node, line: int) -> None:
         term = _needed(self.scope.value(node, "bool"))

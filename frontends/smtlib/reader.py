@@ -174,28 +174,28 @@ def _take_other_line(script: Script, text: str, line: int) -> bool:
     match = _OTHER_LINE.match(text)
     if match is None:
         return False
-    kind, constants = match.lastgroup, script.scope.constants
-    if kind == "example":
+    kind, scope = match.lastgroup, script.scope
+    if kind == "alias":
+        name, word = match.group(1, 2)
+        value = scope.constants[word] if word in scope.constants else _atom(scope, word)
+        if type(value) is not Term or value.sort != "int" or name in scope.constants:
+            return False
+        scope.bind(name, value)
+    elif kind == "example":
         example = int(match["example"])
         return script.examples.setdefault(match["symbol"], example) == example
-    if kind == "asserted":
-        value = _atom(script.scope, match["asserted"])
+    elif kind == "asserted":
+        value = _atom(scope, match["asserted"])
         if not isinstance(value, Term) or value.sort != "bool":
             return False
         script.assertions.append(Assertion(value, match["asserted"], line))
-    elif kind == "alias":
-        name, word = match.group("defined", "alias")
-        value = constants[word] if word in constants else _atom(script.scope, word)
-        if type(value) is not Term or value.sort != "int" or name in constants:
-            return False
-        script.scope.bind(name, value)
     elif kind == "function":
         defined = _function_alone(text, line)
-        if defined is None or defined[0] in script.scope.functions or defined[0] in OPERATORS:
+        if defined is None or defined[0] in scope.functions or defined[0] in OPERATORS:
             return False
-        script.scope.functions[defined[0]] = replace(defined[1], rank=len(script.scope.functions))
+        scope.functions[defined[0]] = replace(defined[1], rank=len(scope.functions))
     elif kind is not None:
-        if match[kind] in constants:
+        if match[kind] in scope.constants:
             return False
         script.declare_integer(match[kind])
     return True

@@ -216,6 +216,17 @@ class Algebra:
         self.work = 0  # see `budget.py`
         self.work_limit: float = math.inf  # no budget reaches past it
 
+    def release(self) -> None:
+        """Ends its use. Cutting its cycles frees it at once, for far less than the garbage collector would spend."""
+        for atom in self._atoms.values():
+            vars(atom).clear()
+        for poly in self._polys.values():
+            poly._primitive = None
+        for formula in self.formulas.values():
+            if formula.symbols:  # the others are constants, which all jobs share
+                formula.negation = None
+        vars(self).clear()
+
     def intern(self, terms: Terms, const: int) -> Poly:
         self.work += 4 + len(terms)
         poly = self._polys.get(key := (terms, const))

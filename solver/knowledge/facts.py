@@ -30,6 +30,9 @@ class Known(NamedTuple):
         """Assertions that are enough to keep the body within `wanted`, none of them idle."""
         if len(self.shares) == 1:
             return self.shares[0][1]
+        (latest, its_origins), domain = self.shares[-1], self.shares[0]
+        if len(self.shares) == 2 and not domain[1] and its_origins and latest <= wanted and not domain[0] <= wanted:
+            return its_origins
         escaping, used = ~wanted, []
         for values, share in self.shares:
             if not share:

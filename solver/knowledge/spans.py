@@ -23,11 +23,11 @@ class Spans(dict[Term, Span]):
         """`bounds_of` answers for the other symbols, and for terms that are no step of arithmetic, or gives None."""
         self._fixed, self._bounds_of = fixed, bounds_of
 
-    def unsettled(self, conditions: Iterable[tuple[int, Term]]) -> Iterator[tuple[int, Term]]:
+    def unsettled(self, conditions: Iterable[tuple[Term, int]]) -> Iterator[tuple[Term, int]]:
         """Leaves out the comparisons that the spans of their sides show to be true."""
         known, holding, failing = self.get, _HOLDING.get, _FAILING.get
         for condition in conditions:
-            test = condition[1]
+            test = condition[0]
             if test.op == "not":
                 test = test.args[0]
                 forbidden = holding(test.op)

@@ -59,6 +59,9 @@ class Reducer:
         self._simplified: dict[Poly | Formula, Term] = {}
         self._tidier: Tidier | None = None
 
+    def __del__(self) -> None:
+        self._facts.algebra.release()
+
     @property
     def work(self) -> int:
         return self._facts.algebra.work
@@ -66,7 +69,7 @@ class Reducer:
     def add_as_written(self, number: int, condition: Term) -> None:
         self._translator.assume_as_written(condition, (number,))
 
-    def add(self, conditions: Iterable[tuple[int, Term]]) -> None:
+    def add(self, conditions: Iterable[tuple[Term, int]]) -> None:
         """Each condition comes with the number by which guards name it as an origin."""
         self._translator.assume_all(conditions)
 

@@ -67,11 +67,11 @@ class Translator:
         self._add(self.translate(self.definedness(term)), origins)
         self._add(self._verbatim(term), origins)
 
-    def assume_all(self, conditions: Iterable[tuple[int, Term]]) -> None:
+    def assume_all(self, conditions: Iterable[tuple[Term, int]]) -> None:
         """Each comes with its origin. Most are settled by bounds, before any normal form is built."""
         self._sure.clear()  # with the symbols that were solved since as numbers, layers become alike
         spans = Spans(self._fixed, self._bounds_of)
-        for origin, term in spans.unsettled(conditions):
+        for term, origin in spans.unsettled(conditions):
             test = term.args[0] if term.op == "not" else term
             if test.op not in COMPARISONS:
                 self.assume(term, (origin,))
@@ -207,6 +207,8 @@ class Translator:
                 current = [simplify(facts, args[0]), simplify(facts, args[1])]
                 if op in _RING and term.sort == "int":
                     result = _RING[op](*current)
+                    if not facts.equations:  # it has only their atoms, so it is as simple as they are
+                        facts.simplified[result] = result
                     return result if facts.algebra.depth <= MAX_DEPTH or result.depth <= MAX_DEPTH else _TOO_DEEP
                 if op in COMPARISONS:
                     result = compare(facts, op, current[0], current[1])

@@ -4,6 +4,7 @@ import heapq
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count, product
 
 from ..algebra.budget import Budget
@@ -72,6 +73,11 @@ def _moves(
     constraint: Formula, domains: Mapping[Atom, IntSet], point: Assignment, frozen: Atom | None
 ) -> Iterator[tuple[Atom, int]]:
     for statement in members(constraint):
+        for atom in statement.body.atoms if statement.depth else ():
+            if atom.kind == "floordiv" and atom.sort == "int" and (divisor := atom.args[1].symbol) is not None:
+                with suppress(TooLargeError):  # a number divides itself
+                    if (whole := Valuation(point).of(atom.args[0])) in domains[divisor]:
+                        yield divisor, whole
         for symbol in sorted(statement.symbols - {frozen}, reverse=True)[:_MOVED_SYMBOLS]:
             try:
                 yield from ((symbol, value) for value in _values_along(statement, symbol, domains[symbol], point))

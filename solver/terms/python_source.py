@@ -19,6 +19,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
 }  # fmt: skip
 _COMPARISONS = {op: OPERATIONS[op].spelling for op in ("eq", "ne", "lt", "le", "gt", "ge")}
+_PLAINLY_WRITTEN = 1 << 64
 
 _Text = tuple[str, int]  # source, and the precedence of its outermost operator
 
@@ -81,6 +82,8 @@ def _write(order: list[Term], names: Mapping[str, str], name_it: Callable[[Term,
 
 
 def _constant(value: Value) -> _Text:
+    if 0 <= value < _PLAINLY_WRITTEN and type(value) is int:
+        return repr(value), _ATOM
     if isinstance(value, float) and not math.isfinite(value):
         source = repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
     elif isinstance(value, int) and value.bit_length() > 1000:
