@@ -46,10 +46,13 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
         result = replace(result, compilation=trace.compilation, inputs=trace.inputs, deferred=trace.deferred)
     elif not guards:  # fixed sizes are then all that there is to say
         result = replace(result, inputs=trace.inputs)
-    result = replace(result, function=trace.function, recompiles=trace.recompiles)
-    diagnosis = None if trace.complaint is None else diagnose(trace.complaint, z3=z3)
     return replace(
-        result, assumptions=trace.assumptions.copy(), not_understood=trace.not_understood, diagnosis=diagnosis
+        result,
+        assumptions=trace.assumptions.copy(),
+        not_understood=trace.not_understood,
+        function=trace.function,
+        diagnosis=None if trace.complaint is None else diagnose(trace.complaint, z3=z3),
+        recompiles=trace.recompiles,
     )
 
 

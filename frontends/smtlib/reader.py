@@ -6,7 +6,6 @@ reader, which would give the same result for every line.
 """
 
 import re
-from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -48,8 +47,8 @@ class _Computed:
     """The values so far, by form and operands. Most lines compute what an earlier one did."""
 
     def __init__(self) -> None:
-        self.values: defaultdict[str, dict[Any, Value]] = defaultdict(dict)
-        self.denials: defaultdict[str, dict[Any, Value]] = defaultdict(dict)
+        self.values: dict[str, dict[Any, Value]] = {}
+        self.denials: dict[str, dict[Any, Value]] = {}
         self.offsets: dict[tuple[Term, int], Term] = {}
 
 
@@ -74,7 +73,7 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
     if scope.redefines_operators or "" in scope.constants:  # `||` is a name, which a missing operand would find
         return cursor.position < len(cursor.text)
     constants, add_assertion = scope.constants, script.assertions.append
-    lookup, values, denials, offsets = constants.get, computed.values, computed.denials, computed.offsets
+    values, denials, offsets = computed.values, computed.denials, computed.offsets
     new, new_tuple = object.__new__, tuple.__new__  # constructors are slow
     value: Any
     for match in _DEFINITION.finditer(cursor.text, cursor.position):
@@ -84,22 +83,26 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
                 break
             line += 1
             continue
-        earlier = denials[form] if denied else values[form]
-        value = earlier.get(args := (a := lookup(first), b := lookup(second, second)))
+        try:
+            earlier, args = (denials if denied else values)[form], (a := constants[first], b := constants[second])
+        except KeyError:
+            earlier = (denials if denied else values).setdefault(form, {})
+            args = a, b = _atom(scope, first), second and _atom(scope, second)
+        value = earlier.get(args)
         if value is None:
             if type(a) is not Term or type(b) is not Term:
-                args = a, b = _atom(scope, first), _atom(scope, second)
-            if type(a) is not Term or type(b) is not Term or a.sort != "int" or b.sort != "int":
+                args = a, b = _atom(scope, first), second and _atom(scope, second)
+            elif a.sort != "int" or b.sort != "int" or (a.op == "const" and b.op == "const"):
                 pass
-            elif a.op == "const" and b.op == "const":
-                pass
-            elif op := _DENIALS.get(form) if denied else _COMPARISONS.get(form):
+            elif op := (_DENIALS if denied else _COMPARISONS).get(form):
                 if a is b and not a.partial:
                     value = TRUE if op in REFLEXIVE else FALSE
                 else:
                     value = new(Term)
                     value.op, value.args, value.sort = op, args, "bool"
                     value.partial, value.value = a.partial or b.partial, None
+            elif denied:
+                break
             elif op := _ARITHMETIC.get(form) or (b.op == "const" and b.value > 0 and _BY_POSITIVE_CONSTANT.get(form)):
                 if (b.op == "const" or a.op == "const") and (offset := as_offset(op, a, b)):
                     value = offsets.get(offset)
@@ -109,9 +112,7 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
                     value = new(Term)
                     value.op, value.args, value.sort = op, args, "int"
                     value.partial, value.value = a.partial or b.partial, None
-            if value is None and not denied:
-                value = _any_operation(scope, form, args if second else (a,))
-            if value is None or (denied and value.sort != "bool"):
+            if value is None and (denied or (value := _any_operation(scope, form, args if second else (a,))) is None):
                 break
             earlier[args] = value
         if name in constants:

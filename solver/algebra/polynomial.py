@@ -95,7 +95,11 @@ class Poly:
 
     @property
     def degree(self) -> int:
-        return max([len(monomial) for monomial, _ in self.terms], default=0)
+        degree = 0
+        for monomial, _ in self.terms:
+            if len(monomial) > degree:
+                degree = len(monomial)
+        return degree
 
     @property
     def content(self) -> int:
@@ -138,6 +142,9 @@ class Poly:
         if isinstance(other, int):
             if other == 1:
                 return self
+            if other and len(self.terms) == 1 and not self.const:  # as most sizes are
+                monomial, coefficient = self.terms[0]
+                return self.algebra.intern(((monomial, coefficient * other),), 0)
             terms = tuple([(m, c * other) for m, c in self.terms]) if other else ()
             return self.algebra.intern(terms, multiply(self.const, other))
         if not other.terms:

@@ -50,7 +50,7 @@ class Spans(dict[Term, Span]):
             yield condition
 
     def learn(self, term: Term, lo: int, hi: int) -> Span:
-        span = self[term] = (min(lo, _HUGE), hi if hi < _HUGE else math.inf) if -_HUGE < lo <= hi else UNKNOWN
+        span = self[term] = (lo, hi if hi < _HUGE else math.inf) if -_HUGE < lo < _HUGE and lo <= hi else UNKNOWN
         return span
 
     def _derive(self, term: Term) -> Span:
@@ -61,7 +61,8 @@ class Spans(dict[Term, Span]):
                 value = term.value if op == "const" else self._fixed[term.value]
                 span = self[term] = (value, value) if term.sort == "int" and -_HUGE < value < _HUGE else UNKNOWN
             elif op not in _STEPS or term.partial or term.sort != "int" or (op == "floordiv" and args[1].op != "const"):
-                span = self.learn(term, *(self._bounds_of(term) or UNKNOWN))
+                lo, hi = self._bounds_of(term) or UNKNOWN
+                span = self.learn(term, lo, hi)
             elif (a := known(args[0])) is None:
                 waiting.append(term)
                 term = args[0]

@@ -204,7 +204,8 @@ class Translator:
             return negate(args[0])
         try:
             if len(args) == 2 and type(args[0]) is Poly:
-                current = [simplify(facts, args[0]), simplify(facts, args[1])]
+                known = facts.simplified.get
+                current = [known(args[0]) or simplify(facts, args[0]), known(args[1]) or simplify(facts, args[1])]
                 if op in _RING and term.sort == "int":
                     result = _RING[op](*current)
                     if not facts.equations:  # it has only their atoms, so it is as simple as they are
