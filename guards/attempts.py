@@ -141,9 +141,8 @@ def _swollen(trace: Trace, attempt: Attempt) -> set[int]:
     """The assertions whose share of the guards is much longer than they are."""
     lengths: dict[int, int] = {}
     for guard, needed in zip(attempt.guards, attempt.reduced.guards or (), strict=True):
-        length = len(guard.expr)
         for number in needed.origins:
-            lengths[number] = lengths.get(number, 0) + length // len(needed.origins)
+            lengths[number] = lengths.get(number, 0) + len(guard.expr) // len(needed.origins)
     return {
         number
         for number, length in lengths.items()

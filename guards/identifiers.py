@@ -19,7 +19,7 @@ def python_spelling(name: str) -> str:
 
 
 def is_symbol_name(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name) and python_spelling(name) == name
+    return name.isidentifier() and not keyword.iskeyword(name) and (name.isascii() or python_spelling(name) == name)
 
 
 def is_safe(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Tracers spell out `(n + 2*1 - 3) // 1 + 1` for each layer that keeps a size. Folded, it is the same term again."""
 
 from ...solver import Term, apply
+from ...solver.terms.term import node
 
 
 def as_offset(op: str, a: Term, b: Term) -> tuple[Term, int] | None:
@@ -25,7 +26,8 @@ def as_offset(op: str, a: Term, b: Term) -> tuple[Term, int] | None:
 def shifted(term: Term, offset: int) -> Term:
     if offset == 0:
         return term
-    return Term("add" if offset > 0 else "sub", (term, Term("const", (), "int", False, abs(offset))), "int", term.partial)
+    size = node("const", (), "int", False, abs(offset))
+    return node("add" if offset > 0 else "sub", (term, size), "int", term.partial)
 
 
 def integer_operation(op: str, a: Term, b: Term) -> Term:

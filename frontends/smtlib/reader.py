@@ -74,7 +74,7 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
         return cursor.position < len(cursor.text)
     constants, add_assertion = scope.constants, script.assertions.append
     values, denials, offsets = computed.values, computed.denials, computed.offsets
-    new, new_tuple = object.__new__, tuple.__new__  # constructors are slow
+    new_tuple = tuple.__new__  # the constructor is slow
     value: Any
     for match in _DEFINITION.finditer(cursor.text, cursor.position):
         name, form, first, second, asserted, denied = match.groups()
@@ -98,7 +98,7 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
                 if a is b and not a.partial:
                     value = TRUE if op in REFLEXIVE else FALSE
                 else:
-                    value = new(Term)
+                    value = Term()
                     value.op, value.args, value.sort = op, args, "bool"
                     value.partial, value.value = a.partial or b.partial, None
             elif denied:
@@ -109,7 +109,7 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
                     if value is None:
                         value = offsets[offset] = shifted(*offset)
                 else:
-                    value = new(Term)
+                    value = Term()
                     value.op, value.args, value.sort = op, args, "int"
                     value.partial, value.value = a.partial or b.partial, None
             if value is None and (denied or (value := _any_operation(scope, form, args if second else (a,))) is None):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ...solver import Term, to_python
 from ...solver.terms.sharing import share
-from ...solver.terms.term import postorder
+from ...solver.terms.term import node, postorder
 
 # Operations that Python's syntax cannot tell from another, or spells at length.
 CALLS = {"float32": "float32", "float_pow": "math.pow", "negative_pow": "negative_pow"}
@@ -34,7 +34,7 @@ def write(
     measures: dict[Term, tuple[int, int]] = {}
 
     def atom(text: str, like: Term) -> Term:
-        return Term("symbol", (), like.sort, False, text)
+        return node("symbol", (), like.sort, False, text)
 
     for term in order:
         args = tuple(printable[arg] for arg in term.args)
@@ -45,7 +45,7 @@ def write(
         elif args and (function := call_for(term)):
             shown = atom(f"{function}({', '.join(map(to_python, args))})", term)
         else:
-            shown = Term(term.op, args, term.sort, False, term.value)
+            shown = node(term.op, args, term.sort, False, term.value)
         if term.op == "const" and isinstance(term.value, int):
             size += term.value.bit_length() // 128
         repeated = uses[term] > 1 and (size > repeat_up_to or (bool(args) and term in in_long_list))

@@ -53,7 +53,7 @@ class Poly:
     """`const` plus `terms`, whose monomials ascend. A float is the polynomial of one float atom."""
 
     __slots__ = (
-        "_atoms", "_depth", "_primitive", "_symbols", "algebra", "atom", "const", "sort", "symbol", "terms", "value",
+        "_atoms", "_primitive", "_symbols", "algebra", "atom", "const", "depth", "sort", "symbol", "terms", "value",
     )  # fmt: skip
 
     def __init__(self, algebra: "Algebra", terms: Terms, const: int) -> None:
@@ -63,9 +63,14 @@ class Poly:
         self.atom: Atom | None = None  # the atom that it is, if it is nothing more
         self.symbol: Atom | None = None  # and that atom again, if it is a symbol
         self._atoms: tuple[Atom, ...] | None = None
-        self._depth: int | None = None
         self._symbols: frozenset[Atom] | None = None
         self._primitive: tuple[int, Poly] | None = None
+        depth = 0
+        for monomial, _ in terms:
+            for atom in monomial:
+                if atom.depth > depth:
+                    depth = atom.depth
+        self.depth = depth
 
     @property
     def atoms(self) -> tuple[Atom, ...]:
@@ -77,21 +82,8 @@ class Poly:
     @property
     def symbols(self) -> frozenset[Atom]:
         if self._symbols is None:
-            if self.atom is not None:
-                return self.atom.symbols
             self._symbols = frozenset().union(*[atom.symbols for monomial, _ in self.terms for atom in monomial])
         return self._symbols
-
-    @property
-    def depth(self) -> int:
-        if self._depth is None:
-            depth = 0
-            for monomial, _ in self.terms:
-                for atom in monomial:
-                    if atom.depth > depth:
-                        depth = atom.depth
-            self._depth = depth
-        return self._depth
 
     @property
     def degree(self) -> int:
@@ -276,15 +268,15 @@ class Algebra:
         atom = self._atoms[key] = Atom(len(self._atoms) + 1)
         atom.kind, atom.args, atom.sort, atom.payload = kind, args, sort, payload
         atom.divisor = args[1].value if kind == "floordiv" and sort == "int" else None
+        atom.depth = max([arg.depth for arg in args]) + 1 if args else 0
         atom.poly = poly = self.intern((((atom,), 1),), 0)
         poly.atom = atom
         if kind == "symbol":
-            poly.symbol, atom.symbols, atom.depth = atom, frozenset((atom,)), 0
-            atom.follows = atom
+            poly.symbol, atom.symbols, atom.follows = atom, frozenset((atom,)), atom
         else:
             inner = self.intern(args[0].terms, 0) if atom.divisor and atom.divisor > 0 else None
             atom.follows = inner and inner.symbol
             atom.symbols = frozenset().union(*[arg.symbols for arg in args])
-            atom.depth = max([arg.depth + 1 for arg in args], default=0)
             self.depth = max(self.depth, atom.depth)
+        poly._symbols = atom.symbols
         return atom

@@ -45,7 +45,8 @@ def _compute(facts: Facts, poly: Poly) -> Interval:
                 high = INF if high is INF or interval[1] is INF else high * interval[1]
             else:
                 low, high = times((low, high), interval)
-        lo, hi = lo + low, INF if high is INF and hi is not NEG_INF else hi + high
+        lo = NEG_INF if lo is NEG_INF else lo + low
+        hi = INF if hi is INF or (high is INF and hi is not NEG_INF) else hi + high
     if lo is INF or hi is NEG_INF:  # an atom has no value, so the facts have no point
         return 1, 0
     if facts.relations:

@@ -11,7 +11,7 @@ from ..rewrite.remainders import Restorer
 from ..rewrite.simplifier import simplify
 from ..rewrite.to_terms import Expresser, pieces
 from ..search.repair import Assignment
-from ..terms.term import Term
+from ..terms.term import Term, node
 
 
 @dataclass(eq=False, slots=True)
@@ -78,7 +78,7 @@ def candidates_of(facts: Facts, domains: Facts, expresser: Expresser) -> list[Ca
             formula = member(symbol.poly, between(poly.const, poly.const))
         else:
             continue
-        term = Term("eq", (expresser.term(symbol.poly), value := expresser.term(poly)), "bool", value.partial)
+        term = node("eq", (expresser.term(symbol.poly), value := expresser.term(poly)), "bool", value.partial)
         result.append(Candidate(formula, origins, expresser, solves, term))
     return result
 

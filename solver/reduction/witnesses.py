@@ -58,7 +58,8 @@ class Pruner:
         dropped: set[Candidate] = set()
         for group in components({**tied, **implied}):
             guards = [guard for formula in group if (guard := tied.get(formula))]
-            dropped |= set(guards) - set(self._prune_group(guards, [f for f in group if f in implied]))
+            if guards:
+                dropped.update(set(guards).difference(self._prune_group(guards, [f for f in group if f in implied])))
         return [candidate for candidate in candidates if candidate not in dropped]
 
     def _move_solved_symbol(self, candidate: Candidate) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from ..algebra.factors import divide, divide_exactly, exact_factors
-from ..algebra.intset import INF, NEG_INF
+from ..algebra.intset import INF, NEG_INF, Segment, remembered
 from ..algebra.polynomial import Atom, Poly
 from ..knowledge.bounds import bounds, is_exact
 from ..knowledge.facts import Facts
@@ -93,7 +93,17 @@ def coarsest_quotient(facts: Facts, x: Atom, offset: int, d: int) -> Poly | None
     values = facts.values(x)
     if values.period == 1:
         return None
-    congruence = values.congruence()
+    form = _coarsest_form(values.congruence(), offset, d)
+    if form is None:
+        return None
+    divisor, shift, rest = form
+    atom = x.poly.algebra.atom("floordiv", (x.poly + shift % divisor, x.poly.algebra.const(divisor)))
+    return (atom.poly + shift // divisor) * (divisor // d) + rest
+
+
+@remembered
+def _coarsest_form(congruence: Segment, offset: int, d: int) -> tuple[int, int, int] | None:
+    """(e, s, r) such that `(x + offset) // d` is `(e // d)*((x + s) // e) + r`, if that is another form."""
     period = math.lcm(congruence.modulus, d)
     if congruence.modulus == 1 or period // congruence.modulus * congruence.mask.bit_count() > _MAX_RESIDUES:
         return None
@@ -106,10 +116,7 @@ def coarsest_quotient(facts: Facts, x: Atom, offset: int, d: int) -> Poly | None
     least = shift - min((r + shift) % divisor for r in residues)
     most = shift + divisor - 1 - max((r + shift) % divisor for r in residues)
     shift = most - most % divisor if most - most % divisor >= least else most
-    if (divisor, shift) == (d, offset):
-        return None
-    atom = x.poly.algebra.atom("floordiv", (x.poly + shift % divisor, x.poly.algebra.const(divisor)))
-    return (atom.poly + shift // divisor) * ratio + rest
+    return None if (divisor, shift) == (d, offset) else (divisor, shift, rest)
 
 
 @BY_POLYNOMIAL.add

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, member, negate
+from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, negate
 from ..algebra.polynomial import Poly, Verbatim
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
@@ -17,7 +17,7 @@ from .choices import extreme
 from .comparisons import POSITIVE, SIGNS, compare, lies_in
 from .division import remainder
 from .floats import opaque
-from .new_facts import assume, assume_equal
+from .new_facts import assume, assume_equal, assume_within
 from .simplifier import COMPARISONS, MAX_DEPTH, build, simplify, simplify_formula
 
 _TOO_DEEP: Any = "too deep"
@@ -92,7 +92,7 @@ class Translator:
             return False
         if right.op == "const":
             values = SIGNS[test.op].preimage(1, -right.value)
-            assume(facts, member(symbol.poly, values if test is term else ~values), origins)
+            assume_within(facts, symbol, values if test is term else ~values, origins)
             return True
         if term.op != "eq":
             return False

@@ -1,9 +1,11 @@
 """Adding a formula to the facts. Afterwards they hold exactly where the old facts and the formula did."""
 
 from ..algebra.formula import ALWAYS, NEVER, Formula, Junction, Member, member
+from ..algebra.intset import IntSet
 from ..algebra.polynomial import Atom, Poly
 from ..knowledge.facts import Definition, Facts, Known, Origins
 from ..knowledge.rule_set import RuleSet
+from .comparisons import lies_in
 from .simplifier import simplify_formula
 
 MAX_ROUNDS = 12
@@ -26,6 +28,15 @@ def assume(facts: Facts, formula: Formula, origins: Origins = ()) -> None:
             pending += _narrow(facts, formula, origins)
         else:
             facts.clauses.setdefault(formula, origins)
+
+
+def assume_within(facts: Facts, symbol: Atom, values: IntSet, origins: Origins) -> None:
+    """`assume`, for a statement about one symbol that is not solved."""
+    statement = lies_in(facts, symbol.poly, values)
+    for formula, share in (
+        _narrow(facts, statement, origins) if isinstance(statement, Member) else [(statement, origins)]
+    ):
+        assume(facts, formula, share)
 
 
 def assume_equal(facts: Facts, symbol: Atom, poly: Poly, origins: Origins) -> bool:

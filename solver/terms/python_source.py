@@ -19,7 +19,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
 }  # fmt: skip
 _COMPARISONS = {op: OPERATIONS[op].spelling for op in ("eq", "ne", "lt", "le", "gt", "ge")}
-_PLAINLY_WRITTEN = 1 << 64
+_SHORT = 1 << 64
 
 _Text = tuple[str, int]  # source, and the precedence of its outermost operator
 
@@ -30,9 +30,9 @@ def to_python(root: Term, names: Mapping[str, str] | None = None) -> str:
     A term too large or deep to write out comes as `(_1 := ..., _2 := ..., result)[-1]`.
     """
     if root.op == "const":
-        return _constant(root.value)[0]
+        return str(root.value) if root.sort == "int" and 0 <= root.value < _SHORT else _constant(root.value)[0]
     if root.op in _COMPARISONS and not names and root.args[0].op == "symbol" and root.args[1].op == "const":
-        return f"{root.args[0].value} {_COMPARISONS[root.op]} {_constant(root.args[1].value)[0]}"  # as most guards are
+        return f"{root.args[0].value} {_COMPARISONS[root.op]} {to_python(root.args[1])}"  # as most guards are
     order = [*root.args, root] if root.is_flat else list(postorder((root,)))
     if len(order) < 8 or _fits_inline(order):
         return _write(order, names or {}, lambda *_: None)
@@ -82,8 +82,6 @@ def _write(order: list[Term], names: Mapping[str, str], name_it: Callable[[Term,
 
 
 def _constant(value: Value) -> _Text:
-    if 0 <= value < _PLAINLY_WRITTEN and type(value) is int:
-        return repr(value), _ATOM
     if isinstance(value, float) and not math.isfinite(value):
         source = repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
     elif isinstance(value, int) and value.bit_length() > 1000:

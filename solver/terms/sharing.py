@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .term import Term, identical, postorder
+from .term import Term, identical, node, postorder
 
 
 class Interner:
@@ -21,5 +21,5 @@ def share(roots: Iterable[Term]) -> list[Term]:
     shared: dict[Term, Term] = {}
     for term in postorder(roots):
         args = tuple([shared[arg] for arg in term.args])
-        shared[term] = intern(term if identical(args, term.args) else Term(term.op, args, term.sort, term.partial))
+        shared[term] = intern(term if identical(args, term.args) else node(term.op, args, term.sort, term.partial))
     return [shared[root] for root in roots]

@@ -16,12 +16,11 @@ class Term:
 
     __slots__ = ("args", "op", "partial", "sort", "value")
 
-    def __init__(self, op: str, args: tuple["Term", ...], sort: Sort, partial: bool = False, value: Any = None) -> None:
-        self.op = op
-        self.args = args
-        self.sort: Sort = sort
-        self.partial = partial  # whether evaluating it can be undefined
-        self.value = value
+    op: str
+    args: tuple["Term", ...]
+    sort: Sort
+    partial: bool  # whether evaluating it can be undefined
+    value: Any
 
     @property
     def is_flat(self) -> bool:
@@ -110,19 +109,28 @@ def _equation(op: str, term: Term, other: object, by_identity: bool) -> Term:
     if not isinstance(other, Term):
         return apply(op, term, other) if isinstance(other, Value) else NotImplemented
     plain = apply(op, term, other)
-    equation = _BetweenTerms(plain.op, plain.args, plain.sort, plain.partial, plain.value)
-    equation.by_identity = by_identity
+    equation = _BetweenTerms()
+    equation.op, equation.args, equation.sort = plain.op, plain.args, plain.sort
+    equation.partial, equation.value, equation.by_identity = plain.partial, plain.value, by_identity
     return equation
+
+
+def node(op: str, args: tuple[Term, ...], sort: Sort, partial: bool = False, value: Any = None) -> Term:
+    """A term exactly as given. Traces have millions, and an `__init__` would take twice as long."""
+    term = Term()
+    term.op, term.args, term.sort = op, args, sort
+    term.partial, term.value = partial, value
+    return term
 
 
 def const(value: Value) -> Term:
     sort = "bool" if isinstance(value, bool) else "int" if isinstance(value, int) else "float"
-    return Term("const", (), sort, False, value)
+    return node("const", (), sort, False, value)
 
 
 def symbol(name: str) -> Term:
     """An integer symbol. The name must be a Python identifier; equal names mean the same symbol."""
-    return Term("symbol", (), "int", False, name)
+    return node("symbol", (), "int", False, name)
 
 
 TRUE, FALSE = const(True), const(False)
@@ -148,7 +156,7 @@ def apply(op: str, *operands: Operand) -> Term:
         except (ArithmeticError, ValueError):
             pass
     sort = operation.sort or args[-1].sort
-    return Term(op, args, sort, partial or (op in PARTIAL and not _is_plainly_total(op, args[-1])))
+    return node(op, args, sort, partial or (op in PARTIAL and not _is_plainly_total(op, args[-1])))
 
 
 def _is_plainly_total(op: str, last: Term) -> bool:

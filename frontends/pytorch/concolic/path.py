@@ -11,7 +11,7 @@ import torch
 
 from ....solver import Solver, Term, apply, const, ne, symbol
 from ....solver.terms.sharing import Interner
-from ....solver.terms.term import rebuild
+from ....solver.terms.term import node, rebuild
 
 _LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
@@ -107,7 +107,7 @@ class Terms:
     def apply(self, op: str, *args: Term) -> Term:
         key = (op, *args)
         if key not in self._built:
-            term = rebuild(Term(op, (), "bool"), args) if op in ("and", "or", "ite") else apply(op, *args)
+            term = rebuild(node(op, (), "bool"), args) if op in ("and", "or", "ite") else apply(op, *args)
             solver = self._solver
             if op in ("floordiv", "mod") and args[1].op != "const":
                 solver = self.solver(ne(args[1], 0))  # or else the run has failed; so (a * b) // a is b

@@ -1,7 +1,7 @@
 """A broken check on values, in words."""
 
 from ....solver import Evaluator, Point, Term
-from ....solver.terms.term import substitute, symbols_of
+from ....solver.terms.term import node, substitute, symbols_of
 from ...slots import shown_name
 from ...syntax.writer import write_one
 from ..space import conjuncts, simple_range
@@ -60,7 +60,7 @@ def _culprit(contract: Specification, condition: Term, evaluator: Evaluator) -> 
         best = max(map(weight, condition.args))
         options = [option for option in condition.args if weight(option) == best]
         if len(options) > 1:
-            return Term("or", tuple(options), "bool", condition.partial)
+            return node("or", tuple(options), "bool", condition.partial)
         [condition] = options
 
 

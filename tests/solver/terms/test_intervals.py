@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from shapegate.solver import Term, TooLargeError, apply, symbol
+from shapegate.solver import TooLargeError, apply, symbol
 from shapegate.solver.terms.intervals import step_bounds, step_interval
 from shapegate.solver.terms.operations import OPERATIONS
+from shapegate.solver.terms.term import node
 
 INF = math.inf
 VALUES = {
@@ -30,7 +31,7 @@ SORTS = {op: sorts for ops, sorts in SIGNATURES.items() for op in ops.split()} |
 
 def operation(op, sorts):
     names = {"i": "int", "f": "float", "b": "bool"}
-    return apply(op, *[Term("symbol", (), names[sort], False, "x") for sort in sorts])
+    return apply(op, *[node("symbol", (), names[sort], False, "x") for sort in sorts])
 
 
 def draw(rng, sort, open_ends):
