@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import cache
 
 from ..solver import FALSE, Evaluator, Point, Term, TooLargeError
 from ..solver.reduction.reducer import Reducer
@@ -57,25 +58,20 @@ def minimize(trace: Trace, *, z3: bool = True) -> Result:
 
 
 def _simplified_outputs(trace: Trace, reducer: Reducer) -> dict[str, Tensor]:
-    done: dict[Term, Term] = {}
-
+    @cache
     def simplified(term: Term) -> Term:
-        if term.op == "const":
-            return term
-        if term not in done:
-            done[term] = reducer.simplify(term)
-        return done[term]
+        return term if term.op == "const" else reducer.simplify(term)
 
-    def simplified_tensor(tensor: Tensor) -> Tensor:
-        offset = () if tensor.storage_offset is None else (tensor.storage_offset,)
-        for term in (*tensor.shape, *(tensor.strides or ()), *offset):
-            if term.op != "const":
-                shape, strides = tuple(map(simplified, tensor.shape)), tensor.strides
-                strides = strides and tuple(map(simplified, strides))
-                return replace(tensor, shape=shape, strides=strides, storage_offset=next(map(simplified, offset), None))
-        return tensor
-
-    return {name: simplified_tensor(tensor) for name, tensor in trace.outputs.items()}
+    tensors = {
+        identity: replace(
+            tensor,
+            shape=tuple(map(simplified, tensor.shape)),
+            strides=tensor.strides and tuple(map(simplified, tensor.strides)),
+            storage_offset=None if tensor.storage_offset is None else simplified(tensor.storage_offset),
+        )
+        for identity, tensor in {id(tensor): tensor for tensor in trace.outputs.values()}.items()
+    }
+    return {name: tensors[id(tensor)] for name, tensor in trace.outputs.items()}
 
 
 def _example_problem(trace: Trace, example: Point) -> str | None:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from ...guards import Assertion, InputError, Symbol, Tensor, Trace
@@ -199,8 +198,12 @@ class Script:
             else:
                 groups[name][""] = term
         outputs: dict[str, Tensor] = {}
+        tensors: dict[tuple[tuple[str, Term], ...], list[tuple[str, Tensor]]] = {}  # many outputs are alike
         for group, parts in groups.items():
-            outputs.update(_tensors(group, parts))
+            if (key := tuple(parts.items())) not in tensors:
+                tensors[key] = list(_tensors(parts))
+            for suffix, tensor in tensors[key]:
+                outputs[group + suffix] = tensor
         return outputs
 
 
@@ -210,20 +213,16 @@ def _as_size(value: Value) -> Term | None:
     return ite(term, 1, 0) if term is not None and term.sort == "bool" else term
 
 
-def _tensors(name: str, parts: dict[str, Term]) -> Iterator[tuple[str, Tensor]]:
-    """The tensor that has these parts, such as "size0". One that has no place in it is an output of its own."""
-    sizes, strides = _axes(" ".join(parts).count("size"))
-    if "" not in parts and parts.keys() >= sizes.keys():
+def _tensors(parts: dict[str, Term]) -> Iterator[tuple[str, Tensor]]:
+    """The tensor that has these parts, such as "size0". One that has no place in it is an output, with that suffix."""
+    sizes = [f"size{axis}" for axis in range(sum(part.startswith("size") for part in parts))]
+    strides = [f"stride{axis}" for axis in range(len(sizes))]
+    if "" not in parts and all(size in parts for size in sizes):
         shape = tuple(map(parts.pop, sizes))
-        layout = tuple(map(parts.pop, strides)) if parts.keys() >= strides.keys() else None
-        yield name, Tensor(shape, layout, parts.pop("storage_offset", None))
+        layout = tuple(map(parts.pop, strides)) if all(stride in parts for stride in strides) else None
+        yield "", Tensor(shape, layout, parts.pop("storage_offset", None))
     for part, term in parts.items():
-        yield f"{name}_{part}" if part else name, Tensor((term,))
-
-
-@lru_cache(maxsize=16)
-def _axes(rank: int) -> list[dict[str, None]]:
-    return [dict.fromkeys(f"{kind}{axis}" for axis in range(rank)) for kind in ("size", "stride")]
+        yield part and f"_{part}", Tensor((term,))
 
 
 def _needed(value: Value) -> Term | Real:

@@ -20,18 +20,19 @@ from .terms import OUTPUT, Function, Scope
 
 _NAME = "[A-Za-z_][0-9A-Za-z_]*+"
 _ATOM = "[-0-9A-Za-z_.]"
+_RUN = 64
+_ALIAS = re.compile(rf"\(define-fun ({_NAME}) \(\) Int ({_ATOM}++)\)\n")
+_DECLARATION = re.compile(rf"\(declare-const ({_NAME}) Int\)\n(?:\(set-info :example-\1 ([0-9]{{1,30}})\)\n)?")
 # (define-fun NAME () SORT (OPERATOR A B)), or with A alone. The next line may assert it, or the next two may name its
-# negation and assert that. Or else any one line.
+# negation and assert that. Or else a run of outputs, a symbol with its example, or any one line.
 _DEFINITION = re.compile(
     rf"\(define-fun (?!{OUTPUT})({_NAME}) \(\) ([A-Za-z]++ \([-+*/<=>a-z_]++) ({_ATOM}++) ?+({_ATOM}*+)\)\)\n"
     rf"(?:\(assert \1\)(\n)|\(define-fun (not[0-9A-Za-z_]*+) \(\) Bool \(not \1\)\)\n\(assert \6\)\n|)"
-    r"|.*+\n"
+    rf"|(?:\(define-fun {OUTPUT}[0-9A-Za-z_]*+ \(\) Int {_ATOM}++\)\n){{1,{_RUN}}}+"
+    r"|\(declare-const .*+\n\(set-info .*+\n|.*+\n"
 )
 _OTHER_LINE = re.compile(
-    rf"\(define-fun (?P<defined>{_NAME}) \(\) Int (?P<alias>{_ATOM}++)\)\n"
-    rf"|\(declare-const (?P<declared>{_NAME}) Int\)\n"
-    rf"|\(set-info :example-(?P<symbol>{_NAME}) (?P<example>[0-9]{{1,30}})\)\n"
-    rf"|\(declare-fun (?P<declared_fun>{_NAME}) \(\) Int\)\n"
+    rf"\(declare-fun (?P<declared>{_NAME}) \(\) Int\)\n"
     rf"|\(assert (?P<asserted>{_NAME})\)\n"
     rf"|(?P<function>\(define-fun {_NAME} \(\(.{{1,500}}+\n)"
     r"|(?:\(get-value \([0-9A-Za-z_ ]*+\)\))?\n"
@@ -79,9 +80,9 @@ def _take_short_lines(script: Script, cursor: Cursor, computed: _Computed) -> bo
     for match in _DEFINITION.finditer(cursor.text, cursor.position):
         name, form, first, second, asserted, denied = match.groups()
         if name is None:
-            if not _take_other_line(script, match[0], line):
+            if not (taken := _take_other_lines(script, match[0], line)):
                 break
-            line += 1
+            line += taken
             continue
         try:
             earlier, args = (denials if denied else values)[form], (a := constants[first], b := constants[second])
@@ -171,32 +172,49 @@ def _function_alone(text: str, line: int) -> tuple[str, Function] | None:
     return None if len(script.scope.functions) != 1 else script.scope.functions.popitem()
 
 
-def _take_other_line(script: Script, text: str, line: int) -> bool:
-    match = _OTHER_LINE.match(text)
+def _take_other_lines(script: Script, text: str, line: int) -> int:
+    """How many lines it took: all of them, or else none."""
+    scope = script.scope
+    if declaration := _DECLARATION.fullmatch(text):
+        name, example = declaration.groups()
+        if name in scope.constants or name in script.examples:
+            return 0
+        script.declare_integer(name)
+        if example is None:
+            return 1
+        script.examples[name] = int(example)
+        return 2
+    if _ALIAS.match(text):
+        return _take_aliases(scope, _ALIAS.findall(text))
+    match = _OTHER_LINE.fullmatch(text)
     if match is None:
-        return False
-    kind, scope = match.lastgroup, script.scope
-    if kind == "alias":
-        name, word = match.group(1, 2)
-        value = scope.constants[word] if word in scope.constants else _atom(scope, word)
-        if type(value) is not Term or value.sort != "int" or name in scope.constants:
-            return False
-        scope.bind(name, value)
-    elif kind == "example":
-        example = int(match["example"])
-        return script.examples.setdefault(match["symbol"], example) == example
-    elif kind == "asserted":
+        return 0
+    if match.lastgroup == "asserted":
         value = _atom(scope, match["asserted"])
         if not isinstance(value, Term) or value.sort != "bool":
-            return False
+            return 0
         script.assertions.append(Assertion(value, match["asserted"], line))
-    elif kind == "function":
+    elif match.lastgroup == "function":
         defined = _function_alone(text, line)
         if defined is None or defined[0] in scope.functions or defined[0] in OPERATORS:
-            return False
+            return 0
         scope.functions[defined[0]] = replace(defined[1], rank=len(scope.functions))
-    elif kind is not None:
-        if match[kind] in scope.constants:
-            return False
-        script.declare_integer(match[kind])
-    return True
+    elif match.lastgroup == "declared":
+        if match["declared"] in scope.constants:
+            return 0
+        script.declare_integer(match["declared"])
+    return 1
+
+
+def _take_aliases(scope: Scope, pairs: list[tuple[str, str]]) -> int:
+    """One alias of an Int, or a run of outputs."""
+    constants, aliases = scope.constants, {}
+    for name, word in pairs:
+        value = constants[word] if word in constants else _atom(scope, word)
+        if type(value) is not Term or value.sort != "int" or name in constants or name in aliases:
+            return 0
+        aliases[name] = value
+    constants.update(aliases)
+    if pairs[0][0].startswith(OUTPUT):
+        scope.outputs.update(aliases)
+    return len(pairs)

@@ -85,12 +85,9 @@ class Scope:
         key = name_of(name)
         if key in self.constants:
             raise name.error(f"{excerpt(key)} is already defined")
-        self.bind(key, value)
-
-    def bind(self, name: str, value: Value) -> None:
-        self.constants[name] = value
-        if name.startswith(OUTPUT):
-            self.outputs[name] = value
+        self.constants[key] = value
+        if key.startswith(OUTPUT):
+            self.outputs[key] = value
 
     def define_function(self, name: Node, parameters: Node, sort: Node, body: Node) -> None:
         key = name_of(name)

@@ -33,9 +33,8 @@ def assume(facts: Facts, formula: Formula, origins: Origins = ()) -> None:
 def assume_within(facts: Facts, symbol: Atom, values: IntSet, origins: Origins) -> None:
     """`assume`, for a statement about one symbol that is not solved."""
     statement = lies_in(facts, symbol.poly, values)
-    for formula, share in (
-        _narrow(facts, statement, origins) if isinstance(statement, Member) else [(statement, origins)]
-    ):
+    pending = _narrow(facts, statement, origins) if isinstance(statement, Member) else [(statement, origins)]
+    for formula, share in reversed(pending):
         assume(facts, formula, share)
 
 

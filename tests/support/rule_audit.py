@@ -5,12 +5,14 @@ import math
 from collections import defaultdict
 from contextlib import contextmanager
 from typing import NamedTuple
+from unittest.mock import patch
 
 from python_source import SCOPE
 
 from shapegate.solver import and_, apply, eq, ne, not_, or_, symbol, to_python
 from shapegate.solver.algebra.formula import member
 from shapegate.solver.algebra.intset import INF, NEG_INF
+from shapegate.solver.algebra.polynomial import Algebra
 from shapegate.solver.knowledge.facts import Facts
 from shapegate.solver.knowledge.rule_set import RULE_SETS
 from shapegate.solver.rewrite.to_terms import Expresser
@@ -93,7 +95,8 @@ def recording(limit):
     for family, rules in RULE_SETS.items():
         rules.rules = [recorded(family, rule) for rule in rules.rules]
     try:
-        yield uses
+        with patch.object(Algebra, "release"):  # the uses outlive their job
+            yield uses
     finally:
         for family, rules in RULE_SETS.items():
             rules.rules = originals[family]
