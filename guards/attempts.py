@@ -1,15 +1,14 @@
 """The runs of the solver on one trace, which share a budget."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from ..solver import TRUE, Evaluator, Point, Term, and_, symbol, to_python
+from ..solver import Evaluator, Point, Term, and_, symbol, to_python
 from ..solver.reduction.reducer import Reduced, Reducer
 from ..solver.reduction.stages import Needed, fixed_symbols, staged
-from ..solver.terms.definedness import definedness
 from ..solver.terms.term import symbols_of
-from .conditions import solver_within
+from .as_written import as_written
 from .quickxplain import smallest_sufficient
 from .result import Guard
 from .trace import Trace, is_layout_part
@@ -43,7 +42,11 @@ class Attempts:
             best = min(best, self._attempt(example, swollen), key=_length)
         unproved, count = sum(guard.witness is None for guard in best.guards), len(self._terms)
         if unproved > count or (unproved and swollen and count <= _FEW_ASSERTIONS and _swollen(self._trace, best)):
-            best = min(best, best._replace(guards=list(_as_written(self._trace))), key=_length)
+            best = min(
+                best,
+                best._replace(guards=[guard_of(self._trace, each) for each in as_written(self._trace)]),
+                key=_length,
+            )
         return best
 
     def conflict(self) -> tuple[int, ...]:
@@ -59,13 +62,11 @@ class Attempts:
 
         return tuple(smallest_sufficient(range(len(self._trace.assertions)), contradictory))
 
-    def _attempt(self, example: Point, as_written: Collection[int]) -> Attempt:
+    def _attempt(self, example: Point, verbatim: Collection[int]) -> Attempt:
         """Wide choices are kept as they stand, where the valid point of all the rest passes them."""
         numbers, effort = range(len(self._terms)), self._effort * 3 // 4
         wide = {n: term for n, term in enumerate(self._terms) if term.op == "or" and is_wide(term)}
-        reducer = self._reducer(
-            [n for n in numbers if n not in wide] if wide else numbers, as_written, effort, self._z3
-        )
+        reducer = self._reducer([n for n in numbers if n not in wide] if wide else numbers, verbatim, effort, self._z3)
         for number, term in list(wide.items()):
             if not are_many({reducer.simplify(symbol(name)) for name in symbols_of(term)}):
                 reducer.add([(wide.pop(number), number)])
@@ -74,17 +75,17 @@ class Attempts:
             if reduced.point is not None and Evaluator(reduced.point).holds(and_(*wide.values())):
                 reduced = reduced._replace(guards=_with_wide(reduced.guards, reduced.point, wide))
             else:
-                reducer = self._reducer(numbers, as_written, effort, self._z3)
+                reducer = self._reducer(numbers, verbatim, effort, self._z3)
                 reduced = self._reduced(reducer, example)
         return Attempt(reducer, reduced, [guard_of(self._trace, needed) for needed in reduced.guards or ()])
 
-    def _reducer(self, numbers: Sequence[int], as_written: Collection[int], effort: int, z3: bool) -> Reducer:
-        stages = staged(self._terms, [n for n in numbers if n not in as_written] if as_written else numbers)
+    def _reducer(self, numbers: Sequence[int], verbatim: Collection[int], effort: int, z3: bool) -> Reducer:
+        stages = staged(self._terms, [n for n in numbers if n not in verbatim] if verbatim else numbers)
         fixed, stages[0] = fixed_symbols(stages[0], self._domains)
         reducer = Reducer(self._domains, fixed, effort, z3=z3)
         for stage in stages:
             reducer.add(stage)
-        for number in sorted(as_written):
+        for number in sorted(verbatim):
             reducer.add_as_written(number, self._trace.assertions[number].term)
         return reducer
 
@@ -117,24 +118,6 @@ def _with_wide(guards: list[Needed], point: Point, wide: dict[int, Term]) -> lis
 
 def _length(attempt: Attempt) -> int:
     return sum(len(guard.expr) for guard in attempt.guards)
-
-
-def _as_written(trace: Trace) -> Iterator[Guard]:
-    """The assertions in their order, each behind what it takes to be defined and the earlier ones do not give."""
-    solver = solver_within(trace.symbols.values(), (), z3=False)
-    for number, assertion in enumerate(trace.assertions):
-        needed, pending, seen = [], [assertion.term, definedness(assertion.term)], set()
-        while pending:
-            if (term := pending.pop()) in seen:
-                continue
-            seen.add(term)
-            if term.op == "and":
-                pending += reversed(term.args)
-            elif solver.simplify(term) is not TRUE:
-                needed.append(term)
-                solver.assume(term)
-        if needed:
-            yield guard_of(trace, Needed(and_(*needed), (number,), None))
 
 
 def _swollen(trace: Trace, attempt: Attempt) -> set[int]:

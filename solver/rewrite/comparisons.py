@@ -3,7 +3,7 @@
 from itertools import islice
 
 from ..algebra.factors import factor
-from ..algebra.formula import ALWAYS, NEVER, Formula, Member, all_of, any_of, member, negate
+from ..algebra.formula import ALWAYS, NEVER, Formula, Member, all_of, any_of, member, members, negate
 from ..algebra.intset import EVERYTHING, INF, NEG_INF, IntSet, Segment, between, from_segments, remembered
 from ..algebra.polynomial import Poly
 from ..knowledge.bounds import bounds
@@ -216,6 +216,20 @@ def solve_one_symbol(facts: Facts, body: Poly, values: IntSet) -> Formula | None
     (x,) = body.symbols
     solution = solve_for(facts, x, body, values)
     return None if solution is None else lies_in(facts, x.poly, solution)
+
+
+@STATEMENTS.add
+def split_a_float_equation(facts: Facts, body: Poly, values: IntSet) -> Formula | None:
+    """a == b is a <= b and a >= b, which bisection can solve for their one symbol."""
+    atom = body.atom
+    if atom is None or atom.kind not in ("eq", "ne") or len(body.symbols) != 1 or (0 in values) == (1 in values):
+        return None
+    sides = []
+    for op in ("le", "ge"):
+        sides.append(compare(facts, op, *atom.args))
+        if any(each.body.symbol is None for each in members(sides[-1])):
+            return None
+    return all_of(sides) if (1 in values) == (atom.kind == "eq") else negate(all_of(sides))
 
 
 @STATEMENTS.add

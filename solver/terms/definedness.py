@@ -106,16 +106,21 @@ def definedness(root: Term, known: dict[Term, Term] | None = None) -> Term:
 def _definedness_step(term: Term, parts: list[Term]) -> Term:
     op, args = term.op, term.args
     if op == "ite":
-        return and_(parts[0], or_(not_(args[0]), parts[1]), or_(args[0], parts[2]))
+        return and_(parts[0], _unless(not_(args[0]), parts[1]), _unless(args[0], parts[2]))
     if op in ("and", "or"):
         result = TRUE
         for arg, part in zip(reversed(args), reversed(parts), strict=True):
-            result = and_(part, or_(arg if op == "or" else not_(arg), result))
+            result = and_(part, _unless(arg if op == "or" else not_(arg), result))
         return result
     needed = [part for part in dict.fromkeys(parts) if part is not TRUE]
     if op in PARTIAL:
         needed.append(_domain(op, args))
     return needed[0] if len(needed) == 1 else and_(*needed)
+
+
+def _unless(skipped: Term, needed: Term) -> Term:
+    """For a test that is known to be defined by then."""
+    return TRUE if needed.op == "const" and needed.value else or_(skipped, needed)
 
 
 def harmless_arguments(op: str, sorts: tuple[str, ...]) -> tuple[Value, ...]:

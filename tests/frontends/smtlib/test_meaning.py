@@ -140,6 +140,8 @@ def outline(trace):
     numbers, shapes = {}, {}
     for term in postorder(roots):
         shape = (term.op, term.sort, term.partial, term.value, *(numbers[arg] for arg in term.args))
+        if term.op == "eq" and not term.partial and shape[-1] == shape[-2]:  # folded wherever its sides are shared
+            shape = ("const", "bool", False, True)
         numbers[term] = shapes.setdefault(shape, len(shapes))
     return list(shapes), [numbers[root] for root in roots], [a.name for a in trace.assertions], trace.symbols
 
