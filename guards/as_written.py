@@ -49,6 +49,6 @@ def _without_decided_tests(condition: Term, solver: Solver) -> Term:
     """It has the same value wherever the solver's assumptions hold and the condition is defined."""
     done: dict[Term, Term] = {}
     for term in postorder((condition,)):
-        simple = solver.simplify(term) if term.sort == "bool" and term.op not in ("and", "or", "not") else None
+        simple = solver.simplify(term) if term.sort == "bool" and term.op not in ("and", "or", "not") else term
         done[term] = simple if simple is TRUE or simple is FALSE else rebuild(term, map(done.__getitem__, term.args))
     return done[condition]

@@ -42,11 +42,8 @@ class Attempts:
             best = min(best, self._attempt(example, swollen), key=_length)
         unproved, count = sum(guard.witness is None for guard in best.guards), len(self._terms)
         if unproved > count or (unproved and swollen and count <= _FEW_ASSERTIONS and _swollen(self._trace, best)):
-            best = min(
-                best,
-                best._replace(guards=[guard_of(self._trace, each) for each in as_written(self._trace)]),
-                key=_length,
-            )
+            guards = [guard_of(self._trace, each) for each in as_written(self._trace)]
+            best = min(best, best._replace(guards=guards), key=_length)
         return best
 
     def conflict(self) -> tuple[int, ...]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ..terms.term import Term
 
-# The least and greatest value of an integer term that is defined wherever the facts hold. The first is finite.
-Span = tuple[int, float]
+# The least and greatest value of an integer term that is defined wherever the facts hold: ints, or `math.inf` last.
+Span = tuple[float, float]
 UNKNOWN: Span = (1, 0)
 
 _HUGE = 1 << 256  # the product of two such still mixes with `math.inf`
@@ -49,7 +49,7 @@ class Spans(dict[Term, Span]):
                         continue
             yield condition
 
-    def learn(self, term: Term, lo: int, hi: int) -> Span:
+    def learn(self, term: Term, lo: float, hi: float) -> Span:
         span = self[term] = (lo, hi if hi < _HUGE else math.inf) if -_HUGE < lo < _HUGE and lo <= hi else UNKNOWN
         return span
 

@@ -1,34 +1,32 @@
 """From many conditions to the few that mean the same, each with a point that shows it is needed."""
 
 from collections.abc import Iterable, Mapping
-from itertools import accumulate
-from operator import itemgetter
 from typing import NamedTuple
 
 from ..algebra.budget import Budget
-from ..algebra.formula import ALWAYS, Formula, Member, exponents, negate
+from ..algebra.formula import Formula
 from ..algebra.intset import INF, NEG_INF, between
-from ..algebra.polynomial import Algebra, Atom, Poly
+from ..algebra.polynomial import Algebra, Poly
 from ..algebra.valuation import Valuation
 from ..incremental import simplified
 from ..knowledge.facts import Facts
 from ..rewrite.from_terms import Translator
-from ..rewrite.new_facts import assume, settle
+from ..rewrite.intake import Intake
+from ..rewrite.new_facts import settle
 from ..rewrite.remainders import Restorer
-from ..rewrite.simplifier import simplify_formula
 from ..rewrite.to_terms import Expresser
 from ..search.case_split import EFFORT, Completion, Decision, Outcome, components, symbols_in
 from ..search.repair import Assignment
 from ..terms.evaluation import Evaluator, Point
 from ..terms.operations import POWERS, TooLargeError
-from ..terms.term import Term, and_, const, postorder
+from ..terms.term import Term, postorder
 from .candidates import Candidate, candidates_of
 from .conjunction import Conjunction
 from .dead_cases import Tidier
+from .ordering import in_safe_order, with_fixed, with_ranges_joined
 from .stages import Domains, Needed
 from .witnesses import Pruner
 
-_FLOAT_OVERFLOW = 1 << 900  # a bound past this is no rule of a model, and stands apart
 _EVALUATIONS, _EVALUATIONS_PER_GUARD = 100_000, 20
 
 
@@ -54,7 +52,7 @@ class Reducer:
         self._symbols = list(self._facts.ranges)
         self._domains = self._facts.copy()
         self._numbers = {name: guard.term.args[1].value for name, guard in fixed.items()}
-        self._translator = Translator(self._facts, self._numbers)
+        self._translator = Intake(self._facts, self._numbers)
         self._restorer = Restorer(self._facts)
         self._simplified: dict[Poly | Formula, Term] = {}
         self._tidier: Tidier | None = None
@@ -106,24 +104,16 @@ class Reducer:
             if candidate.is_partial:
                 candidate.defined = context_free.translate(context_free.definedness(candidate.term))
         pruner = Pruner(self._domains, start_point, z3=self._z3, is_valid=point != "unknown")
-        guards = self._in_safe_order(pruner.prune(candidates))
+        guards = in_safe_order(pruner.prune(candidates), self._domains)
         witnesses = [None] * len(guards) if point == "unknown" else _checked_witnesses(guards, point, self._domains)
         needed = [Needed(g.term, g.origins, witness) for g, witness in zip(guards, witnesses, strict=True)]
-        valid = None
-        if point != "unknown":
+        valid, fixed = None, self._fixed
+        if point == "unknown":
+            fixed = {name: guard._replace(witness=None) for name, guard in fixed.items()}
+        else:
             valid = dict.fromkeys(self._names, 0) | self._numbers | {x.payload: value for x, value in point.items()}
-        needed = self._with_fixed(_with_ranges_joined(guards, needed), witnessed=valid is not None)
+        needed = with_fixed(with_ranges_joined(guards, needed), fixed, self._names)
         return Reduced(needed, valid, z3_calls + pruner.z3_calls)
-
-    def _with_fixed(self, guards: list[tuple[Candidate, Needed]], witnessed: bool) -> list[Needed]:
-        """The equation of each fixed symbol goes where that symbol's guards would."""
-        places = {name: place for place, name in enumerate(self._names)}
-        keys = accumulate(
-            (places[_last_symbol(guard).payload] if _is_harmless(guard) else len(places) for guard, _ in guards), max
-        )
-        placed = [(key, needed) for key, (_, needed) in zip(keys, guards, strict=True)]
-        placed += [(places[name], g if witnessed else g._replace(witness=None)) for name, g in self._fixed.items()]
-        return [needed for _, needed in sorted(placed, key=itemgetter(0))]
 
     def find_point(self, near: Assignment) -> tuple[Outcome, int]:
         """A point at which the conditions hold, and the number of z3 calls that it took."""
@@ -147,62 +137,6 @@ class Reducer:
         except TooLargeError:
             return "unknown", asker.z3_calls
         return {symbol: whole[symbol] for symbol in self._symbols} if passes else "unknown", asker.z3_calls
-
-    def _in_safe_order(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Each guard after those that make it defined, and powers after all that may keep them small.
-
-        A guard that nothing protects is made total.
-        """
-        candidates = sorted(candidates, key=_reading_order)
-        powers = dict.fromkeys(filter(_is_power, candidates))
-        ordered = [guard for guard in candidates if guard.defined is ALWAYS and guard not in powers]
-        waiting = [guard for guard in candidates if guard.defined is not ALWAYS and guard not in powers]
-        waiting += sorted(powers, key=lambda guard: max(guard.origins, default=0))
-        if not waiting:
-            return ordered
-        facts = self._domains.copy()
-        # A total guard is long, so some work is kept for this even when the searches have used up theirs.
-        facts.algebra.work_limit = max(facts.algebra.work_limit, facts.algebra.work + EFFORT // 2)
-        for guard in ordered:
-            assume(facts, guard.formula)
-        while waiting:
-            guard = next((guard for guard in waiting if _is_implied(facts, guard)), None)
-            if guard is None:
-                guard = waiting[0]
-                guard.written = Expresser(total=True).term(guard.formula)
-            waiting.remove(guard)
-            ordered.append(guard)
-            assume(facts, guard.formula)
-        return ordered
-
-
-def _is_implied(facts: Facts, guard: Candidate) -> bool:
-    if simplify_formula(facts, guard.defined) is ALWAYS:
-        return True
-    undefined = facts.copy()
-    assume(undefined, negate(guard.defined))
-    return Decision({}, Budget(facts.algebra, EFFORT // 10)).decide(undefined, ()) == "none"
-
-
-def _is_power(guard: Candidate) -> bool:
-    return guard.term.partial and bool(exponents(guard.formula))
-
-
-def _is_harmless(guard: Candidate) -> bool:
-    """Whether it is about a symbol, and can be evaluated without the guards before it."""
-    return bool(guard.formula.symbols) and guard.defined is ALWAYS and not _is_power(guard)
-
-
-def _last_symbol(guard: Candidate) -> Atom:
-    return guard.solves[0] if guard.solves else max(guard.formula.symbols)
-
-
-def _reading_order(guard: Candidate) -> tuple[int, ...]:
-    """By the last symbol that it mentions; lower bounds before upper ones."""
-    formula = guard.formula
-    last = _last_symbol(guard) if formula.symbols else 0
-    is_range = isinstance(formula, Member) and formula.values.is_range
-    return last, len(formula.symbols), formula.depth, not is_range
 
 
 def _checked_witnesses(guards: list[Candidate], valid: Assignment, domains: Facts) -> list[Point | None]:
@@ -254,30 +188,3 @@ def _may_refuse(guard: Term, evaluator: Evaluator) -> bool:
 
 def _value(poly: Poly, changes: Assignment, valid: Assignment) -> int:
     return Valuation({symbol: changes.get(symbol, valid[symbol]) for symbol in poly.symbols}).of(poly)
-
-
-def _with_ranges_joined(guards: list[Candidate], needed: list[Needed]) -> list[tuple[Candidate, Needed]]:
-    """`x >= a` and `x <= b` next to each other read as `a <= x <= b`. It has a witness only if both have."""
-    joined: list[tuple[Candidate, Needed]] = []
-    for guard, current in zip(guards, needed, strict=True):
-        if joined and _are_bounds_of_one_body(joined[-1][0], guard):
-            lower = joined[-1][1]
-            body = lower.term.args[0]
-            term = and_(const(lower.term.args[1].value) <= body, body <= current.term.args[1])
-            witness = None if current.witness is None else lower.witness
-            joined[-1] = guard, Needed(term, tuple(dict.fromkeys(lower.origins + current.origins)), witness)
-        else:
-            joined.append((guard, current))
-    return joined
-
-
-def _are_bounds_of_one_body(lower: Candidate, upper: Candidate) -> bool:
-    if (lower.term.op, upper.term.op) != ("ge", "le") or not lower.term.args[1].op == upper.term.args[1].op == "const":
-        return False
-    if max(abs(lower.term.args[1].value), abs(upper.term.args[1].value)) >= _FLOAT_OVERFLOW:
-        return False
-    return (
-        isinstance(lower.formula, Member)
-        and isinstance(upper.formula, Member)
-        and (lower.formula.body is upper.formula.body)
-    )

@@ -1,26 +1,25 @@
 """From terms to the normal form, simplified by the facts as they stand."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..algebra.formula import ALWAYS, NEVER, Formula, all_of, any_of, junction, negate
 from ..algebra.polynomial import Poly, Verbatim
 from ..knowledge.bounds import bounds
 from ..knowledge.facts import Facts, Origins
-from ..knowledge.spans import Spans
 from ..terms.chains import unchained
 from ..terms.definedness import definedness, totalised
 from ..terms.operations import PARTIAL, TooLargeError
 from ..terms.term import Term, and_, ite, postorder, symbols_of
 from .choices import extreme
-from .comparisons import POSITIVE, SIGNS, compare, lies_in
+from .comparisons import POSITIVE, compare, lies_in
 from .division import remainder
 from .floats import opaque
-from .new_facts import assume, assume_equal, assume_within
+from .new_facts import assume
 from .simplifier import COMPARISONS, MAX_DEPTH, build, simplify, simplify_formula
 
-_TOO_DEEP: Any = "too deep"
+TOO_DEEP: Any = "too deep"
 _RING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _MAX_PARTED = 4
 _CHAIN_COST = 5000
@@ -55,7 +54,7 @@ class Translator:
         """Adds a condition to the facts, and says whether it may have told them anything."""
         formula = self._walk(term, self._sure)
         if formula is not None:
-            return self._add(self._in_parts(term) if formula is _TOO_DEEP else formula, origins)
+            return self._add(self._in_parts(term) if formula is TOO_DEEP else formula, origins)
         # First that it is defined, so that its divisions simplify.
         news = self._add(self.translate(self.definedness(term)), origins)
         news |= self._add(self.translate(term), origins)
@@ -66,62 +65,6 @@ class Translator:
         """For a condition whose normal form reads worse than it does."""
         self._add(self.translate(self.definedness(term)), origins)
         self._add(self._verbatim(term), origins)
-
-    def assume_all(self, conditions: Iterable[tuple[Term, int]]) -> None:
-        """Each comes with its origin. Most are settled by bounds, before any normal form is built."""
-        self._sure.clear()  # with the symbols that were solved since as numbers, layers become alike
-        spans = Spans(self._fixed, self._bounds_of)
-        for term, origin in spans.unsettled(conditions):
-            test = term.args[0] if term.op == "not" else term
-            if test.op not in COMPARISONS:
-                self.assume(term, (origin,))
-            elif self._assume_of_symbol(term, test, (origin,)) or self._assume_comparison(term, test, (origin,)):
-                spans.pop(test.args[0], None)
-            elif known := self.facts.bounds.get(self._sure.get(test.args[0])):  # pyright: ignore[reportArgumentType]
-                spans.learn(test.args[0], *known)
-            if self.facts.conflict is not None:
-                return
-
-    def _assume_of_symbol(self, term: Term, test: Term, origins: Origins) -> bool:
-        """Takes a shortcut, if the condition compares a symbol with a number or solves it."""
-        facts, (left, right) = self.facts, test.args
-        if left.op != "symbol" or right.sort != "int" or right.partial or left.value in self._fixed:
-            return False
-        symbol = facts.algebra.symbol(left.value)
-        if symbol in facts.definitions:
-            return False
-        if right.op == "const":
-            values = SIGNS[test.op].preimage(1, -right.value)
-            assume_within(facts, symbol, values if test is term else ~values, origins)
-            return True
-        if term.op != "eq":
-            return False
-        poly = self._sure.get(right) or self._walk(right, self._sure)
-        return poly is not _TOO_DEEP and not poly.depth and assume_equal(facts, symbol, simplify(facts, poly), origins)
-
-    def _assume_comparison(self, term: Term, test: Term, origins: Origins) -> bool:
-        """`term` is the comparison `test` or its negation. Says whether it may have told the facts anything."""
-        (left, right), sure = test.args, self._sure
-        a = sure.get(left) or self._walk(left, sure)
-        b = a and (sure.get(right) or self._walk(right, sure))
-        wanted, formula = ALWAYS if test is term else NEVER, self._applied.get(key := (test.op, a, b))
-        if formula is None and b is not None:
-            formula = self._apply(test, (a, b))
-        if formula is None or formula is _TOO_DEEP:
-            return self.assume(term, origins)
-        self._applied[key] = wanted  # it is so wherever the facts hold, from now on
-        return self._add(formula if test is term else negate(formula), origins)
-
-    def _bounds_of(self, term: Term) -> tuple[int, int] | None:
-        if term.op == "symbol" and (known := self.facts.ranges.get(self.facts.algebra.symbol(term.value))):
-            return known.values.lo, known.values.hi
-        poly = (self._sure.get(term) or self._walk(term, self._sure)) if term.sort == "int" else None
-        if poly is None or poly is _TOO_DEEP:
-            return None
-        try:
-            return bounds(self.facts, simplify(self.facts, poly))
-        except TooLargeError:
-            return None
 
     def _add(self, formula: Formula, origins: Origins) -> bool:
         if formula is not ALWAYS:
@@ -140,7 +83,7 @@ class Translator:
     def translate(self, root: Term, nesting: int = 0) -> Any:
         """A formula for a condition, else a polynomial."""
         result = self._walk(root, self._done if root.partial else self._sure)
-        return self._in_parts(root, nesting) if result is _TOO_DEEP else result
+        return self._in_parts(root, nesting) if result is TOO_DEEP else result
 
     def _walk(self, term: Term, done: dict[Term, Any]) -> Any:
         """Translates into `_done`, or into `_sure`: then the result is None at a step that may be undefined."""
@@ -180,7 +123,7 @@ class Translator:
         return result
 
     def _divides_safely(self, term: Term, divisor: Any) -> bool:
-        if term.op not in ("floordiv", "mod") or term.sort != "int" or divisor is _TOO_DEEP:
+        if term.op not in ("floordiv", "mod") or term.sort != "int" or divisor is TOO_DEEP:
             return False
         return bounds(self.facts, divisor)[0] > 0
 
@@ -198,8 +141,8 @@ class Translator:
 
     def _apply(self, term: Term, args: tuple[Any, ...]) -> Any:
         op, facts = term.op, self.facts
-        if _TOO_DEEP in args:
-            return _TOO_DEEP
+        if TOO_DEEP in args:
+            return TOO_DEEP
         if op == "not":
             return negate(args[0])
         try:
@@ -210,16 +153,16 @@ class Translator:
                     result = _RING[op](*current)
                     if not facts.equations:  # it has only their atoms, so it is as simple as they are
                         facts.simplified[result] = result
-                    return result if facts.algebra.depth <= MAX_DEPTH or result.depth <= MAX_DEPTH else _TOO_DEEP
+                    return result if facts.algebra.depth <= MAX_DEPTH or result.depth <= MAX_DEPTH else TOO_DEEP
                 if op in COMPARISONS:
                     result = compare(facts, op, current[0], current[1])
-                    return _TOO_DEEP if result.depth > MAX_DEPTH else result
+                    return TOO_DEEP if result.depth > MAX_DEPTH else result
             else:
                 current = [simplify(facts, a) if isinstance(a, Poly) else simplify_formula(facts, a) for a in args]
             result = _condition(facts, op, current) if term.sort == "bool" else _number(facts, op, current)
         except TooLargeError:
-            return _TOO_DEEP
-        return _TOO_DEEP if result.depth > MAX_DEPTH else result
+            return TOO_DEEP
+        return TOO_DEEP if result.depth > MAX_DEPTH else result
 
     def _in_parts(self, root: Term, nesting: int = 0) -> Any:
         """For a term that is too deep: as little of it as possible is left as written."""

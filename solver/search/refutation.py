@@ -13,7 +13,6 @@ from ..algebra.polynomial import Atom, Monomial, Poly, divide_monomial
 from ..algebra.valuation import Valuation
 from ..knowledge.bounds import atom_bounds, bounds
 from ..knowledge.facts import Facts
-from ..knowledge.ratios import greatest_ratio
 from ..knowledge.rule_set import RuleSet
 from ..knowledge.signs import nonnegative
 from ..rewrite.comparisons import lies_in
@@ -53,18 +52,6 @@ def follows(facts: Facts, goal: Poly, lemmas: Sequence[Poly], steps: int, budget
                     seen.add(remaining)
                     heapq.heappush(queue, (len(remaining.symbols) + len(remaining.terms), next(order), remaining))
     return False
-
-
-@COMBINATIONS.add
-def compare_products(facts: Facts, goal: Poly, lemma: Poly) -> list[Poly] | None:
-    """b <= L if a <= K and b <= r*a with r*K < L + 1, where r comes from comparing their factors one by one."""
-    if len(goal.terms) != 1 or len(lemma.terms) != 1 or lemma.const < 0:
-        return None
-    (ours, our_scale), (theirs, their_scale) = goal.terms[0], lemma.terms[0]
-    ratio = greatest_ratio(facts, ours, theirs) if our_scale == their_scale == -1 else None
-    if ratio is None or ratio[0] * lemma.const // ratio[1] > goal.const:
-        return None
-    return [goal.algebra.const(0)]
 
 
 @COMBINATIONS.add

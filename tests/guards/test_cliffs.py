@@ -9,6 +9,7 @@ import pytest
 
 from shapegate.frontends import parse, parse_condition
 from shapegate.guards import Assertion, InputError, Symbol, Trace, attempts, minimize, minimizer
+from shapegate.guards.as_written import as_written
 from shapegate.solver import Solver, const, symbol, to_python
 
 FLOAT_LIMIT = 2**1024 - 2**970
@@ -159,3 +160,19 @@ def test_a_guard_names_the_very_assertion_that_gave_it():
 def test_too_many_digits_in_round_are_named():
     with pytest.raises(InputError, match="digits in round"):
         parse("round(n / 3, 300) > 5")
+
+
+def test_an_equation_of_floats_gives_its_integer():
+    lines = ["1 <= m <= 40", "n / 4 == 5.75", "math.floor(n * (n / m)) // n * m + n * n * n >= 12190"]
+    guards = guards_of(*lines)
+    assert "n == 23" in guards
+    for n, m in itertools.product(range(20, 27), range(45)):
+        assert admits(guards, n=n, m=m) == all(holds(line, n=n, m=m) for line in lines)
+
+
+def test_assertions_that_stay_as_written_name_one_bound_against_overflow():
+    lines = ["n < 3 or math.ceil(n / 5) % math.floor(n / 3) != 2", "round(n / 7) + math.floor(n / 2) != n % 9 + n / 11"]
+    guards = [to_python(each.term) for each in as_written(parse("\n".join(lines)))]
+    assert "".join(guards).count("2**1024") <= 2 and "True" not in "".join(guards)
+    for n in (*range(60), FLOAT_LIMIT - 1, FLOAT_LIMIT, 2 * FLOAT_LIMIT, 3 * FLOAT_LIMIT):
+        assert admits(guards, n=n) == all(holds(line, n=n) for line in lines)

@@ -3,6 +3,7 @@
 import importlib
 import operator
 import random
+import re
 from functools import reduce
 from itertools import combinations, count, pairwise
 
@@ -179,6 +180,47 @@ def test_the_shortcut_for_flat_lines_agrees_with_the_general_reader():
             old, new = rng.sample(["Int", "Bool", "Real", " x", " y", " 0", " 2", " t0", " t1", " true", ""], 2)
             lines = [*lines[:index], lines[index].replace(old or " t2", new, 1), *lines[index + 1 :]]
     assert valid > 40
+
+
+TRACER_LINES = """(define-fun half ((v Int)) Int (div v 2))
+(declare-const x Int)
+(set-info :example-x 8)
+(declare-const y Int)
+(define-fun a () Int (+ 1 x))
+(define-fun b () Int (- a 3))
+(define-fun c () Int (- y))
+(define-fun d () Int (half b))
+(define-fun p () Bool (< b y))
+(define-fun not_p () Bool (not p))
+(assert not_p)
+(define-fun q () Bool (= d c))
+(define-fun not_q () Bool (not q))
+(assert not_q)
+(define-fun r () Bool (or p q))
+(assert r)
+(assert q)
+(define-fun output0_size0 () Int a)
+(define-fun output0_stride0 () Int 1)
+(define-fun output1_size0 () Int output0_size0)
+(define-fun output2_size0 () Int (* a y))""".splitlines()
+
+
+def test_the_shortcut_agrees_on_damaged_lines_of_a_tracer():
+    rng, words = random.Random(5), ["x", "y", "a", "b", "p", "q", "not_p", "1", "output0_size0", "half", "div", "||"]
+    outcomes = set()
+    for _ in range(400):
+        lines = TRACER_LINES.copy()
+        index = rng.randrange(len(lines))
+        if rng.random() < 0.25:
+            extra = [*lines, "(declare-const || Int)", "(set-info :example-x 9)", "(push)", "(reset-assertions)"]
+            lines.insert(index, rng.choice(extra))
+        else:
+            old = rng.choice([word for word in words if re.search(rf"\b{re.escape(word)}\b", lines[index])] or ["x"])
+            lines[index] = re.sub(rf"\b{old}\b", rng.choice(words), lines[index], count=1)
+        result = outcome("\n".join(lines))
+        assert result == outcome(" ".join(lines)), lines
+        outcomes.add(str(result))
+    assert len(outcomes) > 80
 
 
 @pytest.mark.parametrize("name", ["resnet18", "pytorch_unet", "jx_nest_base", "tf_efficientnet_b0"])

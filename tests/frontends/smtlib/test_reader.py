@@ -30,6 +30,7 @@ def asserted(text):
         ("(= (ite (< x y) x y) (ite (< x 1) 1 x))", "min(x, y) == max(x, 1)"),
         ("(< |x| 1e3 ; a comment with ( and |\n)", "x < 1000"),
         ("(and)", "True"),
+        ("(not (< (+ (div (- (+ x 2) 3) 1) 1) (* 1 (+ 4 (- y 1)))))", "x >= y + 3"),
     ],
 )
 def test_terms_come_out_simple(term, python):
