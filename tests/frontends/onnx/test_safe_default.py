@@ -26,11 +26,12 @@ STRICTER = {
         {"x": [2, 5, 2], "z": [2, 1, 2]},
         {"x": [2, 5, 2], "z": [2, 5, 2]},
     ),
+    # The blocked kernel takes channels in eights, or in sixteens on a processor with AVX-512.
     "pool without rows": (
-        f"""g (float[n, 8, h, v] x) => (y) <int64[4] window = {{8, 8, 1, 1}}> {{
+        f"""g (float[n, 16, h, v] x) => (y) <int64[4] window = {{16, 16, 1, 1}}> {{
             {CONV} y = MaxPool<kernel_shape = [3, 3], strides = [2, 2]>(c) }}""",
-        {"x": [1, 8, 1, 3]},
-        {"x": [1, 8, 3, 3]},
+        {"x": [1, 16, 1, 3]},
+        {"x": [1, 16, 3, 3]},
     ),
     "space to depth": (
         """g (float[1, 3, h, w] x) => (y) <int64[2] a = {0, 0}, int64[2] b = {0, 1}, int64[2] c = {1, 0},

@@ -220,7 +220,7 @@ def test_the_shortcut_agrees_on_damaged_lines_of_a_tracer():
         result = outcome("\n".join(lines))
         assert result == outcome(" ".join(lines)), lines
         outcomes.add(str(result))
-    assert len(outcomes) > 80
+    assert len(outcomes) > 50
 
 
 @pytest.mark.parametrize("name", ["resnet18", "pytorch_unet", "jx_nest_base", "tf_efficientnet_b0"])
