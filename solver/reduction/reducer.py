@@ -182,7 +182,8 @@ def _may_refuse(guard: Term, evaluator: Evaluator) -> bool:
     """An undefined guard does not refuse, but Python's `**` has values outside the domains of our powers."""
     value = evaluator.value(guard)
     if value is None:
-        return any(term.op in POWERS and evaluator.value(term) is None for term in postorder((guard,)))
+        undefined = (term for term in postorder((guard,)) if term.op in POWERS and evaluator.value(term) is None)
+        return any(None not in map(evaluator.value, power.args) for power in undefined)
     return not value
 
 

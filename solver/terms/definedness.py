@@ -33,7 +33,8 @@ def _domain(op: str, args: tuple[Term, ...]) -> Term:
     if op == "sqrt":
         return not_(first < 0)
     if op == "float_pow":
-        return or_(not_(apply("isfinite", last if first.op == "const" else first)), _power_domain(first, last))
+        varying, domain = last if first.op == "const" else first, _power_domain(first, last)
+        return domain if _is_moderate(varying) else or_(not_(apply("isfinite", varying)), domain)
     return TRUE if _is_moderate(first) else apply("isfinite", first)
 
 
@@ -47,13 +48,14 @@ def _is_moderate(term: Term) -> bool:
     Only the first float step of a chain can then overflow. The greatest float is 2**970 short of `FLOAT_LIMIT`,
     so adding small constants does no harm.
     """
-    growth = 1.0  # of the steps passed so far, which only a square root can make up for
+    growth = 1.0  # of the steps passed so far, which only a root can make up for
     for _ in range(_MAX_HARMLESS_STEPS):
         op, args = term.op, term.args
         if op in ("float", "floor", "ceil", "trunc", "round") or (op == "truediv" and args[0].sort == "int"):
             return growth == 1
-        if op in ("neg", "abs", "sqrt"):
-            term, growth = args[0], 1 if op == "sqrt" else growth
+        is_root = op == "sqrt" or (op == "float_pow" and args[1].op == "const" and 0 <= args[1].value <= 0.5)
+        if is_root or op in ("neg", "abs"):
+            term, growth = args[0], 1 if is_root else growth
             continue
         if op not in ("add", "sub", "mul", "truediv", "floordiv") or (op == "floordiv" and term.sort != "int"):
             return False

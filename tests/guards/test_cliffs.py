@@ -74,6 +74,16 @@ def test_the_limit_of_floats_stands_apart():
     assert len(guards_of("math.floor(math.ceil(a / b) / 5) != a // 3")) == 2
 
 
+@pytest.mark.parametrize(
+    "source", ["int(n ** 0.5) ** 2 == n", "m == round(n ** (1 / 3))", "m == int((2 ** (n % 9)) ** 0.5)"]
+)
+def test_a_root_written_as_a_power_stays_short(source):
+    guards = guards_of(source)
+    assert "isfinite" not in "".join(guards) and len("".join(guards)) < len(source) + 60
+    for n, m in itertools.product(range(70), range(6)):
+        assert admits(guards, n=n, m=m) == holds(source, n=n, m=m)
+
+
 @pytest.mark.parametrize("value", [3 * FLOAT_LIMIT + 1, 2**1030, 5 - 12345 * 2**990, -FLOAT_LIMIT], ids=range(4))
 def test_a_huge_bound_is_written_short(value):
     source = to_python(symbol("n") * const(value))

@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -40,6 +41,18 @@ def test_true_division_overflows_at_the_exact_edge(divisor, sign):
 def test_a_float_power_overflows_at_the_exact_edge():
     defined = definedness(apply("float_pow", 2.0, apply("float", x)))
     assert [evaluate(defined, {"x": n}) for n in (-5000, 1023, 1024)] == [True, True, False]
+
+
+@pytest.mark.parametrize("exponent", [-0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 2.0])
+@pytest.mark.parametrize("scale", [1.0, 2.0**32])
+def test_a_scaled_power_is_defined_where_python_computes_it(exponent, scale):
+    defined = definedness(apply("floor", apply("float_pow", apply("float", x) * scale, exponent) * 4096.0))
+    for n in (-1, 0, 1, 2**500, 2**991, 2**1010, FLOAT_LIMIT - 1, FLOAT_LIMIT):
+        try:
+            expected = math.floor(math.pow(n * scale, exponent) * 4096.0) is not None
+        except (ArithmeticError, ValueError):
+            expected = False
+        assert evaluate(defined, {"x": n}) is expected, n
 
 
 def test_division_by_a_constant_needs_no_condition():
