@@ -72,8 +72,9 @@ def _power_domain(base: Term, exponent: Term) -> Term:
         low, high = (_last_defined(lambda x: math.pow(base.value, x), 0.0, end) for end in (-huge, huge))
         return and_(exponent >= low, exponent <= high)
     low, high = (_last_defined(lambda x: math.pow(x, exponent.value), 1.0, end) for end in (0.0, huge))
-    size = base if math.isfinite(exponent.value) and exponent.value % 1 else apply("abs", base)
-    return and_(not_(size < low), high == huge or size <= high)
+    is_fraction = math.isfinite(exponent.value) and exponent.value % 1
+    size = base if is_fraction else apply("abs", base)
+    return and_(not_(size < low) if is_fraction or low else TRUE, high == huge or size <= high)
 
 
 def _last_defined(function: Callable[[float], float], good: float, bad: float) -> float:

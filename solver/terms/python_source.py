@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 
 from .definedness import FLOAT_LIMIT, totalised
 from .operations import OPERATIONS, Value
@@ -84,8 +85,8 @@ def _write(order: list[Term], names: Mapping[str, str], name_it: Callable[[Term,
 def _constant(value: Value) -> _Text:
     if isinstance(value, float) and not math.isfinite(value):
         source = repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
-    elif isinstance(value, int) and value.bit_length() > 1000:
-        if short := _by_powers_of_two(abs(value)):
+    elif isinstance(value, int) and value.bit_length() > 480:
+        if value.bit_length() < 5000 and (short := _by_powers_of_two(abs(value))):
             return (short, _SUM) if value > 0 else (f"-({short})", _SIGN)
         source = hex(value) if value.bit_length() > 10_000 else repr(value)  # Python limits decimal digits
     else:
@@ -94,17 +95,28 @@ def _constant(value: Value) -> _Text:
 
 
 def _by_powers_of_two(value: int) -> str | None:
-    """The sizes at which floats overflow have some 309 digits, but are close to a short multiple of a power of two."""
-    for unit, spelled in ((FLOAT_LIMIT, "(2**1024 - 2**970)"), (2**900, "2**900")):
-        times = (value + unit // 2) // unit
-        rest = value - times * unit
-        if abs(rest) < 2**64 and times < 2**256:
-            if unit != FLOAT_LIMIT:
-                zeros = (times & -times).bit_length() - 1
-                times, spelled = times >> zeros, f"2**{900 + zeros}"
-            product = spelled.strip("()") if times == 1 else f"{times} * {spelled}"
-            return product + (f" {'+' if rest > 0 else '-'} {abs(rest)}" if rest else "")
+    """The sizes at which floats overflow have hundreds of digits, but lie close to a number that is short to write."""
+    for near, source in _landmarks(value):
+        if abs(rest := value - near) < _SHORT and len(source) < 100:
+            return source + (f" {'+' if rest > 0 else '-'} {abs(rest)}" if rest else "")
     return None
+
+
+def _landmarks(value: int) -> Iterator[tuple[int, str]]:
+    yield _share_of_the_limit(value)
+    if times := (value + 2**899) >> 900:
+        zeros = (times & -times).bit_length() - 1
+        yield times << 900, f"{times >> zeros} * 2**{900 + zeros}".removeprefix("1 * ")
+    square, source = _share_of_the_limit(value * value)
+    yield math.isqrt(square), f"math.isqrt({source})"
+
+
+def _share_of_the_limit(value: int) -> tuple[int, str]:
+    times, parts = Fraction(value, FLOAT_LIMIT).limit_denominator(2**32).as_integer_ratio()
+    source = "2**1024 - 2**970"
+    if times != 1 or parts != 1:
+        source = f"{times} * ({source})".removeprefix("1 * ") + (f" // {parts}" if parts > 1 else "")
+    return times * FLOAT_LIMIT // parts, source
 
 
 def _operation(term: Term, texts: dict[Term, _Text]) -> _Text:

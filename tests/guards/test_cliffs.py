@@ -8,8 +8,9 @@ import random
 import pytest
 
 from shapegate.frontends import parse, parse_condition
-from shapegate.guards import Assertion, InputError, Symbol, Trace, attempts, minimize, minimizer
+from shapegate.guards import Assertion, InputError, Symbol, Trace, attempts, minimize, minimizer, verify
 from shapegate.guards.as_written import as_written
+from shapegate.guards.contracts import Contract, make_contract
 from shapegate.solver import Solver, const, symbol, to_python
 
 FLOAT_LIMIT = 2**1024 - 2**970
@@ -84,10 +85,33 @@ def test_a_root_written_as_a_power_stays_short(source):
         assert admits(guards, n=n, m=m) == holds(source, n=n, m=m)
 
 
-@pytest.mark.parametrize("value", [3 * FLOAT_LIMIT + 1, 2**1030, 5 - 12345 * 2**990, -FLOAT_LIMIT], ids=range(4))
+HUGE = [3 * FLOAT_LIMIT + 1, 2**1030, 5 - 12345 * 2**990, -FLOAT_LIMIT, FLOAT_LIMIT // 11, 2 - 21 * FLOAT_LIMIT // 101]
+HUGE += [math.isqrt(FLOAT_LIMIT) - 1, -math.isqrt(FLOAT_LIMIT // 7)]
+
+
+@pytest.mark.parametrize("value", HUGE, ids=range(len(HUGE)))
 def test_a_huge_bound_is_written_short(value):
     source = to_python(symbol("n") * const(value))
-    assert len(source) < 40 and eval(source, {"n": 3}) == 3 * value
+    assert len(source) < 50 and eval(source, {"n": 3, "math": math}) == 3 * value
+    contract = make_contract(parse(f"n * m ** 30 <= abs({value})"))
+    assert Contract.from_json(contract.to_json()).to_json() == contract.to_json()
+    assert contract.admits({"n": 1, "m": 2}) and not contract.admits({"n": 1, "m": 2**40})
+
+
+@pytest.mark.parametrize("value", [3**305, 7**700, 11**1400, -(2**9000), 2**480 + 1], ids=range(5))
+def test_any_other_huge_number_keeps_its_value(value):
+    assert eval(to_python(const(value)), {"math": math}) == value
+
+
+@pytest.mark.parametrize("source", ["math.ceil(5 * n * 0.25) >= 2", "int(math.sqrt(3 * n * n + 1)) >= m"])
+def test_the_limit_of_floats_on_a_multiple_or_a_square_is_short(source):
+    trace = parse(source)
+    result = minimize(trace)
+    assert all(len(guard.expr) < 60 for guard in result.guards)
+    assert verify(trace, result, samples=50).verdict != "wrong"
+    guards = [guard.expr for guard in result.guards]
+    for edge, offset in itertools.product([3, FLOAT_LIMIT // 5, math.isqrt(FLOAT_LIMIT // 3)], range(-2, 3)):
+        assert admits(guards, n=edge + offset, m=4) == holds(source, n=edge + offset, m=4)
 
 
 @pytest.mark.parametrize(
