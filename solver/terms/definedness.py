@@ -53,9 +53,16 @@ def _is_moderate(term: Term) -> bool:
         op, args = term.op, term.args
         if op in ("float", "floor", "ceil", "trunc", "round") or (op == "truediv" and args[0].sort == "int"):
             return growth == 1
-        is_root = op == "sqrt" or (op == "float_pow" and args[1].op == "const" and 0 <= args[1].value <= 0.5)
-        if is_root or op in ("neg", "abs"):
-            term, growth = args[0], 1 if is_root else growth
+        if op == "sqrt" or (op == "float_pow" and args[1].op == "const" and 0 <= args[1].value <= 0.5):
+            term, growth = args[0], 1
+            continue
+        if op == "float_pow":  # of finite operands, it raises where it would overflow
+            term, other = args if args[1].op == "const" else args[::-1]
+            if growth != 1 or not math.isfinite(other.value):
+                return False
+            continue
+        if op in ("neg", "abs"):
+            term = args[0]
             continue
         if op not in ("add", "sub", "mul", "truediv", "floordiv") or (op == "floordiv" and term.sort != "int"):
             return False

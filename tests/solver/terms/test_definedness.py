@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -43,16 +44,17 @@ def test_a_float_power_overflows_at_the_exact_edge():
     assert [evaluate(defined, {"x": n}) for n in (-5000, 1023, 1024)] == [True, True, False]
 
 
-@pytest.mark.parametrize("exponent", [-0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 2.0])
-@pytest.mark.parametrize("scale", [1.0, 2.0**32])
-def test_a_scaled_power_is_defined_where_python_computes_it(exponent, scale):
-    defined = definedness(apply("floor", apply("float_pow", apply("float", x) * scale, exponent) * 4096.0))
-    for n in (-1, 0, 1, 2**500, 2**991, 2**1010, FLOAT_LIMIT - 1, FLOAT_LIMIT):
+@pytest.mark.parametrize("constant", [-3.0, -0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 2.0, math.inf])
+def test_a_scaled_power_is_defined_where_python_computes_it(constant):
+    sizes = -(2**1010), -1, 0, 1, 2, 1020, 2**510, 2**991, 2**1010, FLOAT_LIMIT - 1, FLOAT_LIMIT
+    orders = (1, -1) if 0 < constant < math.inf else (1,)  # a constant base is positive
+    for inner, outer, order, n in itertools.product((1.0, 2.0**32), (1.0, 4096.0), orders, sizes):
+        term = apply("floor", apply("float_pow", *(apply("float", x) * inner, constant)[::order]) * outer)
         try:
-            expected = math.floor(math.pow(n * scale, exponent) * 4096.0) is not None
+            expected = math.floor(math.pow(*(n * inner, constant)[::order]) * outer) is not None
         except (ArithmeticError, ValueError):
             expected = False
-        assert evaluate(defined, {"x": n}) is expected, n
+        assert evaluate(definedness(term), {"x": n}) is expected, (term, n)
 
 
 def test_division_by_a_constant_needs_no_condition():
