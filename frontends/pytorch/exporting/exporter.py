@@ -92,10 +92,18 @@ class _Exporter:
         has_holders = register_holders([subject.examples, result])
         axes = Outline(contract_of(subject, subject.example, {"the module": self._valid}), {}, True).axes
         varying = {name: axis for name, axis in axes.items() if axis.root and name in subject.example}
-        example = self._example(varying)
-        recipe, first = self._first(Recipe(subject, example, has_holders, dict.fromkeys(varying, "Dim.AUTO")), varying)
+        as_given: list[str] = []  # sizes that PyTorch fixes at any value, so the example's own is the one to keep
+        while True:
+            example = self._example(varying, as_given)
+            recipe = Recipe(subject, example, has_holders, dict.fromkeys(varying, "Dim.AUTO"))
+            recipe, first = self._first(recipe, varying)
+            rules = {"the module": self._valid, _GUARDED: program_rules(first[0], subject)}
+            solver, moved = self._solver(rules), [name for name in example if example[name] != subject.example[name]]
+            fixed = [name for name in moved if solver.entails(symbol(name) == example[name]).verdict == "implied"]
+            if not fixed:
+                break
+            as_given += fixed
 
-        rules = {"the module": self._valid, _GUARDED: program_rules(first[0], subject)}
         roots = [name for name, axis in varying.items() if axis.root and axis.root.variable == name]
         points = list(edge_points(subject, example, self._solver(rules), roots))
         mismatches = list(self._comparison.mismatches(first[0], points))
@@ -115,10 +123,11 @@ class _Exporter:
         sizes = (symbol(name) >= 0 for name in self._subject.example)
         return assuming(Solver(), *sizes, *(term for terms in rules.values() for term in terms))
 
-    def _example(self, varying: Mapping[str, Axis]) -> Point:
+    def _example(self, varying: Mapping[str, Axis], as_given: Iterable[str]) -> Point:
         """The nearest valid one in which nothing that varies is 0 or 1, inside the module either."""
         contract, given = self._found.contract, self._subject.example
-        solver, dims = self._solver({"": self._valid}), Dims(varying, {name: name for name in varying})
+        solver = self._solver({"": [*self._valid, *(symbol(name) == given[name] for name in as_given)]})
+        dims = Dims(varying, {name: name for name in varying})
         floors = [symbol(name) >= dims.least_example(name) for name in varying]
         floors += [symbol(name) >= least for name in varying if (least := contract.symbols[name].no_ones_from)]
         for floor in floors:

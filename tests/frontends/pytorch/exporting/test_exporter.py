@@ -81,3 +81,11 @@ def test_what_cannot_be_exported_says_why():
         export_module(module_of(lambda x: x if x.sum() > 0 else -x), {"x": torch.ones(4)})
     with pytest.raises(InputError, match="not a builtin"):
         export_module(torch.relu, {"input": torch.ones(4)})
+
+
+def test_a_size_that_is_fixed_anyway_stays_the_examples():
+    module = module_of(lambda x: sum(row * number for number, row in enumerate(x.unbind(1))))
+    made = export_module(module, {"x": torch.ones(1, 1, 4)}, max_dim=4)
+    for batch in (1, 3):
+        x = torch.rand(batch, 1, 4)
+        assert made.contract.admits({"x": x.shape}) and torch.equal(made.program.module()(x=x), module(x))
