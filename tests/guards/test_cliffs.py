@@ -85,14 +85,14 @@ def test_a_root_written_as_a_power_stays_short(source):
         assert admits(guards, n=n, m=m) == holds(source, n=n, m=m)
 
 
-HUGE = [3 * FLOAT_LIMIT + 1, 2**1030, 5 - 12345 * 2**990, -FLOAT_LIMIT, FLOAT_LIMIT // 11, 2 - 21 * FLOAT_LIMIT // 101]
-HUGE += [math.isqrt(FLOAT_LIMIT) - 1, -math.isqrt(FLOAT_LIMIT // 7)]
+MULTIPLES = [3 * FLOAT_LIMIT + 1, 2**1030, 5 - 12345 * 2**990, -FLOAT_LIMIT, FLOAT_LIMIT // 11]
+PARTS = [2 - 21 * FLOAT_LIMIT // 101, math.isqrt(FLOAT_LIMIT) - 1, -math.isqrt(FLOAT_LIMIT // 7)]
 
 
-@pytest.mark.parametrize("value", HUGE, ids=range(len(HUGE)))
-def test_a_huge_bound_is_written_short(value):
+@pytest.mark.parametrize(("value", "limit"), [(n, 40) for n in MULTIPLES] + [(n, 50) for n in PARTS], ids=range(8))
+def test_a_huge_bound_is_written_short(value, limit):
     source = to_python(symbol("n") * const(value))
-    assert len(source) < 50 and eval(source, {"n": 3, "math": math}) == 3 * value
+    assert len(source) < limit and eval(source, {"n": 3, "math": math}) == 3 * value
     contract = make_contract(parse(f"n * m ** 30 <= abs({value})"))
     assert Contract.from_json(contract.to_json()).to_json() == contract.to_json()
     assert contract.admits({"n": 1, "m": 2}) and not contract.admits({"n": 1, "m": 2**40})

@@ -196,6 +196,12 @@ def test_branches_that_share_names_leave_no_doubt():
     assert verdict.certain and verdict.outputs == Runtime(model(text)).shapes(request)
 
 
+def test_a_pool_without_rows_is_refused_on_eight_channels_too():
+    """Only a processor without AVX-512 crashes on these, and a contract may be served on either."""
+    contract = contract_of(STRICTER["pool without rows"][0].replace("16", "8"))
+    assert not contract.admits({"x": [1, 8, 1, 3]}) and contract.admits({"x": [1, 8, 3, 3]})
+
+
 def test_allow_empty_is_not_certain_of_a_crash():
     text, request, _ = STRICTER["pool without rows"]
     assert Runtime(model(text)).truth(request).crashed

@@ -208,7 +208,7 @@ TRACER_LINES = """(define-fun half ((v Int)) Int (div v 2))
 def test_the_shortcut_agrees_on_damaged_lines_of_a_tracer():
     rng, words = random.Random(5), ["x", "y", "a", "b", "p", "q", "not_p", "1", "output0_size0", "half", "div", "||"]
     outcomes = set()
-    for _ in range(400):
+    for _ in range(800):
         lines = TRACER_LINES.copy()
         index = rng.randrange(len(lines))
         if rng.random() < 0.25:
@@ -220,7 +220,7 @@ def test_the_shortcut_agrees_on_damaged_lines_of_a_tracer():
         result = outcome("\n".join(lines))
         assert result == outcome(" ".join(lines)), lines
         outcomes.add(str(result))
-    assert len(outcomes) > 50
+    assert len(outcomes) > 80
 
 
 @pytest.mark.parametrize("name", ["resnet18", "pytorch_unet", "jx_nest_base", "tf_efficientnet_b0"])
