@@ -86,7 +86,7 @@ def _constant(value: Value) -> _Text:
     if isinstance(value, float) and not math.isfinite(value):
         source = repr(value).replace("inf", "math.inf").replace("nan", "math.nan")
     elif isinstance(value, int) and value.bit_length() > 480:
-        if value.bit_length() < 5000 and (short := _by_powers_of_two(abs(value))):
+        if value.bit_length() < 5000 and (short := _by_a_landmark(abs(value))):
             return (short, _SUM) if value > 0 else (f"-({short})", _SIGN)
         source = hex(value) if value.bit_length() > 10_000 else repr(value)  # Python limits decimal digits
     else:
@@ -94,7 +94,7 @@ def _constant(value: Value) -> _Text:
     return source, _SIGN if source[0] == "-" else _ATOM
 
 
-def _by_powers_of_two(value: int) -> str | None:
+def _by_a_landmark(value: int) -> str | None:
     """The sizes at which floats overflow have hundreds of digits, but lie close to a number that is short to write."""
     for near, source in _landmarks(value):
         if abs(rest := value - near) < _SHORT and len(source) < 100:

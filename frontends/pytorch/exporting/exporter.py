@@ -105,7 +105,7 @@ class _Exporter:
             as_given += fixed
 
         roots = [name for name, axis in varying.items() if axis.root and axis.root.variable == name]
-        points = list(edge_points(subject, example, self._solver(rules), roots))
+        points = list(edge_points(subject, example, solver, roots))
         mismatches = list(self._comparison.mismatches(first[0], points))
         for mismatch in mismatches:
             self._leave_out(mismatch, rules, roots)
